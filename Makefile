@@ -1,0 +1,68 @@
+# make              build/bpfprof, for this machine
+# make ARCH=arm64   build/arm64/bpfprof, cross-compiled
+# make check        all tests; scripts/test installs what they need first
+# make V=1          show the commands
+
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+
+HOST_ARCH := $(if $(filter aarch64,$(shell uname -m)),arm64,x86)
+ARCH ?= $(HOST_ARCH)
+override ARCH := $(patsubst amd64,x86,$(patsubst x86_64,x86,$(patsubst aarch64,arm64,$(ARCH))))
+ifeq ($(wildcard arch/$(ARCH)/arch.mk),)
+$(error ARCH=$(ARCH) is not supported; choose x86 or arm64)
+endif
+include arch/$(ARCH)/arch.mk
+
+ifeq ($(ARCH),$(HOST_ARCH))
+O ?= build
+else
+O ?= build/$(ARCH)
+SYSROOT ?= $(shell scripts/guest sysroot)
+SYSROOT := $(SYSROOT)
+CC := $(TRIPLE)-gcc --sysroot=$(SYSROOT)
+CXX := $(TRIPLE)-g++ --sysroot=$(SYSROOT)
+endif
+
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-6s %s\n' $(1) $@)
+
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+USER_FLAGS := -std=gnu17 -D_GNU_SOURCE -DBPFPROF_VERSION='"$(VERSION)"' $(WARNINGS) \
+	-Iuser -iquote bpf -iquote arch/$(ARCH) -isystem $(O)/skel
+LIBS := -pthread -Wl,--as-needed -lbpf -ldw -lelf -ljansson -lcap -lpfm -liberty -llzma -lzstd -lz -lm
+
+SOURCES := $(sort $(shell find user arch/$(ARCH) -name '*.c' ! -name '*.bpf.c' ! -path user/main.c))
+OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o)
+
+all: $(O)/bpfprof
+
+include skel/skel.mk
+include tests/tests.mk
+
+$(O)/bpfprof: $(O)/obj/user/main.o $(O)/libbpfprof.a
+	$(call say,LD)
+	$(Q)$(CC) $(CFLAGS) -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(LIBS)
+
+# All but main(), so that tests link the code that ships.
+$(O)/libbpfprof.a: $(OBJECTS)
+	$(call say,AR)
+	$(Q)rm -f $@ && $(AR) rcsTP $@ $^
+
+$(O)/obj/%.o: %.c | $(SKELETONS)
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+install: $(O)/bpfprof
+	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/bpfprof
+
+clean:
+	rm -rf $(O)
+
+-include $(OBJECTS:.o=.d) $(O)/obj/user/main.d
+
+.PHONY: all install clean
+.DELETE_ON_ERROR:
+.SECONDARY:

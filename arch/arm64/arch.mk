@@ -1,0 +1,1 @@
+TRIPLE := aarch64-linux-gnu

@@ -1,0 +1,1 @@
+TRIPLE := x86_64-linux-gnu

@@ -1,0 +1,17 @@
+# Every tests/unit/NAME_test.c is a cmocka program. Each tests/workloads/*.mk adds to WORKLOADS.
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/unit/%,$(wildcard tests/unit/*_test.c))
+WORKLOADS :=
+include $(wildcard tests/workloads/*.mk)
+
+$(O)/tests/unit/%: $(O)/obj/tests/unit/%.o $(O)/libbpfprof.a
+	$(call say,LD)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(O)/libbpfprof.a $(LIBS) -lcmocka
+
+unit-tests: $(UNIT_TESTS)
+workloads: $(WORKLOADS)
+
+-include $(wildcard $(O)/obj/tests/unit/*.d)
+
+.PHONY: unit-tests workloads

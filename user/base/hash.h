@@ -1,0 +1,28 @@
+/* uthash, with this program's answer to running out of memory. */
+#pragma once
+
+#include "base/alloc.h"
+
+#define uthash_fatal(message) out_of_memory()
+#include <uthash.h>
+
+/* For tables whose key is one member, compared bytewise. */
+#define hash_add(table, member, item) HASH_ADD(hh, table, member, sizeof((item)->member), item)
+
+#define hash_find(table, key) \
+	({ \
+		typeof(table) found_; \
+		HASH_FIND(hh, table, key, sizeof(*(key)), found_); \
+		found_; \
+	})
+
+/* Empties the table, and calls release() on each item. */
+#define hash_free(table, release) \
+	do { \
+		typeof(table) item_ = (table), next_; \
+		HASH_CLEAR(hh, table); \
+		for (; item_; item_ = next_) { \
+			next_ = item_->hh.next; \
+			release(item_); \
+		} \
+	} while (0)

@@ -1,0 +1,52 @@
+/*
+ * Messages for stderr, and the error convention.
+ *
+ * Functions return a negative code on failure. The one function that knows both cause and remedy
+ * speaks, as "cause; remedy", and its callers pass the code up in silence. Every message is
+ * escaped for the terminal, so untrusted names may be passed as they are.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#define PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
+
+enum exit_status {
+	STATUS_DONE = 0,
+	STATUS_FAILED = 1,
+	STATUS_USAGE = 2,
+	STATUS_UNSUPPORTED = 3,
+	STATUS_STRICT = 4,
+};
+
+/* Codes beyond errno's range. Negated like an errno, they select their own exit status. */
+enum {
+	EUSAGE = 4096,
+	EUNSUPPORTED,
+};
+
+/* Each returns a negative code. In log_error's format, %m describes `code`, a negative errno. */
+int log_error(int code, const char *format, ...) PRINTF(2, 3);
+int log_usage(const char *format, ...) PRINTF(1, 2);
+int log_unsupported(const char *format, ...) PRINTF(1, 2);
+
+void log_warning(const char *format, ...) PRINTF(1, 2);
+void log_info(const char *format, ...) PRINTF(1, 2); /* without the program's name */
+void log_debug(const char *format, ...) PRINTF(1, 2); /* only under -v */
+
+/* Replaces the terminal's status line; NULL removes it. Nothing unless stderr is a terminal. */
+void log_status(const char *line);
+
+void log_set_verbose(bool verbose);
+bool log_is_verbose(void);
+
+/* The first error and the first warning since log_capture(); empty where there was none. */
+struct captured_log {
+	char error[512];
+	char warning[512];
+};
+
+/* Diverts errors and warnings into `into`, and drops information, until called with NULL. */
+void log_capture(struct captured_log *into);
+
+enum exit_status exit_status_of(int code);

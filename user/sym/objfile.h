@@ -1,0 +1,92 @@
+/* An ELF file that a traced process has mapped: untrusted input, and possibly long deleted. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/intern.h"
+
+/* Where to look for files beyond the process's own root. Both may be NULL. */
+struct sym_paths {
+	const char *debug_dir;
+	const char *symfs;
+};
+
+/* What the kernel knows of one executable mapping. */
+struct mapped_file {
+	pid_t pid; /* in our pid namespace; the process may have exited */
+	uint64_t start, end, offset;
+	const char *path; /* from the root of the process's mount namespace */
+	const char *path_in_root; /* from the process's own root: differs in a chroot */
+	uint64_t inode, size;
+	struct timespec mtime;
+};
+
+/* Reads a process's memory where its files cannot be opened. Returns 0 or a negative errno. */
+struct memory_reader {
+	int (*read)(void *context, pid_t pid, uint64_t address, void *to, size_t size);
+	void *context;
+};
+
+/* One function at an address. Strings belong to the pool that was passed in. */
+struct symbol {
+	const char *name; /* demangled, without its parameter list */
+	const char *source; /* NULL if unknown or not asked for */
+	unsigned int line;
+};
+
+/* A Go function, from .gopclntab, which stripping leaves in place. */
+struct go_span {
+	uint64_t end; /* the answer holds from the address asked for up to here */
+	const char *name; /* valid as long as the file */
+	uint32_t frame_size; /* how far the function has lowered the stack pointer by now */
+};
+
+struct objfile;
+
+/*
+ * The openers are silent and return a negative errno: -ENOENT gone, -ESTALE replaced, -EACCES not
+ * permitted, -ENOEXEC not ELF or damaged, -EMFILE. They read little: names are loaded on first use.
+ * `paths` must outlive the file.
+ */
+
+/* Finds the very file that is mapped; failing that, rebuilds what it can through `memory`. */
+int objfile_open_mapped(const struct mapped_file *mapped, const struct sym_paths *paths,
+			const struct memory_reader *memory, struct objfile **file);
+/* For recordings: `path`, under the symfs if there is one. */
+int objfile_open_path(const char *path, const struct sym_paths *paths, struct objfile **file);
+/* The running kernel's vDSO. */
+int objfile_open_vdso(const struct sym_paths *paths, struct objfile **file);
+void objfile_free(struct objfile *file);
+
+/* Whether it was rebuilt from memory for want of permission, and so has only dynamic symbols. */
+bool objfile_from_memory(const struct objfile *file);
+/* Whether something in it, or in its debug file, could not be read. */
+bool objfile_damaged(const struct objfile *file);
+/* In hexadecimal; NULL without one. */
+const char *objfile_build_id(const struct objfile *file);
+
+/* The executable segments, by index: false past the last. */
+struct code_segment {
+	uint64_t offset, address, size;
+};
+bool objfile_segment(const struct objfile *file, size_t index, struct code_segment *segment);
+uint64_t objfile_entry(const struct objfile *file);
+/* Bytes of the file; returns how many there were. */
+size_t objfile_read(struct objfile *file, uint64_t offset, void *to, size_t size);
+
+/* .eh_frame, and .debug_frame of the file itself; NULL where absent. The file owns them. */
+Dwarf_CFI *objfile_eh_frame(struct objfile *file);
+Dwarf_CFI *objfile_debug_frame(struct objfile *file);
+
+bool objfile_is_go(struct objfile *file);
+bool objfile_go_span(struct objfile *file, uint64_t address, struct go_span *span);
+
+/*
+ * The functions at a file offset, innermost inlined one first, at most `max`. Returns 0 for an
+ * offset outside every symbol: the nearest name would be a wrong one.
+ */
+size_t objfile_symbolize(struct objfile *file, uint64_t offset, bool lines, struct pool *pool,
+			 struct symbol *symbols, size_t max);
