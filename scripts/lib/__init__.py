@@ -1,0 +1,1 @@
+"""Code behind the entry scripts."""
