@@ -45,7 +45,7 @@ def run(arch: str, kernel: str, command: list[str], settings: Settings) -> int:
             "-serial", f"file:{console}",
             "-kernel", str(image / "vmlinuz"),
             "-initrd", str(_initramfs(arch, image, scratch)),
-            "-append", f"console={BOARDS[arch][2]} {KERNEL_OPTIONS} {settings.append}",
+            "-append", _kernel_options(arch, settings),
             *shlex.split(settings.qemu),
         ]
         in_time = _supervise(qemu, job, int(settings.timeout))
@@ -69,6 +69,11 @@ def _hardware(arch: str, kernel: str, settings: Settings) -> list[str]:
     return [find_tool(emulator), "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none",
             "-accel", "tcg", "-machine", board, "-cpu", settings.cpu or _default_cpu(arch, kernel),
             "-smp", settings.smp, "-m", settings.memory]
+
+
+def _kernel_options(arch: str, settings: Settings) -> str:
+    aslr = "" if settings.aslr == "on" else "norandmaps"
+    return f"console={BOARDS[arch][2]} {KERNEL_OPTIONS} {aslr} {settings.append}"
 
 
 def _option_value(path: Path) -> str:

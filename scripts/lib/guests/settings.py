@@ -22,6 +22,8 @@ class Settings:
     memory: str = _setting("2G", "memory, such as 512M or 4G", _SIZE)
     disk: str = _setting("", "size of an empty ext4 virtio disk on /mnt, such as 64M", _SIZE)
     btf: str = _setting("on", "on, or off to hide /sys/kernel/btf", "on|off")
+    # QEMU translates code again for each new address, which slows process start severalfold.
+    aslr: str = _setting("off", "off, or on to randomise user addresses", "on|off")
     append: str = _setting("", "more kernel options")
     qemu: str = _setting("", "more QEMU options")
     share: str = _setting("", "more host directories to show read-only, separated by colons")
