@@ -38,7 +38,7 @@ static size_t plain_length(const char *text, const char *at, enum escape_for tar
 	uint32_t code;
 	size_t length = decode((const unsigned char *)at, &code);
 
-	if (code == '\\' && at[1] == 'x')
+	if (code == '\\' && at[1] == 'x' && target != ESCAPE_TERMINAL_AGAIN)
 		return 0;
 	if (target >= ESCAPE_TERMINAL && disturbs_terminal(code))
 		return 0;

@@ -12,6 +12,8 @@ enum escape_for {
 	ESCAPE_UTF8,
 	/* Also control characters, and those that reorder or break a line. */
 	ESCAPE_TERMINAL,
+	/* The same, for text that has been through ESCAPE_UTF8: its escapes stay. */
+	ESCAPE_TERMINAL_AGAIN,
 	/* Also ';', and a name that is one of the folded form's separators. */
 	ESCAPE_FOLDED,
 };

@@ -23,7 +23,7 @@
 
 /* Declares `item`, a pointer to each element in turn. */
 #define vec_each(item, vec) \
-	for (typeof((vec)->at)(item) = (vec)->at; (item) && (item) < (vec)->at + (vec)->len; \
+	for (typeof(*(vec)->at) *(item) = (vec)->at; (item) && (item) < (vec)->at + (vec)->len; \
 	     (item)++)
 
 #define vec_sort(vec, order) \

@@ -1,0 +1,77 @@
+/* Time off the CPU, by thread, stack and waker. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/hash.h"
+#include "base/vec.h"
+
+#define FRAME_TRUNCATED "[truncated]"
+#define FRAME_LOST "[lost]"
+
+/* Names, leaf first. Stacks and strings are interned by whoever fills the profile. */
+struct stack {
+	size_t depth;
+	const char *frames[];
+};
+
+enum waker_kind {
+	WAKER_NONE,
+	WAKER_TASK,
+	WAKER_TIMER,
+	WAKER_IRQ,
+	WAKER_SOFTIRQ,
+	WAKER_PREEMPTED,
+};
+
+/* A thread, or an interrupt, and where it stood. Stacks are never NULL. */
+struct party {
+	const char *name;
+	const struct stack *user, *kernel;
+	uint32_t pid, tid;
+};
+
+/* What makes waits alike. Compared bytewise. */
+struct wait_identity {
+	struct party sleeper, waker;
+	const char *cgroup; /* NULL if unknown */
+	uint32_t waker_kind;
+	char state[4]; /* as ps shows it */
+};
+
+struct wait_times {
+	uint64_t count, blocked_ns, runq_ns, max_ns;
+};
+
+struct wait_row {
+	struct wait_identity who;
+	struct wait_times times;
+	UT_hash_handle hh;
+};
+
+/* Starts out zeroed. */
+struct profile {
+	struct wait_row *rows;
+	size_t top; /* how many rows to show; 0 leaves it to the format */
+	bool delimit; /* mark the border of user and kernel frames */
+};
+
+typedef VEC(const struct wait_row *) wait_rows;
+
+void profile_add(struct profile *profile, const struct wait_identity *who,
+		 const struct wait_times *times);
+void profile_clear(struct profile *profile);
+/* Largest first. The caller frees the list. */
+wait_rows profile_ranked(const struct profile *profile);
+struct wait_times profile_total(const struct profile *profile);
+
+static inline uint64_t off_cpu_ns(const struct wait_times *times)
+{
+	return times->blocked_ns + times->runq_ns;
+}
+
+bool stack_is_complete(const struct stack *stack);
+const char *waker_kind_name(enum waker_kind kind);
+/* A thread's name, or "[timer]", "[irq NAME]" and so on. The caller frees it. */
+char *waker_label(const struct wait_identity *who);

@@ -1,0 +1,16 @@
+/* The writers behind output.h: one file each. A failed write is left in the stream's error flag. */
+#pragma once
+
+#include "out/output.h"
+
+/* ASCII only, so that no name can bring a control character to a terminal. */
+#define JSON_LINE (JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(9))
+
+void text_write(const struct output *output, const struct report *report);
+void json_write(const struct output *output, const struct report *report);
+void folded_write(const struct output *output, const struct report *report);
+
+void text_write_profile(const struct output *output, const struct report *report);
+void text_write_table(const struct output *output, const struct table *table);
+/* One line of a streamed table; a NULL row gives the titles. */
+void text_write_line(const struct output *output, const struct column *columns, const json_t *row);

@@ -1,0 +1,94 @@
+/* One object on one line. Rows are written one by one, as a profile can be large. */
+#include "base/util.h"
+#include "out/formats.h"
+
+#define SCHEMA 1
+
+static json_t *stack_json(const struct stack *stack)
+{
+	json_t *frames = json_array();
+
+	for (size_t i = 0; i < stack->depth; i++)
+		json_array_append_new(frames, json_text(stack->frames[i]));
+	return frames;
+}
+
+static void set_party(json_t *object, const char *name_key, const struct party *party)
+{
+	row_set_number(object, "pid", party->pid);
+	row_set_number(object, "tid", party->tid);
+	row_set_text(object, name_key, party->name);
+	json_object_set_new(object, "user_stack", stack_json(party->user));
+	json_object_set_new(object, "kernel_stack", stack_json(party->kernel));
+}
+
+static json_t *wait_json(const struct wait_row *wait)
+{
+	json_t *row = json_object(), *waker = json_object();
+
+	row_set_number(row, "count", (int64_t)wait->times.count);
+	row_set_number(row, "blocked_ns", (int64_t)wait->times.blocked_ns);
+	row_set_number(row, "runq_ns", (int64_t)wait->times.runq_ns);
+	row_set_number(row, "max_ns", (int64_t)wait->times.max_ns);
+	set_party(row, "comm", &wait->who.sleeper);
+	json_object_set_new(row, "complete",
+			    json_boolean(stack_is_complete(wait->who.sleeper.user)));
+	row_set_text(row, "state", wait->who.state);
+	row_set_cgroup(row, wait->who.cgroup);
+	row_set_text(waker, "kind", waker_kind_name(wait->who.waker_kind));
+	set_party(waker, "name", &wait->who.waker);
+	json_object_set_new(row, "waker", waker);
+	return row;
+}
+
+static void write_waits(FILE *out, const struct profile *profile)
+{
+	wait_rows rows = profile_ranked(profile);
+
+	fputs(", \"rows\": [", out);
+	for (size_t i = 0; i < MIN(rows.len, profile->top ?: SIZE_MAX); i++) {
+		json_auto_t *row = wait_json(rows.at[i]);
+
+		fputs(i ? ", " : "", out);
+		json_dumpf(row, out, JSON_LINE);
+	}
+	fputc(']', out);
+	vec_free(&rows);
+}
+
+static json_t *report_json(const struct report *report)
+{
+	json_t *object = json_object(), *losses = json_object();
+
+	row_set_number(object, "schema", SCHEMA);
+	row_set_text(object, "command", report->command);
+	row_set_number(object, "start_ns", (int64_t)report->start_ns);
+	row_set_number(object, "duration_ns", (int64_t)(report->end_ns - report->start_ns));
+	vec_each(loss, &report->losses)
+		row_set_number(losses, loss->kind->name, (int64_t)loss->count);
+	json_object_set_new(object, "losses", losses);
+	json_object_update(object, report->fields);
+	if (!report->profile)
+		json_object_set_new(object, "rows", json_array());
+	vec_each(table, &report->tables) {
+		const char *key = (*table)->key;
+
+		if (key && !json_object_get(object, key))
+			json_object_set_new(object, key, json_array());
+		if (key)
+			json_array_extend(json_object_get(object, key), (*table)->rows);
+	}
+	return object;
+}
+
+void json_write(const struct output *output, const struct report *report)
+{
+	json_auto_t *object = report_json(report);
+	FILE *out = output->file.stream;
+
+	fputc('{', out);
+	json_dumpf(object, out, JSON_LINE | JSON_EMBED);
+	if (report->profile)
+		write_waits(out, report->profile);
+	fputs("}\n", out);
+}

@@ -1,0 +1,39 @@
+/* Where results go, and in which format. */
+#pragma once
+
+#include "model/report.h"
+#include "sys/outfile.h"
+
+enum format {
+	FORMAT_TEXT,
+	FORMAT_JSON,
+	FORMAT_FOLDED,
+	FORMAT_COUNT,
+};
+
+/* A command's formats, as a set. */
+#define FORMAT_BIT(format) (1U << (format))
+#define TABLE_FORMATS (FORMAT_BIT(FORMAT_TEXT) | FORMAT_BIT(FORMAT_JSON))
+#define PROFILE_FORMATS (TABLE_FORMATS | FORMAT_BIT(FORMAT_FOLDED))
+
+struct output {
+	struct outfile file;
+	enum format format;
+	bool terminal, colour;
+	unsigned int reports; /* written so far */
+	bool flawed; /* one of them had a loss or a fault */
+};
+
+/* The format called `name`; without a name the one of `path`'s extension, else text. */
+int format_choose(const char *name, const char *path, unsigned int offered);
+
+int output_open(struct output *output, const char *path, enum format format);
+/* Writes the report, and tells its losses on stderr. */
+int output_report(struct output *output, const struct report *report);
+/* Makes the file appear. Returns the exit status that `strict` asks for, or an error. */
+int output_finish(struct output *output, bool strict);
+void output_close(struct output *output);
+
+/* For events that are printed as they come: a line of the table, or of JSON. */
+void output_stream_header(struct output *output, const struct column *columns);
+void output_stream_row(struct output *output, const struct column *columns, const json_t *row);

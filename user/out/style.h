@@ -1,0 +1,24 @@
+/* How things look to a person. */
+#pragma once
+
+#include <stdint.h>
+
+#include "out/output.h"
+
+#define STYLE_PLAIN "\033[0m"
+#define STYLE_BOLD "\033[1m"
+#define STYLE_DIM "\033[2m"
+#define STYLE_SLEEPER "\033[36m"
+#define STYLE_WAKER "\033[33m"
+
+static inline const char *style(const struct output *output, const char *code)
+{
+	return output->colour ? code : "";
+}
+
+struct short_text {
+	char text[32];
+};
+
+/* Three or four digits and a unit: "1.25 s", "310 us". */
+struct short_text format_duration(uint64_t ns);

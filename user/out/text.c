@@ -1,0 +1,26 @@
+#include "base/escape.h"
+#include "out/formats.h"
+
+void text_write(const struct output *output, const struct report *report)
+{
+	FILE *out = output->file.stream;
+	bool gap = output->reports;
+
+	if (report->profile) {
+		fputs(gap ? "\n" : "", out);
+		text_write_profile(output, report);
+		gap = true;
+	}
+	vec_each(table, &report->tables) {
+		if (!(*table)->columns)
+			continue;
+		fputs(gap ? "\n" : "", out);
+		text_write_table(output, *table);
+		gap = true;
+	}
+	fputs(gap && report->remarks.len ? "\n" : "", out);
+	vec_each(remark, &report->remarks) {
+		escape_write(out, *remark, ESCAPE_TERMINAL);
+		fputc('\n', out);
+	}
+}

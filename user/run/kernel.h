@@ -1,0 +1,15 @@
+/* What the running kernel offers, found by asking it and never from its version. */
+#pragma once
+
+#include <bpf/btf.h>
+
+/* Checks that there are types to load programs with: in `file` (--btf), or the kernel's own. */
+int kernel_use_types(const char *file);
+
+/* Those types, read on first use; NULL if there are none. */
+const struct btf *kernel_types(void);
+bool kernel_has_type(const char *name, int btf_kind);
+bool kernel_has_tracepoint(const char *name);
+
+/* Finds out why it would not `verb` (load, attach) `what`, and says so. */
+int kernel_explain_refusal(int err, const char *verb, const char *what);

@@ -1,0 +1,13 @@
+/* Names of kernel functions, with no need of /proc/kallsyms. */
+#pragma once
+
+#include <stdint.h>
+
+struct ksyms;
+
+/* Call probes_prepare() first. */
+int ksyms_open(struct ksyms **ksyms);
+void ksyms_close(struct ksyms *ksyms);
+
+/* The function that holds `address`, or the address in hexadecimal. Lasts until ksyms_close(). */
+const char *ksyms_name(struct ksyms *ksyms, uint64_t address);

@@ -1,0 +1,47 @@
+/*
+ * Loading and attaching a skeleton's programs, and reading its loss counters:
+ *
+ *	probes_prepare(&probes, options->btf);
+ *	skel = NAME_bpf__open_opts(&probes.open_options);
+ *	... set its constants ...
+ *	probes_load(&probes, skel->skeleton);
+ *	probes_attach(&probes);
+ *
+ * The first two steps explain a kernel or a privilege that falls short, in one line.
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "abi/types.h"
+#include "model/report.h"
+
+/* Starts out zeroed. */
+struct probes {
+	struct bpf_object_open_opts open_options;
+	struct bpf_object *object;
+	VEC(struct bpf_link *) links;
+	uint64_t reported[LOSS_SLOTS], reported_misses;
+};
+
+/* `btf` is the value of --btf, or NULL. */
+int probes_prepare(struct probes *probes, const char *btf);
+/* For a skeleton that would not open. */
+int probes_open_failed(void);
+int probes_load(struct probes *probes, struct bpf_object_skeleton *skeleton);
+
+/* Attaches each loaded tp_btf program, in the order of the source. */
+int probes_attach(struct probes *probes);
+/* Keeps a link made by hand, to be detached with the rest. */
+void probes_keep(struct probes *probes, struct bpf_link *link);
+void probes_detach(struct probes *probes);
+
+/* Adds what was lost since the last call. `kinds` is indexed as the object numbers its losses. */
+int probes_report_losses(struct probes *probes, const struct loss_kind *kinds, size_t count,
+			 struct report *report);
+
+/* Sums a per-CPU array's entry of `count` 64-bit counters into `sums`. */
+int percpu_sum(const struct bpf_map *map, __u32 index, uint64_t *sums, size_t count);
+
+/* Returns once every program that was running has finished, as after switching maps. */
+void probes_quiesce(void);

@@ -1,0 +1,240 @@
+#include "run/run.h"
+
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include "base/cleanup.h"
+#include "base/util.h"
+
+#define TICK_NS (50 * NS_PER_MS)
+#define STATUS_EVERY_NS (250 * NS_PER_MS)
+
+struct loop {
+	struct run run;
+	const char *command;
+	struct collector *collector;
+	int signals;
+	bool interrupted;
+	uint64_t began_ns, reported_ns, status_ns;
+	uint64_t next_report_ns, stop_ns;
+};
+
+int run_watch(struct run *run, int fd)
+{
+	if (epoll_ctl(run->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN }))
+		return log_error(-errno, "cannot watch a descriptor: %m; raise "
+					 "fs.epoll.max_user_watches");
+	return 0;
+}
+
+static int open_epoll(struct run *run)
+{
+	run->epoll = epoll_create1(EPOLL_CLOEXEC);
+	return run->epoll < 0 ? log_error(-errno, "cannot poll: %m; raise ulimit -n") : 0;
+}
+
+/* They stay blocked to the end, so that a second Ctrl-C cannot cost the report. */
+static int catch_signals(struct loop *loop, sigset_t *original)
+{
+	struct sigaction hangup;
+	sigset_t caught;
+
+	sigemptyset(&caught);
+	sigaddset(&caught, SIGINT);
+	sigaddset(&caught, SIGTERM);
+	sigaddset(&caught, SIGCHLD);
+	sigaddset(&caught, SIGPIPE);
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(&caught, SIGHUP);
+	signal(SIGCHLD, SIG_DFL);
+	sigprocmask(SIG_BLOCK, &caught, original);
+	loop->signals = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (loop->signals < 0)
+		return log_error(-errno, "cannot catch signals: %m; raise ulimit -n");
+	return run_watch(&loop->run, loop->signals);
+}
+
+static void read_signals(struct loop *loop)
+{
+	struct signalfd_siginfo info;
+
+	while (read(loop->signals, &info, sizeof(info)) == sizeof(info))
+		loop->interrupted |= info.ssi_signo != SIGCHLD && info.ssi_signo != SIGPIPE;
+}
+
+/* Each mapped file stays open. COMMAND is forked by now, and keeps the caller's limit. */
+static void allow_many_files(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int prepare(struct loop *loop)
+{
+	struct run *run = &loop->run;
+	const struct run_options *options = run->options;
+	sigset_t mask;
+	int err;
+
+	err = output_open(&run->output, options->output, options->format);
+	err = err ?: open_epoll(run);
+	err = err ?: catch_signals(loop, &mask);
+	err = err ?: target_open(&run->target, &options->target, &mask);
+	if (err)
+		return err;
+	allow_many_files();
+	return loop->collector->start(loop->collector, run);
+}
+
+static void announce(const struct loop *loop)
+{
+	const struct run_options *options = loop->run.options;
+	autofree char *whom = target_describe(&loop->run.target);
+
+	if (options->duration_ns)
+		log_info("Tracing %s%s for %g s...", loop->collector->subject, whom,
+			 (double)options->duration_ns / NS_PER_S);
+	else
+		log_info("Tracing %s%s... Ctrl-C ends it.", loop->collector->subject, whom);
+}
+
+static int begin(struct loop *loop)
+{
+	const struct run_options *options = loop->run.options;
+	struct collector *collector = loop->collector;
+	uint64_t now = now_ns();
+	int err = collector->begin ? collector->begin(collector, &loop->run, now) : 0;
+
+	if (err)
+		return err;
+	loop->began_ns = loop->reported_ns = loop->status_ns = now;
+	loop->stop_ns = options->duration_ns ? now + options->duration_ns : UINT64_MAX;
+	loop->next_report_ns = options->interval_ns ? now + options->interval_ns : UINT64_MAX;
+	announce(loop);
+	return target_release(&loop->run.target);
+}
+
+static int write_report(struct loop *loop, bool last)
+{
+	cleanup_with(report_free) struct report report;
+
+	report_init(&report, loop->command, loop->reported_ns, now_ns());
+	report.last = last;
+	loop->reported_ns = report.end_ns;
+	return loop->collector->report(loop->collector, &loop->run, &report) ?:
+		       output_report(&loop->run.output, &report);
+}
+
+static int report_if_due(struct loop *loop, uint64_t now)
+{
+	uint64_t interval = loop->run.options->interval_ns;
+
+	if (now < loop->next_report_ns)
+		return 0;
+	loop->next_report_ns += ((now - loop->next_report_ns) / interval + 1) * interval;
+	return write_report(loop, false);
+}
+
+static void show_status(struct loop *loop, uint64_t now)
+{
+	char line[80], detail[56] = "";
+
+	/* COMMAND shares the terminal, and would write into the line. */
+	if (now - loop->status_ns < STATUS_EVERY_NS || loop->run.options->target.command)
+		return;
+	loop->status_ns = now;
+	if (loop->collector->status)
+		loop->collector->status(loop->collector, detail, sizeof(detail));
+	snprintf(line, sizeof(line), "%.1f s%s%s", (double)(now - loop->began_ns) / NS_PER_S,
+		 *detail ? ", " : "", detail);
+	log_status(line);
+}
+
+static void wait_for_work(const struct loop *loop)
+{
+	uint64_t now = now_ns(), until = MIN(loop->next_report_ns, loop->stop_ns);
+	uint64_t ns = until > now ? MIN(until - now, TICK_NS) : 0;
+	struct epoll_event event;
+
+	epoll_wait(loop->run.epoll, &event, 1, (int)((ns + NS_PER_MS - 1) / NS_PER_MS));
+}
+
+static int trace(struct loop *loop)
+{
+	struct collector *collector = loop->collector;
+
+	for (;;) {
+		uint64_t now;
+		int err;
+
+		wait_for_work(loop);
+		read_signals(loop);
+		now = now_ns();
+		if (loop->interrupted || now >= loop->stop_ns ||
+		    target_has_ended(&loop->run.target))
+			return write_report(loop, true);
+		err = report_if_due(loop, now);
+		if (!err && collector->poll)
+			err = collector->poll(collector, &loop->run);
+		err = err ?: outfile_flush(&loop->run.output.file);
+		if (err)
+			return err;
+		show_status(loop, now);
+	}
+}
+
+/* A COMMAND that we, or the Ctrl-C meant for us, ended has not failed. */
+static int finish(struct loop *loop)
+{
+	const struct child *child = &loop->run.target.child;
+	int status = output_finish(&loop->run.output, loop->run.options->strict);
+
+	if (status >= 0 && !loop->interrupted && !child->pid && child->status)
+		return child->status;
+	return status;
+}
+
+static void release(struct run *run, struct collector *collector)
+{
+	log_status(NULL);
+	if (collector->stop)
+		collector->stop(collector);
+	target_close(&run->target);
+	output_close(&run->output);
+	close_at(&run->epoll);
+}
+
+int run_collector(const char *command, const struct run_options *options,
+		  struct collector *collector)
+{
+	struct loop loop = {
+		.run = { .options = options, .epoll = -EBADF },
+		.command = command,
+		.collector = collector,
+		.signals = -EBADF,
+	};
+	int result = prepare(&loop);
+
+	result = result ?: begin(&loop);
+	result = result ?: trace(&loop);
+	result = result ?: finish(&loop);
+	release(&loop.run, collector);
+	close_at(&loop.signals);
+	return result;
+}
+
+int run_probe(const struct run_options *options, struct collector *collector)
+{
+	struct run run = { .options = options, .probing = true };
+	int err = open_epoll(&run);
+
+	target_open_empty(&run.target, &options->target);
+	err = err ?: collector->start(collector, &run);
+	release(&run, collector);
+	return err;
+}

@@ -1,0 +1,8 @@
+/* Interrupt handlers. */
+#pragma once
+
+#include "core.h"
+
+struct irqaction {
+	const char *name;
+} CORE;

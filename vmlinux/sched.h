@@ -1,0 +1,95 @@
+/* Tasks, their ids and their cgroups. */
+#pragma once
+
+#include "core.h"
+
+#define TASK_RUNNING 0x0
+#define TASK_INTERRUPTIBLE 0x1
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_PARKED 0x40
+#define TASK_DEAD 0x80
+#define TASK_WAKING 0x200
+#define TASK_NOLOAD 0x400
+#define TASK_NEW 0x800
+
+#define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
+#define PF_WQ_WORKER 0x20
+#define PF_KTHREAD 0x200000
+
+struct mm_struct;
+struct seq_file;
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+} CORE;
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+} CORE;
+
+struct kernfs_node {
+	const char *name;
+	struct kernfs_node *parent;
+	__u64 id;
+} CORE;
+
+struct kernfs_node___rcu_parent {
+	struct kernfs_node *__parent;
+} CORE;
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+} CORE;
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+} CORE;
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+} CORE;
+
+typedef struct {
+	__u32 val;
+} CORE kuid_t;
+
+struct cred {
+	kuid_t euid;
+} CORE;
+
+struct task_struct {
+	unsigned int __state;
+	void *stack;
+	unsigned int flags;
+	int on_cpu; /* a single byte in newer kernels */
+	struct mm_struct *mm;
+	int exit_state;
+	int pid;
+	int tgid;
+	struct task_struct *real_parent;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
+	__u64 start_time;
+	const struct cred *cred;
+	char comm[16];
+	struct fs_struct *fs;
+	__u64 self_exec_id;
+	struct css_set *cgroups;
+	struct bpf_local_storage *bpf_storage;
+} CORE;
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+} CORE;
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+} CORE;
