@@ -12,6 +12,15 @@ $(O)/tests/unit/%: $(O)/obj/tests/unit/%.o $(O)/libbpfprof.a
 unit-tests: $(UNIT_TESTS)
 workloads: $(WORKLOADS)
 
+check:
+	scripts/test
+
+check-latest:
+	GUEST_ASLR=on scripts/test amd64-latest arm64-latest
+
+lint:
+	scripts/lint
+
 -include $(wildcard $(O)/obj/tests/unit/*.d)
 
-.PHONY: unit-tests workloads
+.PHONY: unit-tests workloads check check-latest lint

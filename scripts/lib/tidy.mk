@@ -1,0 +1,10 @@
+# Read after the Makefile: tidy/FILE runs clang-tidy on FILE with the flags that build it.
+
+# clang counts the warnings that it hid in system headers, unless carets are off.
+TIDY = clang-tidy --quiet $< -- -fno-caret-diagnostics
+
+tidy/%.bpf.c: %.bpf.c
+	$(TIDY) $(BPF_FLAGS) -O2
+
+tidy/%.c: %.c | $(SKELETONS)
+	$(TIDY) $(USER_FLAGS) --target=$(TRIPLE) $(if $(SYSROOT),--sysroot=$(SYSROOT))
