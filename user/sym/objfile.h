@@ -74,12 +74,14 @@ struct code_segment {
 };
 bool objfile_segment(const struct objfile *file, size_t index, struct code_segment *segment);
 uint64_t objfile_entry(const struct objfile *file);
-/* Bytes of the file; returns how many there were. */
+/* Bytes of the file; returns how many there were. None of a file rebuilt from memory. */
 size_t objfile_read(struct objfile *file, uint64_t offset, void *to, size_t size);
 
 /* .eh_frame, and .debug_frame of the file itself; NULL where absent. The file owns them. */
 Dwarf_CFI *objfile_eh_frame(struct objfile *file);
 Dwarf_CFI *objfile_debug_frame(struct objfile *file);
+/* Frees both, with all that libdw has cached of them. The next call for one reads it again. */
+void objfile_release_cfi(struct objfile *file);
 
 bool objfile_is_go(struct objfile *file);
 bool objfile_go_span(struct objfile *file, uint64_t address, struct go_span *span);

@@ -1,0 +1,171 @@
+#include "sym/locate.h"
+
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/auxv.h>
+#include <sys/vfs.h>
+
+#include "base/cleanup.h"
+#include "base/util.h"
+#include "sym/memimage.h"
+
+struct search {
+	const struct mapped_file *mapped;
+	const struct memory_reader *memory;
+	bool asked_memory;
+	struct build_id in_memory;
+	int error; /* the most telling so far */
+	struct elf_file *found;
+};
+
+enum verdict {
+	DIFFERENT,
+	UNKNOWN,
+	SAME
+};
+
+int opener_code(int error)
+{
+	switch (error) {
+	case -EACCES:
+	case -EPERM:
+		return -EACCES;
+	case -EMFILE:
+	case -ENFILE:
+		return -EMFILE;
+	case 0:
+	case -ESTALE:
+	case -ENOEXEC:
+		return error;
+	default:
+		return -ENOENT;
+	}
+}
+
+static void note_error(struct search *search, int error)
+{
+	static const int most_telling_first[] = { -EMFILE, -ENOEXEC, -EACCES, -ESTALE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(most_telling_first); i++) {
+		if (search->error == most_telling_first[i])
+			return;
+		if (opener_code(error) == most_telling_first[i]) {
+			search->error = most_telling_first[i];
+			return;
+		}
+	}
+}
+
+/* Whether stat() there may show another inode number than a mapping has in the kernel. */
+static bool renumbers_inodes(int fd)
+{
+	struct statfs about;
+
+	if (fstatfs(fd, &about) < 0)
+		return false;
+	switch (about.f_type) {
+	case OVERLAYFS_SUPER_MAGIC:
+	case FUSE_SUPER_MAGIC:
+	case ECRYPTFS_SUPER_MAGIC:
+	case V9FS_MAGIC:
+	case NFS_SUPER_MAGIC:
+	case CEPH_SUPER_MAGIC:
+	case CIFS_SUPER_MAGIC:
+	case SMB2_SUPER_MAGIC:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static enum verdict compare_build_ids(struct search *search, const struct elf_file *elf)
+{
+	if (!search->asked_memory && search->memory)
+		memimage_build_id(search->mapped, search->memory, &search->in_memory);
+	search->asked_memory = true;
+	if (!search->in_memory.size)
+		return UNKNOWN;
+	return build_id_equal(&search->in_memory, &elf->build_id) ? SAME : DIFFERENT;
+}
+
+/* Takes `fd` as the answer if it is the mapped file, or provably a copy of it. */
+static int try_original(struct search *search, int fd)
+{
+	const struct mapped_file *mapped = search->mapped;
+	autoclose int owned = fd;
+	enum verdict needed = SAME;
+	struct elf_file *elf;
+	bool is_original;
+	struct stat about;
+
+	if (fd < 0)
+		return fd == -ENOEXEC ? -ESTALE : fd;
+	if (fstat(fd, &about) < 0 || (uint64_t)about.st_size != mapped->size)
+		return -ESTALE;
+	is_original = same_time(about.st_mtim, mapped->mtime) && about.st_ino == mapped->inode;
+	if (same_time(about.st_mtim, mapped->mtime) && renumbers_inodes(fd))
+		needed = UNKNOWN;
+	if (elffile_open(take_fd(&owned), &elf) < 0)
+		return is_original || needed == UNKNOWN ? -ENOEXEC : -ESTALE;
+	if (!is_original && compare_build_ids(search, elf) < needed) {
+		elffile_free(elf);
+		return -ESTALE;
+	}
+	search->found = elf;
+	return 0;
+}
+
+static int try_symfs(struct search *search, const char *symfs, const char *path)
+{
+	struct elf_file *elf;
+	int error = elffile_open(open_under(symfs, path), &elf);
+
+	if (error)
+		return error == -ENOEXEC ? -ESTALE : error;
+	if (compare_build_ids(search, elf) == DIFFERENT) {
+		elffile_free(elf);
+		return -ESTALE;
+	}
+	search->found = elf;
+	return 0;
+}
+
+/* These links reach even a deleted file. That they fail says nothing about the file. */
+static void try_proc_links(struct search *search, pid_t pid)
+{
+	char path[80];
+
+	/* With file capabilities, map_files would open what the caller may not. */
+	if (!getauxval(AT_SECURE)) {
+		snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
+			 search->mapped->start, search->mapped->end);
+		if (try_original(search, root_open(NULL, path)) == -ENOEXEC)
+			note_error(search, -ENOEXEC);
+	}
+	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+	if (!search->found)
+		try_original(search, root_open(NULL, path));
+}
+
+int locate_mapped(const struct mapped_file *mapped, const char *symfs,
+		  const struct memory_reader *memory, struct root **root, struct elf_file **elf)
+{
+	struct search search = { .mapped = mapped, .memory = memory, .error = -ENOENT };
+	const char *inner_path = mapped->path_in_root ?: mapped->path;
+	pid_t pid = live_thread(mapped->pid);
+
+	note_error(&search, root_of_process(pid, root));
+	try_proc_links(&search, pid);
+	if (!search.found && *root)
+		note_error(&search, try_original(&search, root_open(*root, inner_path)));
+	if (!search.found)
+		note_error(&search, try_original(&search, root_open(NULL, mapped->path)));
+	if (!search.found && symfs)
+		note_error(&search, try_symfs(&search, symfs, inner_path));
+	if (!search.found && symfs && !streq(inner_path, mapped->path))
+		note_error(&search, try_symfs(&search, symfs, mapped->path));
+	if (!search.found)
+		return search.error;
+	*elf = search.found;
+	return 0;
+}

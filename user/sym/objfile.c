@@ -1,0 +1,209 @@
+#include "sym/objfile.h"
+
+#include <stdatomic.h>
+#include <sys/auxv.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/util.h"
+#include "sym/cfi.h"
+#include "sym/locate.h"
+#include "sym/memimage.h"
+#include "sym/symtab.h"
+
+#define MAX_SNAPSHOT (1 << 20)
+#define MAX_SNAPSHOTS_TOTAL (8 << 20)
+
+struct objfile {
+	struct elf_file *elf;
+	bool is_rebuilt, lacked_permission;
+	size_t snapshot_size;
+	char build_id[2 * BUILD_ID_MAX + 1];
+	struct root *root;
+
+	/* The rest is loaded on first use. */
+	struct cfi eh_frame, debug_frame;
+	struct symtab *symtab;
+};
+
+static atomic_size_t snapshots_total;
+
+/*
+ * A program under development may be overwritten in place before its names are asked for. Such
+ * files are unstripped and mostly small, so a private copy is cheap.
+ */
+static void take_snapshot(struct objfile *file)
+{
+	struct elf_file *elf = file->elf;
+	size_t size = elf->opened_as.st_size;
+	autofree void *bytes = NULL;
+	int fd;
+
+	if (elf->is_copy || size > MAX_SNAPSHOT || !elffile_section(elf, ".symtab") ||
+	    snapshots_total + size > MAX_SNAPSHOTS_TOTAL)
+		return;
+	bytes = xreallocarray(NULL, size, 1);
+	if (!elffile_read(elf, 0, bytes, size))
+		return;
+	fd = scratch_file_of(bytes, size);
+	if (fd < 0)
+		return;
+	close(elf->fd);
+	elf->fd = fd;
+	elf->is_copy = true;
+	file->snapshot_size = size;
+	snapshots_total += size;
+}
+
+/* Completes a file whose opening ended with `error`: hands it over, or frees it. */
+static int finish_opening(struct objfile *file, int error, struct objfile **result)
+{
+	if (!error && !elffile_segment(file->elf, PT_LOAD))
+		error = -ENOEXEC;
+	if (error) {
+		objfile_free(file);
+		return opener_code(error);
+	}
+	build_id_format(&file->elf->build_id, file->build_id);
+	take_snapshot(file);
+	*result = file;
+	return 0;
+}
+
+int objfile_open_mapped(const struct mapped_file *mapped, const struct sym_paths *paths,
+			const struct memory_reader *memory, struct objfile **result)
+{
+	struct objfile *file = xnew(struct objfile);
+	int error = locate_mapped(mapped, paths->symfs, memory, &file->root, &file->elf);
+
+	if (error && error != -ENOEXEC && error != -EMFILE && memory &&
+	    memimage_rebuild(mapped, memory, &file->elf) == 0) {
+		file->is_rebuilt = true;
+		file->lacked_permission = error == -EACCES;
+		error = 0;
+	}
+	return finish_opening(file, error, result);
+}
+
+int objfile_open_path(const char *path, const struct sym_paths *paths, struct objfile **result)
+{
+	struct objfile *file = xnew(struct objfile);
+	int fd = paths->symfs ? open_under(paths->symfs, path) : root_open(NULL, path);
+
+	return finish_opening(file, elffile_open(fd, &file->elf), result);
+}
+
+int objfile_open_vdso(const struct sym_paths *paths UNUSED, struct objfile **result)
+{
+	// NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands it over as a number
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	struct objfile *file;
+	int fd;
+
+	if (!header)
+		return -ENOENT;
+	/* The whole file is mapped, and its section headers come last. */
+	fd = scratch_file_of(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
+	file = xnew(struct objfile);
+	return finish_opening(file, elffile_open_copy(fd, &file->elf), result);
+}
+
+void objfile_free(struct objfile *file)
+{
+	if (!file)
+		return;
+	objfile_release_cfi(file);
+	symtab_free(file->symtab);
+	elffile_free(file->elf);
+	root_release(file->root);
+	snapshots_total -= file->snapshot_size;
+	free(file);
+}
+
+bool objfile_from_memory(const struct objfile *file)
+{
+	return file->lacked_permission;
+}
+
+bool objfile_damaged(const struct objfile *file)
+{
+	return file->elf->damaged;
+}
+
+const char *objfile_build_id(const struct objfile *file)
+{
+	return file->build_id[0] ? file->build_id : NULL;
+}
+
+bool objfile_segment(const struct objfile *file, size_t index, struct code_segment *segment)
+{
+	for (size_t i = 0; i < file->elf->segment_count; i++) {
+		const Elf64_Phdr *header = &file->elf->segments[i];
+
+		if (header->p_type == PT_LOAD && (header->p_flags & PF_X) && index-- == 0) {
+			*segment = (struct code_segment){ header->p_offset, header->p_vaddr,
+							  header->p_filesz };
+			return true;
+		}
+	}
+	return false;
+}
+
+uint64_t objfile_entry(const struct objfile *file)
+{
+	return file->elf->header.e_entry;
+}
+
+size_t objfile_read(struct objfile *file, uint64_t offset, void *to, size_t size)
+{
+	uint64_t length = file->elf->opened_as.st_size;
+
+	if (file->is_rebuilt || offset >= length)
+		return 0;
+	size = MIN(size, length - offset);
+	return elffile_read(file->elf, offset, to, size) ? size : 0;
+}
+
+Dwarf_CFI *objfile_eh_frame(struct objfile *file)
+{
+	return cfi_eh_frame(&file->eh_frame, file->elf);
+}
+
+Dwarf_CFI *objfile_debug_frame(struct objfile *file)
+{
+	return cfi_debug_frame(&file->debug_frame, file->elf);
+}
+
+void objfile_release_cfi(struct objfile *file)
+{
+	cfi_close(&file->eh_frame);
+	cfi_close(&file->debug_frame);
+}
+
+bool objfile_is_go(struct objfile *file UNUSED)
+{
+	return false;
+}
+
+bool objfile_go_span(struct objfile *file UNUSED, uint64_t address UNUSED,
+		     struct go_span *span UNUSED)
+{
+	return false;
+}
+
+size_t objfile_symbolize(struct objfile *file, uint64_t offset, bool lines UNUSED,
+			 struct pool *pool, struct symbol *symbols, size_t max)
+{
+	const char *name;
+	uint64_t address;
+
+	if (!max || !elffile_address_of(file->elf, offset, &address))
+		return 0;
+	if (!file->symtab)
+		file->symtab = symtab_load(file->elf, NULL);
+	name = symtab_lookup(file->symtab, address);
+	if (!name)
+		return 0;
+	symbols[0] = (struct symbol){ .name = intern(pool, name) };
+	return 1;
+}

@@ -1,0 +1,23 @@
+/* Opening files at paths that a traced process controls. All return a descriptor or -errno. */
+#pragma once
+
+#include <sys/types.h>
+
+/* A process's root directory. It outlives the process, and is shared by all who have the same. */
+struct root;
+
+/* `pid`, or another of its threads if that one has exited and /proc has nothing under it. */
+pid_t live_thread(pid_t pid);
+
+int root_of_process(pid_t pid, struct root **root); /* 0 or -errno */
+void root_release(struct root *root);
+
+/* An O_PATH descriptor. No symbolic link or ".." leads out of `root`; NULL stands for our own. */
+int root_resolve(const struct root *root, const char *path);
+
+/* Opens for reading what an O_PATH descriptor names, if it is a regular file, and closes that. */
+int reopen_regular(int path_fd);
+
+int root_open(const struct root *root, const char *path);
+/* `path` under a directory that the user named. */
+int open_under(const char *directory, const char *path);
