@@ -1,0 +1,164 @@
+#include "claim.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <sys/wait.h>
+
+__thread struct tally tally;
+__thread int64_t doze_ns = DOZE_NS;
+
+/* One write, so that the lines of threads and processes do not mix. */
+void claim(const struct claim *c)
+{
+	dprintf(STDOUT_FILENO,
+		"{\"program\":\"%s\",\"scene\":\"%s\",\"pid\":%d,\"tid\":%d,\"stack\":\"%s\","
+		"\"state\":\"%s\",\"kernel\":\"%s\",\"count\":%d,\"ns\":%" PRId64
+		",\"cpu_ns\":%" PRId64 ",\"waker\":{\"kind\":\"%s\",\"name\":\"%s\","
+		"\"stack\":\"%s\",\"pid\":%d,\"tid\":%d}}\n",
+		program_invocation_short_name, c->scene, getpid(), gettid(), c->stack,
+		c->state ?: "S", c->kernel ?: "nanosleep", tally.count, tally.ns, tally.cpu_ns,
+		c->waker_kind ?: "timer", c->waker_name ?: "", c->waker_stack ?: "", c->waker_pid,
+		c->waker_tid);
+	tally = (struct tally){ 0 };
+}
+
+void claim_dozes(const char *scene, const char *stack)
+{
+	claim(&(struct claim){ .scene = scene, .stack = stack });
+}
+
+INLINED void sleep_ns(int64_t ns)
+{
+	struct timespec left = { ns / (1000 * MS), ns % (1000 * MS) };
+
+	while (nanosleep(&left, &left))
+		MUST(errno == EINTR);
+}
+
+FRAME void doze(void)
+{
+	TIMED(sleep_ns(doze_ns));
+}
+
+FRAME void pause_ns(int64_t ns)
+{
+	sleep_ns(ns);
+}
+
+typedef void fan_step(unsigned int path, int depth, void (*leaf)(void));
+static fan_step fan_left, fan_right;
+static fan_step *const fan_steps[] = { fan_left, fan_right };
+
+FRAME static void fan_left(unsigned int path, int depth, void (*leaf)(void))
+{
+	depth ? fan_steps[path & 1](path >> 1, depth - 1, leaf) : leaf();
+}
+
+FRAME static void fan_right(unsigned int path, int depth, void (*leaf)(void))
+{
+	char wider[48];
+
+	USE(wider);
+	depth ? fan_steps[path & 1](path >> 1, depth - 1, leaf) : leaf();
+}
+
+FRAME void fan_out(unsigned int path, void (*leaf)(void))
+{
+	fan_steps[path & 1](path >> 1, FAN_DEPTH - 1, leaf);
+}
+
+pthread_t start_thread_at(void *(*function)(void *), const void *argument)
+{
+	pthread_t thread;
+
+	errno = pthread_create(&thread, NULL, function, (void *)argument);
+	MUST(errno == 0);
+	return thread;
+}
+
+void name_thread(const char *name)
+{
+	errno = pthread_setname_np(pthread_self(), name);
+	MUST(errno == 0);
+}
+
+void stay_on_this_cpu(void)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(sched_getcpu(), &cpus);
+	MUST(sched_setaffinity(0, sizeof(cpus), &cpus) == 0);
+}
+
+static void read_proc(pid_t tid, const char *name, char *text, size_t size)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", tid, tid, name);
+	int fd = open(path, O_RDONLY);
+	MUST(fd >= 0);
+	ssize_t length = read(fd, text, size - 1);
+	MUST(length > 0);
+	text[length] = '\0';
+	close(fd);
+}
+
+/* The state alone is set before the switch; reading `syscall` waits for the switch itself. */
+void await_asleep(pid_t tid)
+{
+	char stat[512], call[256];
+
+	for (;; pause_ns(2 * MS)) {
+		read_proc(tid, "stat", stat, sizeof(stat));
+		read_proc(tid, "syscall", call, sizeof(call));
+		if (strstr(stat, ") S ") && !strstr(call, "running"))
+			return;
+	}
+}
+
+int64_t schedstat_runq_ns(pid_t tid)
+{
+	char text[128];
+
+	read_proc(tid, "schedstat", text, sizeof(text));
+	return strtoll(text + strcspn(text, " "), NULL, 10);
+}
+
+FRAME pid_t start_child(void (*function)(void))
+{
+	pid_t pid = fork();
+
+	MUST(pid >= 0);
+	if (pid == 0) {
+		tally = (struct tally){ 0 };
+		function();
+		_exit(0);
+	}
+	return pid;
+}
+
+FRAME void await_child(pid_t pid)
+{
+	int status;
+
+	MUST(waitpid(pid, &status, 0) == pid && status == 0);
+}
+
+FRAME void send_byte(int fd)
+{
+	MUST(write(fd, "", 1) == 1);
+}
+
+FRAME void receive_byte(int fd)
+{
+	char byte;
+
+	MUST(read(fd, &byte, 1) == 1);
+}
+
+long number_argument(int argc, char **argv, int index, long otherwise)
+{
+	return index < argc ? strtol(argv[index], NULL, 10) : otherwise;
+}

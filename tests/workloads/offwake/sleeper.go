@@ -1,0 +1,62 @@
+// Go has frame pointers and no .eh_frame, and keeps its function names when it is stripped.
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+type bed struct {
+	count     int
+	wall, cpu time.Duration
+}
+
+func threadCPU() time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_THREAD, &usage); err != nil {
+		panic(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// time.Sleep would park the goroutine, and leave the thread's wait to the scheduler.
+//
+//go:noinline
+func (b *bed) doze() {
+	began, cpu := time.Now(), threadCPU()
+	left := syscall.NsecToTimespec(int64(100 * time.Millisecond))
+	for b.count++; syscall.Nanosleep(&left, &left) != nil; b.count++ {
+	}
+	b.cpu += threadCPU() - cpu
+	b.wall += time.Since(began)
+}
+
+//go:noinline
+func night(b *bed) {
+	for i := 0; i < 3; i++ {
+		b.doze()
+	}
+}
+
+func gate(word string) {
+	if os.Getenv("WORKLOAD_GATE") != "" {
+		fmt.Fprintln(os.Stderr, word)
+		fmt.Scanln()
+	}
+}
+
+func main() {
+	var b bed
+	runtime.LockOSThread()
+	gate("ready")
+	night(&b)
+	fmt.Printf(`{"program":%q,"scene":"sleep","pid":%d,"tid":%d,"state":"S","kernel":"nanosleep",`+
+		`"stack":"...;main.(*bed).doze;main.night;main.main;runtime.main;<root>",`+
+		`"count":%d,"ns":%d,"cpu_ns":%d,"waker":{"kind":"timer"}}`+"\n",
+		filepath.Base(os.Args[0]), os.Getpid(), syscall.Gettid(), b.count, b.wall, b.cpu)
+	gate("done")
+}
