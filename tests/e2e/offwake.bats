@@ -1,0 +1,110 @@
+#!/usr/bin/env bats
+# runs-on: host amd64-6.1 amd64-6.12 arm64-6.1 arm64-6.12
+#
+# Stacks, wakers and times, on every kernel. Most tests share one trace of all the workloads.
+# shellcheck disable=SC2016
+
+load ../lib/common
+load ../lib/offwake
+
+# Its file is gone before the tracer looks for it.
+cast_deleted_program() {
+	cp "$PROGRAMS/sleeper" "$RUN.dir/deleted"
+	cast "$RUN.dir/deleted"
+	rm "$RUN.dir/deleted"
+}
+
+setup_file() {
+	local program targets
+	use_run all
+	mkdir "$RUN.dir"
+	mkfifo "$RUN.dir"/{to-ping,to-pong}
+	for program in stacks{,-O0,-static,-nopie,-hardened} cxx go{,-stripped} lifecycle wakers \
+		crowd edges; do
+		cast "$PROGRAMS/$program"
+	done
+	cast_deleted_program
+	cast "$PROGRAMS/ping" "$RUN.dir"/{to-ping,to-pong}
+	targets=$(cast_pids)
+	cast "$PROGRAMS/pong" "$RUN.dir"/{to-pong,to-ping}
+
+	trace_start offwake --format json -p "$targets"
+	run_cast
+	trace_stop
+	judge "verdict(\"pong/untraced\"; .rows | every(.pid != $WORKLOAD_PID))"
+	stop_started
+}
+
+setup() { use_run all; }
+
+@test "times, stacks and wakers are sound in every row" {
+	assert_verdicts report/sound
+}
+
+@test "whole stacks in C: with and without frame pointers, static, non-PIE and hardened" {
+	assert_verdicts stacks{,-O0,-static,-nopie,-hardened}/plain 'stacks*/'{twins,callback,noreturn}
+}
+
+@test "whole stacks through alloca, realigned and 1 MiB frames, and vfork" {
+	assert_verdicts 'stacks*/'{alloca,realigned,huge,vfork}
+}
+
+@test "whole stacks through signal handlers: nested, on another stack, at a function's entry" {
+	assert_verdicts 'stacks*/'{signal,signal_nested,signal_stack,signal_trap}
+}
+
+@test "whole stacks from a leaf function and from the vDSO" {
+	assert_verdicts 'stacks*/leaf' crowd/{leaf,vdso}
+}
+
+@test "600 frames are whole; a stack past the limit, or through unknown code, is marked" {
+	assert_verdicts 'stacks*/'{deep,too_deep,dead_end,dead_end_null}
+}
+
+@test "whole stacks and names in C++, Go, stripped Go, JIT code and a deleted program" {
+	assert_verdicts cxx/{names,exception} go{,-stripped}/sleep 'stacks*/jit' deleted/sleep
+}
+
+@test "stacks follow dlopen and dlclose at one address, fork, and exec by any thread" {
+	assert_verdicts lifecycle/{dlopen,fork} twin-{a,b}/exec twin-b/thread_exec
+}
+
+@test "whole stacks in children that live 10 ms, and after the leader has exited" {
+	assert_verdicts twin-a/brief lifecycle/leader_{exits,gone}
+}
+
+@test "the waker is the thread that woke it, even in a program that is not traced" {
+	assert_verdicts wakers/{futex,pipe} ping/other_program pong/untraced
+}
+
+@test "the waker is the timer or the softirq, never the thread that it interrupted" {
+	assert_verdicts crowd/timer wakers/{timeout,softirq}
+}
+
+@test "time on a run queue agrees with the scheduler, and preemption has no waker" {
+	assert_verdicts crowd/{preempted,run_queue}
+}
+
+@test "threads asleep at the start, at the end or throughout are counted, with stacks" {
+	assert_verdicts edges/{throughout,at_start,middle,at_end,sum}
+}
+
+@test "a program that has only just started has whole stacks too" {
+	use_run
+	profile_command -- "$PROGRAMS/stacks-hardened"
+	assert_verdicts report/sound 'stacks-hardened/*'
+}
+
+@test "the caches agree with walks that use none, and no switch is missed" {
+	use_run
+	cast "$PROGRAMS/rally" 1500 16
+	cast "$PROGRAMS/stacks"
+	cast "$PROGRAMS/lifecycle"
+	trace_start offwake --format json -p "$(cast_pids)" --self-check
+	run_cast
+	trace_stop
+	remove_perf_maps
+	assert_jq "$OUT" '$truth[0] as $rally
+		| (.self_check | (.disagreed | equals(0)), (.checked | at_least($rally.switches))),
+		(.rows | map(select(.pid == $rally.rally)) | total(.count) | within($rally.switches; 1))'
+}

@@ -1,0 +1,173 @@
+# Judges an offwake report against what its workloads measured (tests/workloads/offwake/claim.h).
+
+include "common";
+
+def off_ns: .blocked_ns + .runq_ns;
+
+def through($frame): select(.user_stack | index([$frame]));
+
+# Stack patterns. A pattern lists a whole stack, leaf first, with `;` between its parts:
+#
+#	name		a frame; % stands for any text
+#	name xN		that frame N times (or xMIN,MAX)
+#	...		up to 12 frames of a library: whether they have names depends on debug files
+#	<root>		the same, ending where a process or thread begins
+#	<any>		anything
+
+def frame_regex:
+	explode | map(
+		if . == 37 then "[^\u0001]*"
+		elif . >= 33 and . < 48 or . == 63 or . >= 91 and . < 95 or . >= 123 then [92, .] | implode
+		else [.] | implode end)
+	| join("") + "\u0001";
+
+def library_regex: "(?:(?!\\[|0x)[^\u0001]+\u0001){0,12}";
+
+def root_regex:
+	"(?:_start|_*(?:GI_+)?clone3?|thread_start|libc\\.so\\.6\\+0x\\h+"
+	+ "|runtime\\.(?:goexit|mstart|rt0_go|clone)(?:\\.abi0)?)\u0001";
+
+def pattern_regex:
+	split(";") | map(
+		if . == "..." then library_regex
+		elif . == "<root>" then library_regex + root_regex
+		elif . == "<any>" then ".*"
+		else split(" x") | "(?:\(.[0] | frame_regex)){\(.[1] // 1)}" end)
+	| "\\A" + join("") + "\\z";
+
+def fits_regex($regex): [.[], ""] | join("\u0001") | test($regex);
+
+def fits($pattern): fits_regex($pattern | pattern_regex);
+
+def show_stack:
+	if length > 24 then .[:12] + ["(\(length - 20) more)"] + .[-8:] else . end | join(";");
+
+def show_row: "\(.count) x \(.state), \(off_ns) ns: \(.user_stack | show_stack)";
+
+def show_largest: sort_by(-off_ns) | .[:3] | map(show_row) | join(" | ");
+
+# A thread is charged for a little of each wakeup, so its time off the CPU lies between the time
+# that passed and that time less its CPU time. The report may miss that by 3%.
+def agrees_with_clock($claim): between(($claim.ns - $claim.cpu_ns) * 0.97; $claim.ns * 1.03);
+
+def is_waker($want):
+	(.kind | equals($want.kind)),
+	(("name", "pid", "tid") as $field | select($want[$field] | . and . != "" and . != 0)
+		| .[$field] | equals($want[$field])),
+	expect(.user_stack | fits($want.stack // ""); "has the stack \(.user_stack | show_stack)"),
+	expect(.kernel_stack != []; "has no kernel stack");
+
+# The input is the rows of the claim's thread.
+def upholds($claim):
+	($claim.stack | pattern_regex) as $regex
+	| map(select(.user_stack | fits_regex($regex))) as $rows
+	| ($rows | map(select(.state == $claim.state and (.kernel_stack | join(";") | test($claim.kernel)))))
+		as $waits
+	| if $rows == [] then "no stack fits \($claim.stack); the thread has: \(show_largest)"
+	else
+		($waits | total(.count)) as $count
+		| expect($count == $claim.count; "\($count) waits, not \($claim.count): \(show_largest)"),
+		named("time"; $rows | total(off_ns) | agrees_with_clock($claim)),
+		named("waker"; $waits[].waker | is_waker($claim.waker))
+	end;
+
+def verdict($name; checks):
+	[checks] as $results | ($results | map(select(. != true) | tostring) | unique) as $faults
+	| "\($name) \(if $results == [] then "nothing was checked"
+		elif $faults == [] then "ok" else $faults | join("; ") | tojson end)";
+
+def claim_verdicts($truth):
+	(.rows | reduce .[] as $row ({}; .["\($row.pid)/\($row.tid)"] += [$row])) as $threads
+	| $truth[] | select(.scene) as $claim
+	| verdict("\(.program)/\(.scene)"; $threads["\(.pid)/\(.tid)"] // [] | upholds($claim));
+
+# What holds for every report.
+
+def sound_times:
+	.duration_ns as $duration | .rows
+	| named("the longest wait is one of the waits"; every(
+		.max_ns <= off_ns and .max_ns * .count >= off_ns)),
+	named("no thread waits for longer than the trace"; map(select(.tid > 0)) | group_by(.tid)
+		| map({tid: .[0].tid, ns: total(off_ns), $duration}) | every(.ns <= $duration * 1.01)),
+	named("a runnable thread is not blocked"; every(.state != "R" or .blocked_ns == 0));
+
+def sound_stacks:
+	.rows
+	| named("unfinished stacks, and only those, are marked"; every(
+		.user_stack == [] or .user_stack == ["[lost]"]
+		or .complete == (.user_stack[-1] != "[truncated]"))),
+	([.[] | .kernel_stack[], .waker.kernel_stack[]] | unique
+		| named("kernel frames have names"; every(startswith("0x") or . == "[unknown]" | not)),
+		named("the tracer's frames are hidden"; every(
+			startswith("bpf_prog_", "bpf_trace_run", "__bpf_trace_", "__traceiter_") | not)));
+
+def sound_wakers:
+	.rows | map(.waker)
+	| named("only a task has a user stack or a pid"; every(
+		.kind == "task" or (.user_stack == [] and (.pid // 0) == 0))),
+	named("no idle task is a waker"; every(.name | startswith("swapper") | not)),
+	named("an interrupt's stack leaves out what it interrupted"; every(.kind == "task" or
+		(.kernel_stack - ["do_syscall_64", "el0_svc", "do_idle"] == .kernel_stack)));
+
+def sound: sound_times, sound_stacks, sound_wakers;
+
+# Workloads whose truth is more than claims. Each yields nothing if its workload did not run.
+
+def crowd_verdicts($truth):
+	.rows as $rows | $truth[] | select(.member) as $member
+	| ($rows | map(select(.tid == $member.tid))) as $own
+	| ($own | map(select(.state == "R"))) as $preempted
+	| if .member == "sleeper" then
+		verdict("crowd/run_queue"; $own | total(.runq_ns) - $member.runq_ns | fabs
+			| at_most(($own | map(through("doze")) | total(off_ns)) * 0.03))
+	else
+		verdict("crowd/preempted";
+			named("against schedstat"; $own | total(.runq_ns) | within($member.runq_ns; 3)),
+			named("count"; $preempted | total(.count) | at_least(40)),
+			named("no waker"; $preempted | every(
+				.waker.kind == "preempted" and .waker.kernel_stack == []))),
+		verdict("crowd/\(.member)";
+			named("whole"; $preempted | map(.user_stack) | every(
+				fits("<any>;take_part;<root>"))),
+			named("the caller is not skipped"; $preempted | map(.user_stack) | every(
+				(index(["count_down"]) // index(["read_clock"])) as $at
+				| $at == null or .[$at + 1] == "spin_in_\($member.member)")),
+			named("stopped there"; $preempted | map(.user_stack) | some(
+				if $member.member == "leaf" then .[0] == "count_down"
+				else index(["read_clock"]) >= 2 and (.[0] | test("vdso|clock_gettime")) end)))
+	end;
+
+def edges_verdicts($truth):
+	.duration_ns as $duration | .rows as $rows | $truth[] | select(.edges) as $edges
+	| def one_wait($frame; $stack; checks):
+		[$rows[] | select(.pid == $edges.edges and .state == "S") | through($frame)]
+		| verdict("edges/\($frame)"; map(.count) | equals([1])),
+		(.[] | verdict("edges/\($frame)";
+			expect(.user_stack | fits($stack); show_row),
+			(.kernel_stack | some(contains("futex"))), checks));
+	def still_blocked: .waker | [.kind, .name] | equals(["none", "still blocked"]);
+	one_wait("throughout"; "...;throughout;<root>"; still_blocked,
+		(.blocked_ns | within($duration; 3), at_least($edges.throughout_ns))),
+	one_wait("at_start"; "...;at_start;restless;<root>";
+		(.waker | is_waker({kind: "task", tid: $edges.edges, stack: "...;ring;main;<root>"})),
+		(.blocked_ns | at_least($edges.at_start_ns))),
+	one_wait("at_end"; "...;at_end;restless;<root>"; still_blocked,
+		(.blocked_ns | at_least($edges.at_end_ns))),
+	verdict("edges/sum"; $rows | map(select(.tid == $edges.restless)) | total(off_ns)
+		| within($duration; 3));
+
+def verdicts($truth):
+	verdict("report/sound"; sound), claim_verdicts($truth), crowd_verdicts($truth),
+	edges_verdicts($truth);
+
+# For a trace of everything in a guest. One line is no verdict, but the busiest interrupt's name.
+def machine_verdicts($truth):
+	.rows | [.[] | through("ask_device") | select(.state != "R")] as $requests
+	| ($requests | map(select(.waker.kind == "irq"))) as $interrupted
+	| verdict("machine/irq"; $interrupted
+		| (total(.count) | at_least(1), at_least(($requests | total(.count)) * 0.9)),
+		every(.waker.kernel_stack | any(. == "vring_interrupt"))),
+	"machine/irq_name \($interrupted | max_by(.count) | .waker.name)",
+	verdict("machine/no_idlers";
+		every(.tid > 0 and .state != "I" and (.comm | startswith("swapper") | not)),
+		([.[] | through("throughout")] | equals([])));
