@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, Optional
+from typing import IO, Any, Optional, Union
 
 REPO = Path(__file__).resolve().parents[2]
 BPFPROF = os.environ.get("BPFPROF", str(REPO / "build/bpfprof"))
@@ -98,14 +99,14 @@ def read_back(file: IO[str]) -> str:
 
 @contextmanager
 def tracer(command: Sequence[object], links: int = 0,
-           stdout: Optional[IO[str]] = None) -> Iterator["subprocess.Popen[str]"]:
+           stdout: Union[IO[str], int] = subprocess.DEVNULL) -> Iterator["subprocess.Popen[str]"]:
     """A tracer whose probes are live, interrupted when the block ends.
 
     bpfprof says when it is live. For another tool, give the number of BPF links that it attaches.
     """
     with tempfile.TemporaryFile("w+") as log:
         with running(command, signal.SIGINT, stdin=subprocess.DEVNULL,
-                     stdout=stdout or subprocess.DEVNULL, stderr=log) as process:
+                     stdout=stdout, stderr=log) as process:
             def live() -> bool:
                 if process.poll() is not None:
                     sys.exit(f"{command[0]} ended before it was tracing:\n{read_back(log)}")
@@ -145,6 +146,33 @@ def workload(name: str, *arguments: object) -> Iterator[Workload]:
             running([WORKLOADS / name, *arguments], stdin=subprocess.PIPE, stdout=truth,
                     stderr=subprocess.PIPE, env={**os.environ, "WORKLOAD_GATE": "1"}) as process:
         yield Workload(process, truth)
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+@contextmanager
+def server(command: Sequence[object], ready: str, stop: int = signal.SIGKILL,
+           **options: Any) -> Iterator[int]:
+    """The pid of a server that has printed `ready`, and so holds the port that it was given."""
+    with tempfile.TemporaryFile("w+") as log, \
+            running(command, stop, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                    **options) as process:
+        wait_until(lambda: ready in read_back(log) or process.poll() is not None, str(command[0]))
+        if process.poll() is not None:
+            sys.exit(f"{command[0]} did not start:\n{read_back(log)}")
+        yield process.pid
+
+
+@contextmanager
+def redis(port: int) -> Iterator[int]:
+    command = [require("redis-server", "redis-server"), "--bind", "127.0.0.1", "--port", port,
+               "--save", ""]
+    with tempfile.TemporaryDirectory() as home, server(command, "Ready to accept", cwd=home) as pid:
+        yield pid
 
 
 class Figures:

@@ -1,0 +1,153 @@
+"""What offwake costs: CPU for each context switch, time to start, and memory.
+
+The cost of a switch is the CPU time of a workload that does nothing else, which includes the BPF
+programs that run on its behalf, plus the tracers' own meanwhile, less the same untraced. The peers
+are offcputime and wakeuptime from libbpf-tools, together, since each gives half of the answer.
+"""
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from harness import (BPFPROF, Figures, best_of, cpu_ns, free_port, map_bytes, peak_rss_bytes,
+                     redis, require, running, tracer, wait_until, workload)
+
+MB = 1e6
+CROWD = 1000
+
+# Attaches tracers to a process, until the stack is closed, and returns their pids.
+Attach = Callable[[ExitStack, int], list[int]]
+
+
+def nothing(stack: ExitStack, pid: int) -> list[int]:
+    return []
+
+
+def offwake(stack: ExitStack, pid: int) -> list[int]:
+    return [stack.enter_context(tracer([BPFPROF, "offwake", "-p", pid])).pid]
+
+
+def peers(stack: ExitStack, pid: int) -> list[int]:
+    return [stack.enter_context(tracer([require(tool, "libbpf-tools"), "-p", pid], links)).pid
+            for tool, links in (("offcputime", 1), ("wakeuptime", 2))]
+
+
+def elsewhere(attach: Attach) -> Attach:
+    """The same tracers, on another process, which sleeps."""
+    return lambda stack, pid: attach(stack, stack.enter_context(workload("offwake/sleeper")).pid)
+
+
+def ns_per_switch(attach: Attach, trips: int, paths: int) -> float:
+    with workload("offwake/rally", trips, paths) as rally, ExitStack() as stack:
+        tracers = attach(stack, rally.pid)
+        before = sum(map(cpu_ns, tracers))
+        truth, = rally.run()
+        return float(truth["cpu_ns"] + sum(map(cpu_ns, tracers)) - before) / int(truth["switches"])
+
+
+def added_ns(ours: Attach, theirs: Attach, paths: int,
+             options: argparse.Namespace) -> tuple[float, float, float]:
+    """The cost of an untraced switch, and what each side adds to it."""
+    best = best_of({name: partial(ns_per_switch, attach, options.trips, paths) for name, attach in
+                    (("none", nothing), ("ours", ours), ("theirs", theirs))}, options.rounds)
+    return best["none"], best["ours"] - best["none"], best["theirs"] - best["none"]
+
+
+def switches(figures: Figures, options: argparse.Namespace) -> None:
+    for paths, title in ((1, "one call path"), (64, "64 call paths")):
+        base, ours, theirs = added_ns(offwake, peers, paths, options)
+        figures.add(f"{title}: a switch, untraced", base, "ns")
+        figures.add(f"{title}: added by offcputime + wakeuptime", theirs, "ns")
+        figures.add(f"{title}: added by offwake", ours, "ns")
+        figures.add(f"{title}: offwake's share of the peers' cost", ours / theirs, at_most=0.5,
+                    digits=2)
+
+
+def bystander(figures: Figures, options: argparse.Namespace) -> None:
+    base, ours, theirs = added_ns(elsewhere(offwake), elsewhere(peers), 1, options)
+    figures.add("untraced process: a switch, with no tracer running", base, "ns")
+    figures.add("untraced process: added by offcputime + wakeuptime", theirs, "ns")
+    figures.add("untraced process: added by offwake", ours, "ns")
+
+
+def seconds_to_tracing(*arguments: object) -> float:
+    began = time.monotonic()
+    with tracer([BPFPROF, "offwake", *arguments]):
+        return time.monotonic() - began
+
+
+def peak_bytes(pid: int, port: int) -> tuple[int, int]:
+    """Resident and map memory for a trace of redis under load, making the report included."""
+    with tracer([BPFPROF, "offwake", "-p", pid, "--interval", 2, "--format", "json"],
+                stdout=subprocess.PIPE) as process:
+        with running([require("redis-benchmark", "redis-tools"), "-h", "127.0.0.1", "-p", port,
+                      "-n", 1_000_000, "-c", 2, "-t", "set"], stdout=subprocess.DEVNULL):
+            assert process.stdout
+            process.stdout.readline()
+        sizes = peak_rss_bytes(process.pid), map_bytes(process.pid)
+        process.terminate()
+        process.stdout.read()
+        return sizes
+
+
+def footprint(figures: Figures, options: argparse.Namespace) -> None:
+    port = free_port()
+    with redis(port) as pid:
+        starts = [seconds_to_tracing("-p", pid) for _ in range(options.rounds)]
+        resident, maps = peak_bytes(pid, port)
+    figures.add("redis: time to Tracing, median", median(starts), "s", at_most=0.5, digits=2)
+    figures.add("redis: peak resident memory", resident / MB, "MB", digits=1)
+    figures.add("redis: BPF maps", maps / MB, "MB", digits=1)
+    figures.add("redis: both", (resident + maps) / MB, "MB", at_most=64, digits=1)
+
+
+@contextmanager
+def sleeping_crowd() -> Iterator[None]:
+    with ExitStack() as stack:
+        for _ in range(CROWD):
+            last = stack.enter_context(running(["sleep", 600]))
+        wait_until(lambda: ") S " in Path(f"/proc/{last.pid}/stat").read_text(), "the crowd")
+        yield
+
+
+def everything(figures: Figures, options: argparse.Namespace) -> None:
+    """Runs in a pid namespace, so that "everything" is this benchmark's processes alone."""
+    if os.getpid() != 1:
+        figures.missed += subprocess.run(
+            ["unshare", "--pid", "--kill-child", "--mount-proc", sys.executable, "-B", __file__,
+             "everything", "--rounds", str(options.rounds)]).returncode != 0
+        return
+    with sleeping_crowd():
+        starts = [seconds_to_tracing() for _ in range(options.rounds)]
+    figures.add(f"everything, {CROWD:,} processes: time to Tracing, median", median(starts), "s",
+                at_most=1, digits=2)
+
+
+def main() -> int:
+    parts = {part.__name__: part for part in (switches, bystander, footprint, everything)}
+    parser = argparse.ArgumentParser(prog="scripts/bench offwake", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART",
+                        help=f"any of {', '.join(parts)} (default: all)")
+    parser.add_argument("--rounds", type=int, default=5, help="(default: 5)")
+    parser.add_argument("--trips", type=int, default=100_000,
+                        help="of two switches each, in a round (default: 100000)")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(parts):
+        parser.error(f"there is no part {unknown.pop()!r}; choose from {', '.join(parts)}")
+    if min(options.rounds, options.trips) < 1:
+        parser.error("--rounds and --trips must be at least 1")
+
+    figures = Figures()
+    for name in options.parts or parts:
+        parts[name](figures, options)
+    return figures.exit_status()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

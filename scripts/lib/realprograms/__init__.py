@@ -1,0 +1,1 @@
+"""Checks of offwake on the distribution's own servers."""
