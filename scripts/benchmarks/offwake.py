@@ -48,7 +48,8 @@ def ns_per_switch(attach: Attach, trips: int, paths: int) -> float:
         tracers = attach(stack, rally.pid)
         before = sum(map(cpu_ns, tracers))
         truth, = rally.run()
-        return float(truth["cpu_ns"] + sum(map(cpu_ns, tracers)) - before) / int(truth["switches"])
+        in_tracers = sum(map(cpu_ns, tracers)) - before
+    return float((truth["cpu_ns"] + in_tracers) / truth["switches"])
 
 
 def added_ns(ours: Attach, theirs: Attach, paths: int,

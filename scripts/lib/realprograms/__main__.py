@@ -71,8 +71,8 @@ def check_share(name: str, report: Json) -> list[str]:
     # A thread that has yet to run has no user stack to find.
     rows = [row for row in report["rows"] if row["kernel_stack"] != ["[new thread]"]]
     waits = sum(row["count"] for row in rows)
-    by_count = whole_percent(rows, lambda row: row["count"])
-    by_time = whole_percent(rows, lambda row: row["blocked_ns"] + row["runq_ns"])
+    by_count = whole_percent(rows, lambda row: int(row["count"]))
+    by_time = whole_percent(rows, lambda row: int(row["blocked_ns"] + row["runq_ns"]))
     print(f"{name}: {waits} waits, whole by count {by_count:.2f}%, by time {by_time:.2f}%")
     if waits < MIN_WAITS:
         return [f"only {waits} waits were seen"]
@@ -99,7 +99,7 @@ def check_against_gdb(name: str, report: Json, oracle: Oracle) -> list[str]:
                    if row["tid"] == tid and row["state"] in ("t", "T")]
         if not any(oracle.agrees(frames, names) for names in stopped):
             theirs = [frame.name or hex(frame.pc) for frame in frames]
-            nearest = max(stopped, key=lambda names: len(set(names) & set(theirs)), default=[])
+            nearest = max(stopped or [[]], key=lambda names: len(set(names) & set(theirs)))
             faults.append(f"thread {tid} differs\n  gdb:     {theirs}\n  nearest: {nearest}")
     compared = [tuple(frame.pc for frame in oracle.reliable(frames)) for _, frames in oracle.stacks]
     print(f"{name}: gdb agrees on {len(compared) - len(faults)} of {len(compared)} stacks "

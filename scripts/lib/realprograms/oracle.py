@@ -38,18 +38,19 @@ def bare(name: str) -> str:
 
 
 def read_mappings(pid: int) -> list[Mapping]:
-    rows = (line.split(maxsplit=5) for line in Path(f"/proc/{pid}/maps").read_text().splitlines())
-    return [Mapping(int(row[0].split("-")[0], 16), int(row[0].split("-")[1], 16), int(row[2], 16),
-                    row[5]) for row in rows if len(row) == 6]
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    rows = re.findall(r"^(\w+)-(\w+) \S+ (\w+) \S+ \d+ +(\S.*)", maps, re.MULTILINE)
+    return [Mapping(int(start, 16), int(end, 16), int(offset, 16), path)
+            for start, end, offset, path in rows]
 
 
 def read_aliases(files: list[str]) -> dict[str, set[str]]:
     """For each function, the names that share its address."""
     aliases: dict[str, set[str]] = defaultdict(set)
     for file in filter(lambda file: Path(file).exists(), files):
-        at_address = defaultdict(set)
-        for table in ([], ["--dynamic"]):
-            listing = subprocess.run(["nm", "--defined-only", "--demangle", *table, file],
+        at_address: dict[str, set[str]] = defaultdict(set)
+        for table in ("--no-sort", "--dynamic"):
+            listing = subprocess.run(["nm", "--defined-only", "--demangle", table, file],
                                      capture_output=True, text=True).stdout
             for address, name in re.findall(r"^(\w+) [TtWwi] (.*)", listing, re.MULTILINE):
                 at_address[address].add(name)

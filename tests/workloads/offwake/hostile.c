@@ -11,8 +11,7 @@ static const char *const names[] = {
 	"\xe2\x82\xac ok",
 	"half \xe2\x82",
 	"\033]0;title\a",
-	"\xc2\x9b"
-	"2J",
+	"\302\2332J",
 	"--",
 	"",
 };
