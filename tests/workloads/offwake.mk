@@ -31,6 +31,8 @@ $(call offwake,twin-a twin-b twin-a.so twin-b.so): $(OFFWAKE_SRC)/twin.c $(OFFWA
 $(call offwake,ping pong): $(OFFWAKE_SRC)/player.c $(OFFWAKE_SUPPORT)
 	$(offwake_cc)
 
+# The loader pads a library that is aligned beyond a page, and the next one lands elsewhere.
+OFFWAKE_LIBRARY = -shared -fPIC -Wl,-z,max-page-size=$(shell getconf PAGESIZE)
 OFFWAKE_HARDEN_x86 := -fcf-protection=full
 OFFWAKE_HARDEN_arm64 := -mbranch-protection=standard
 $(call offwake,stacks-O0): VARIANT := -O0 -fno-omit-frame-pointer
@@ -41,8 +43,8 @@ $(call offwake,stacks-hardened): VARIANT := $(OFFWAKE_HARDEN_$(ARCH)) -fstack-pr
 $(call offwake,sleeper-dynsym): VARIANT := -rdynamic -s
 $(call offwake,twin-a): VARIANT := -DTWIN=twin_a -DFRAME_BYTES=256 -fno-pie -no-pie
 $(call offwake,twin-b): VARIANT := -DTWIN=twin_b -DFRAME_BYTES=384 -fno-pie -no-pie
-$(call offwake,twin-a.so): VARIANT := -DTWIN=twin_a -DFRAME_BYTES=256 -shared -fPIC
-$(call offwake,twin-b.so): VARIANT := -DTWIN=twin_b -DFRAME_BYTES=384 -shared -fPIC
+$(call offwake,twin-a.so): VARIANT := -DTWIN=twin_a -DFRAME_BYTES=256 $(OFFWAKE_LIBRARY)
+$(call offwake,twin-b.so): VARIANT := -DTWIN=twin_b -DFRAME_BYTES=384 $(OFFWAKE_LIBRARY)
 $(call offwake,ping): VARIANT := -DSERVES=1
 $(call offwake,pong): VARIANT := -DSERVES=0
 
