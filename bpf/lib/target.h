@@ -68,8 +68,7 @@ static __always_inline bool in_target_cgroup(struct task_struct *task)
 /* Not an idle task, not the loader, and inside the loader's pid namespace. */
 static __always_inline bool is_observable(struct task_struct *task)
 {
-	return task->pid && task->tgid != observer.tgid &&
-	       (!observer.level || observed_number((__u64)task->thread_pid));
+	return task->pid && task->tgid != observer.tgid && (!observer.level || observed_tid(task));
 }
 
 /* The state of a thread that is traced now, created if need be; NULL for all others. */

@@ -11,7 +11,7 @@
 
 #define hash_find(table, key) \
 	({ \
-		typeof(table) found_; \
+		typeof(*(table)) *found_; \
 		HASH_FIND(hh, table, key, sizeof(*(key)), found_); \
 		found_; \
 	})

@@ -39,9 +39,9 @@ static int largest_first(const void *left, const void *right)
 		       compare(a->who.sleeper.tid, b->who.sleeper.tid);
 }
 
-wait_rows profile_ranked(const struct profile *profile)
+ranked_rows profile_ranked(const struct profile *profile)
 {
-	wait_rows rows = {};
+	ranked_rows rows = {};
 
 	for (const struct wait_row *row = profile->rows; row; row = row->hh.next)
 		vec_push(&rows, row);

@@ -57,13 +57,13 @@ struct profile {
 	bool delimit; /* mark the border of user and kernel frames */
 };
 
-typedef VEC(const struct wait_row *) wait_rows;
+typedef VEC(const struct wait_row *) ranked_rows;
 
 void profile_add(struct profile *profile, const struct wait_identity *who,
 		 const struct wait_times *times);
 void profile_clear(struct profile *profile);
 /* Largest first. The caller frees the list. */
-wait_rows profile_ranked(const struct profile *profile);
+ranked_rows profile_ranked(const struct profile *profile);
 struct wait_times profile_total(const struct profile *profile);
 
 static inline uint64_t off_cpu_ns(const struct wait_times *times)

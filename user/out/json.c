@@ -43,7 +43,7 @@ static json_t *wait_json(const struct wait_row *wait)
 
 static void write_waits(FILE *out, const struct profile *profile)
 {
-	wait_rows rows = profile_ranked(profile);
+	ranked_rows rows = profile_ranked(profile);
 
 	fputs(", \"rows\": [", out);
 	for (size_t i = 0; i < MIN(rows.len, profile->top ?: SIZE_MAX); i++) {

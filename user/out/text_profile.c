@@ -117,7 +117,7 @@ static void write_row(const struct output *output, const struct wait_row *row, u
 	write_stacks(output, &who->waker, STYLE_WAKER);
 }
 
-static void write_rest(FILE *out, const wait_rows *rows, size_t shown, uint64_t total_ns)
+static void write_rest(FILE *out, const ranked_rows *rows, size_t shown, uint64_t total_ns)
 {
 	uint64_t ns = 0;
 
@@ -132,7 +132,7 @@ void text_write_profile(const struct output *output, const struct report *report
 {
 	struct short_text duration = format_duration(report->end_ns - report->start_ns);
 	struct wait_times total = profile_total(report->profile);
-	wait_rows rows = profile_ranked(report->profile);
+	ranked_rows rows = profile_ranked(report->profile);
 	size_t shown = MIN(report->profile->top ?: DEFAULT_TOP, rows.len);
 	FILE *out = output->file.stream;
 

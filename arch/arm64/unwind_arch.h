@@ -1,0 +1,37 @@
+/* What stepping through a stack needs to know of arm64. Compiled for BPF and for the loader. */
+#pragma once
+
+#include "abi/types.h"
+
+/* Registers are numbered by their place in the kernel's struct pt_regs. */
+enum {
+	REGISTER_AUX = 19,
+	REGISTER_FP = 29,
+	REGISTER_LINK = 30,
+	REGISTER_SP = 31,
+	REGISTER_PC = 32,
+	REGISTER_PSTATE = 33,
+	REGISTER_COUNT = 34,
+};
+
+/* A frame record may lie anywhere in its frame. */
+#define FRAME_RECORD_GIVES_SP 0
+
+static inline bool arch_is_32_bit(const __u64 *registers)
+{
+	return registers[REGISTER_PSTATE] & 0x10;
+}
+
+/* Strips the pointer authentication code. Code lies below 2^48 unless a program asks otherwise. */
+static inline __u64 arch_code_address(__u64 return_address)
+{
+	return return_address & ((1ULL << 48) - 1);
+}
+
+/* Where a signal's frame keeps a register, from the stack pointer of the trampoline. */
+static inline __u64 arch_signal_offset(__u32 number)
+{
+	const __u64 siginfo = 128, ucontext_head = 176, fault_address = 8;
+
+	return siginfo + ucontext_head + fault_address + 8ULL * number;
+}

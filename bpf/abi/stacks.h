@@ -1,0 +1,156 @@
+/* What the stack collector sends through the ring buffer. */
+#pragma once
+
+#include "abi/unwind.h"
+
+#define MAX_KERNEL_FRAMES 128
+#define MAX_PATH_BYTES 2048
+#define MAX_NAME_BYTES 256
+#define MAPPINGS_PER_RECORD 32
+#define MEMORY_PER_RECORD 4096
+#define PEEK_SIZE 65536
+#define BOUNDARY_SLOTS 256
+
+/* Stack ids with a fixed meaning. All others are hashes, with the top bit set. */
+enum {
+	STACK_NONE,
+	STACK_LOST,
+	STACK_COPIED, /* the loader is finishing it, from the copy sent for this thread and role */
+	STACK_NEW_THREAD,
+};
+
+static inline __u64 stack_id(__u64 hash, enum walk_end end)
+{
+	return mix(hash, end) | 1ULL << 63;
+}
+
+static inline __u32 boundary_slot(__u64 address)
+{
+	return mix(0, address) % BOUNDARY_SLOTS;
+}
+
+enum unwind_mode {
+	UNWIND_AUTO,
+	UNWIND_FP,
+	UNWIND_COPY,
+};
+
+struct stacks_config {
+	__u32 max_stacks;
+	__u32 seen_mask;
+	__u32 page_shift;
+	__u8 unwind_mode;
+	bool self_check;
+	__u8 unused[2];
+};
+
+enum stack_loss {
+	LOSS_RING_FULL,
+	LOSS_STACK_STORE_FULL,
+	LOSS_SELF_CHECK,
+	STACK_LOSSES,
+};
+
+enum record_kind {
+	RECORD_USER_STACK,
+	RECORD_KERNEL_STACK,
+	RECORD_IMAGE,
+	RECORD_CGROUP,
+	/* A copy is a series of records from one source, in this order. */
+	RECORD_COPY_BEGIN,
+	RECORD_COPY_FRAMES,
+	RECORD_COPY_MAPPINGS,
+	RECORD_COPY_MEMORY,
+	RECORD_COPY_END,
+	RECORD_WAIT,
+};
+
+#define SOURCE_ITERATOR 0xffffffffU
+
+struct record_header {
+	__u32 kind;
+	__u32 source; /* of a copy: the CPU, or SOURCE_ITERATOR */
+};
+
+/* Records that end in an array are sent only as far as it is filled. */
+#define FILLED_ENTRIES(record, array, size) \
+	(((size)-offsetof(typeof(*(record)), array)) / sizeof((record)->array[0]))
+
+struct user_stack_record {
+	struct record_header header;
+	__u64 id;
+	__u32 end, depth;
+	struct frame frames[MAX_USER_FRAMES];
+};
+
+struct kernel_stack_record {
+	struct record_header header;
+	__u64 id;
+	__u64 frames[MAX_KERNEL_FRAMES];
+};
+
+/* Names, each with its NUL, from the leaf up. */
+struct reversed_path {
+	__u32 size;
+	__u32 size_in_root; /* of those below the process's root */
+	char names[MAX_PATH_BYTES + MAX_NAME_BYTES];
+};
+
+/* A thread that has the image mapped, by the ids that the loader sees. */
+struct witness {
+	__u32 pid, tid;
+};
+
+struct image_record {
+	struct record_header header;
+	struct mapping mapping;
+	struct witness witness;
+	__u64 inode;
+	__u64 size;
+	__s64 mtime_s;
+	__u32 mtime_ns;
+	__u32 inner_pid, uid;
+	__u32 unused;
+	struct reversed_path path;
+};
+
+struct cgroup_record {
+	struct record_header header;
+	__u64 id;
+	struct reversed_path path;
+};
+
+/* Whom a copy was made for. A later one for the same ticket replaces it. */
+struct ticket {
+	__u32 owner, role;
+};
+
+struct copy_record {
+	struct record_header header;
+	struct ticket ticket;
+	struct witness witness;
+	__u64 switches; /* while the thread's count stays at this, so does its stack; 0: it runs */
+	bool new_mappings; /* else the source's last ones still hold */
+	__u8 unused[7];
+	struct unwind_cursor cursor;
+};
+
+struct mappings_record {
+	struct record_header header;
+	struct mapping mappings[MAPPINGS_PER_RECORD];
+};
+
+struct memory_record {
+	struct record_header header;
+	__u64 address;
+	__u8 bytes[MEMORY_PER_RECORD];
+};
+
+/* The loader's request for another process's memory, and the answer. */
+struct peek {
+	__u64 address;
+	__u32 size;
+	__s32 error;
+	__u64 switches;
+	__u8 bytes[PEEK_SIZE];
+};

@@ -1,0 +1,183 @@
+/*
+ * One step up a user stack: the same source for the BPF walker and for the loader. The includer
+ * defines `struct stack_memory`, with a member `struct unwind_cursor cursor`, and
+ *
+ *	__u64 stack_word(struct stack_memory *memory, __u64 address);
+ *
+ * which sets the cursor's `unreadable` when it fails. Failures are gathered in the cursor and
+ * looked at once, which keeps the paths through a step few enough for the verifier.
+ */
+#pragma once
+
+#include "abi/unwind.h"
+
+#define STEP static inline __attribute__((always_inline))
+
+/* Farther from pc than this, the link register is not a leftover of the function's own calls. */
+#define OWN_CALL_RANGE 8192
+
+STEP void cursor_start(struct unwind_cursor *cursor)
+{
+	cursor->pc = cursor->registers[REGISTER_PC];
+	cursor->sp = cursor->registers[REGISTER_SP];
+	cursor->fp = cursor->registers[REGISTER_FP];
+	cursor->aux = cursor->registers[REGISTER_AUX];
+	cursor->signal_frame = 0;
+	cursor->interrupted = true;
+	cursor->by_frame_pointer = cursor->unreadable = cursor->astray = false;
+}
+
+/* A return address belongs to the call before it, which may be its function's last instruction. */
+STEP __u64 cursor_address(const struct unwind_cursor *cursor)
+{
+	return cursor->pc - 1 + cursor->interrupted;
+}
+
+STEP __u64 any_register(struct stack_memory *memory, __u64 number)
+{
+	struct unwind_cursor *cursor = &memory->cursor;
+
+	__asm__ volatile("" : "+r"(number)); /* so that the verifier sees the check below */
+	if (number >= REGISTER_COUNT || !cursor->interrupted) {
+		cursor->astray = true;
+		return 0;
+	}
+	if (cursor->signal_frame)
+		return stack_word(memory, cursor->signal_frame + arch_signal_offset(number));
+	return cursor->registers[number];
+}
+
+STEP __u64 base_value(struct stack_memory *memory, __u8 base)
+{
+	if (base == BASE_SP)
+		return memory->cursor.sp;
+	if (base == BASE_FP)
+		return memory->cursor.fp;
+	if (base == BASE_AUX)
+		return memory->cursor.aux;
+	return any_register(memory, base - BASE_REGISTER);
+}
+
+STEP __u64 saved_value(struct stack_memory *memory, __u64 cfa, __u8 base, __s64 offset)
+{
+	if (base == BASE_CFA)
+		return stack_word(memory, cfa + offset);
+	if (base == BASE_LOST)
+		return 0;
+	if (base >= BASE_REGISTER)
+		return any_register(memory, base - BASE_REGISTER);
+	return stack_word(memory, base_value(memory, base) + offset);
+}
+
+STEP __u64 frame_address(struct stack_memory *memory, const struct unwind_rule *rule)
+{
+	const struct unwind_cursor *cursor = &memory->cursor;
+	__u64 cfa;
+
+	/* The stack pointer is a guess then, but the frame pointer points at where it was saved. */
+	if (!FRAME_RECORD_GIVES_SP && cursor->by_frame_pointer && rule->fp_base == BASE_CFA)
+		return cursor->fp - rule->fp_offset;
+	cfa = base_value(memory, rule->cfa_base) + rule->cfa_offset;
+	if (rule->cfa_form == CFA_INDIRECT)
+		return stack_word(memory, cfa) + rule->cfa_extra;
+	if (rule->cfa_form == CFA_PLT && (__s64)(cursor->pc & 15) >= rule->cfa_extra)
+		return cfa + 8;
+	return cfa;
+}
+
+STEP void step_by_rule(struct stack_memory *memory, const struct unwind_rule *rule)
+{
+	struct unwind_cursor *cursor = &memory->cursor;
+	__u64 cfa = frame_address(memory, rule), fp = cursor->fp;
+
+	cursor->pc = saved_value(memory, cfa, rule->ra_base, rule->ra_offset);
+	if (rule->fp_base != BASE_SAME)
+		fp = saved_value(memory, cfa, rule->fp_base, rule->fp_offset);
+	if (rule->aux_base != BASE_SAME)
+		cursor->aux = saved_value(memory, cfa, rule->aux_base, rule->aux_offset);
+	cursor->fp = fp;
+	cursor->sp = cfa;
+	cursor->interrupted = cursor->by_frame_pointer = false;
+}
+
+/* With a link register, a leaf need not make a frame record: the one at fp is then its caller's. */
+STEP bool step_out_of_leaf(struct stack_memory *memory)
+{
+	struct unwind_cursor *cursor = &memory->cursor;
+	__u64 link;
+
+	if (REGISTER_LINK < 0 || !cursor->interrupted)
+		return false;
+	link = arch_code_address(any_register(memory, REGISTER_LINK));
+	if (link - cursor->pc + OWN_CALL_RANGE < 2ULL * OWN_CALL_RANGE ||
+	    link == arch_code_address(stack_word(memory, cursor->fp + 8)))
+		return false;
+	cursor->pc = link;
+	return true;
+}
+
+STEP void step_by_frame_pointer(struct stack_memory *memory)
+{
+	struct unwind_cursor *cursor = &memory->cursor;
+	__u64 record = cursor->fp;
+
+	if (!step_out_of_leaf(memory)) {
+		cursor->fp = stack_word(memory, record);
+		cursor->pc = stack_word(memory, record + 8);
+		cursor->sp = record + 16;
+		/* If the register held no frame pointer, the memory is not to blame. */
+		cursor->astray |= cursor->unreadable | (cursor->fp == record) | !cursor->pc;
+	}
+	cursor->interrupted = false;
+	cursor->by_frame_pointer = true;
+}
+
+STEP void step_out_of_signal(struct stack_memory *memory)
+{
+	struct unwind_cursor *cursor = &memory->cursor;
+	__u64 frame = cursor->sp;
+
+	cursor->aux = stack_word(memory, frame + arch_signal_offset(REGISTER_AUX));
+	cursor->fp = stack_word(memory, frame + arch_signal_offset(REGISTER_FP));
+	cursor->sp = stack_word(memory, frame + arch_signal_offset(REGISTER_SP));
+	cursor->pc = stack_word(memory, frame + arch_signal_offset(REGISTER_PC));
+	cursor->signal_frame = frame;
+	cursor->interrupted = true;
+	cursor->by_frame_pointer = false;
+}
+
+/*
+ * Moves the cursor to the caller of the frame that `rule` describes. A signal frame cannot be found
+ * from a guessed stack pointer, but where that happens the kernel has put a frame record in it.
+ */
+STEP enum walk_end unwind_step(struct stack_memory *memory, const struct unwind_rule *rule)
+{
+	struct unwind_cursor *cursor = &memory->cursor;
+	__u8 kind = rule->kind;
+
+	if (kind == RULE_CFI || (kind == RULE_LEAF && cursor->interrupted))
+		step_by_rule(memory, rule);
+	else if (kind == RULE_END)
+		return WALK_COMPLETE;
+	else if (kind == RULE_UNKNOWN)
+		return WALK_ASTRAY;
+	else if (kind == RULE_SIGNAL && (FRAME_RECORD_GIVES_SP || !cursor->by_frame_pointer))
+		step_out_of_signal(memory);
+	else if (cursor->fp)
+		step_by_frame_pointer(memory);
+	else /* a zero ends a chain, but proves nothing in code that may not keep one */
+		return cursor->by_frame_pointer ? WALK_COMPLETE : WALK_ASTRAY;
+	if (cursor->astray)
+		return WALK_ASTRAY;
+	if (cursor->unreadable)
+		return WALK_UNREADABLE;
+	cursor->pc = arch_code_address(cursor->pc);
+	return WALK_ON;
+}
+
+/* What stands in the stack for the frame at `offset` of `image`. */
+STEP struct frame frame_for(const struct unwind_rule *rule, __u64 image, __u64 offset)
+{
+	return rule->kind == RULE_SIGNAL ? (struct frame){ IMAGE_SIGNAL, 0 } :
+					   (struct frame){ image, offset };
+}

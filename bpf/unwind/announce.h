@@ -1,0 +1,108 @@
+/* The ring buffer, and the set of ids that the loader has been told of. */
+#pragma once
+
+#include "abi/stacks.h"
+#include "lib/loss.h"
+
+#define SEEN_PROBES 32
+
+const volatile struct stacks_config stacks = {};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 22);
+} records SEC(".maps");
+
+/*
+ * Open addressing, without locks: CPUs that race can only overwrite each other's entry, and then
+ * something is announced twice. The loader keeps it at most half full.
+ */
+DEFINE_MAP(seen, BPF_MAP_TYPE_ARRAY, 1, __u32, __u64);
+
+__u64 stack_count;
+__u64 self_checks;
+
+/* The size of a record up to entry `count` of its closing array, in a way the verifier accepts. */
+#define filled_size(record, array, count) \
+	({ \
+		__u64 size_ = offsetof(typeof(*(record)), array) + \
+			      (__u64)(count) * sizeof((record)->array[0]); \
+		asm volatile("if %0 <= %1 goto +1; %0 = %1" \
+			     : "+r"(size_) \
+			     : "i"(sizeof(*(record)))); \
+		size_; \
+	})
+
+/* Whether the ring buffer is more than `eighths` full. */
+static __always_inline bool ring_above(__u64 eighths)
+{
+	return bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) * 8 >
+	       bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) * eighths;
+}
+
+/*
+ * A wakeup is an interrupt, and the loader polls anyway. It is woken only to reach a process's
+ * files while that lives, or to make room.
+ */
+static __always_inline bool send(void *record, __u64 size, bool urgent)
+{
+	return !bpf_ringbuf_output(&records, record, size,
+				   urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+enum sighting {
+	SIGHTING_NEW,
+	SIGHTING_KNOWN,
+	SIGHTING_NO_ROOM,
+};
+
+__noinline int look_up_seen(__u64 id, bool remember)
+{
+	for (__u32 i = 0; i < SEEN_PROBES; i++) {
+		__u64 *slot = array_at(&seen, ((id >> 16) + i) & stacks.seen_mask);
+
+		if (!slot)
+			break;
+		if (*slot == id)
+			return SIGHTING_KNOWN;
+		if (*slot)
+			continue;
+		if (remember)
+			*slot = id;
+		return SIGHTING_NEW;
+	}
+	return SIGHTING_NO_ROOM;
+}
+
+/* For what look_up_seen() does not know. If it fails, the next sighting tries again. */
+static __always_inline bool announce(__u64 id, void *record, __u64 size, bool urgent)
+{
+	if (!send(record, size, urgent))
+		return count_loss(LOSS_RING_FULL);
+	look_up_seen(id, true);
+	return true;
+}
+
+/* Returns the id, or STACK_LOST. */
+static __always_inline __u64 announce_stack(__u64 id, void *record, __u64 size, bool urgent)
+{
+	enum sighting sighting = look_up_seen(id, false);
+
+	if (sighting == SIGHTING_KNOWN)
+		return id;
+	if (sighting == SIGHTING_NO_ROOM || stack_count >= stacks.max_stacks) {
+		count_loss(LOSS_STACK_STORE_FULL);
+		return STACK_LOST;
+	}
+	if (!announce(id, record, size, urgent))
+		return STACK_LOST;
+	__sync_fetch_and_add(&stack_count, 1);
+	return id;
+}
+
+static __always_inline void self_check(__u64 cached, __u64 fresh)
+{
+	__sync_fetch_and_add(&self_checks, 1);
+	if (cached != fresh)
+		count_loss(LOSS_SELF_CHECK);
+}

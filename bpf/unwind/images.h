@@ -1,0 +1,119 @@
+/* From a memory area to the image that it maps, which is announced when first seen. */
+#pragma once
+
+#include "lib/observer.h"
+#include "unwind/announce.h"
+#include "unwind/path.h"
+#include "unwind/walker.h"
+
+static __always_inline void read_mtime(const struct inode *inode, struct image_record *record)
+{
+	const struct inode___private_timespec *private = (const void *)inode;
+	const struct inode___timespec *plain = (const void *)inode;
+
+	if (bpf_core_field_exists(inode->i_mtime_sec)) {
+		record->mtime_s = BPF_CORE_READ(inode, i_mtime_sec);
+		record->mtime_ns = BPF_CORE_READ(inode, i_mtime_nsec);
+	} else if (bpf_core_field_exists(private->__i_mtime)) {
+		record->mtime_s = BPF_CORE_READ(private, __i_mtime.tv_sec);
+		record->mtime_ns = BPF_CORE_READ(private, __i_mtime.tv_nsec);
+	} else {
+		record->mtime_s = BPF_CORE_READ(plain, i_mtime.tv_sec);
+		record->mtime_ns = BPF_CORE_READ(plain, i_mtime.tv_nsec);
+	}
+}
+
+/* A file that is rewritten, or whose inode is used again, gets another id. */
+static __always_inline __u64 identify_file(const struct file *file, struct image_record *record)
+{
+	const struct inode *inode = BPF_CORE_READ(file, f_inode);
+	__u64 id =
+		(__u64)BPF_CORE_READ(inode, i_sb, s_dev) << 32 | BPF_CORE_READ(inode, i_generation);
+
+	record->inode = BPF_CORE_READ(inode, i_ino);
+	record->size = BPF_CORE_READ(inode, i_size);
+	read_mtime(inode, record);
+	id = mix(mix(mix(0, id), record->inode), record->size);
+	return mix(mix(id, record->mtime_s), record->mtime_ns);
+}
+
+static __always_inline struct witness witness_of(const struct task_struct *task)
+{
+	return (struct witness){ observed_pid(task), observed_tid(task) };
+}
+
+/* The walker's `found` and the record's facts about the file are filled in. `file` may be 0. */
+__noinline int announce_image(struct walker *walker, __u64 file)
+{
+	struct image_record *record;
+	const struct task_struct *task;
+	const struct upid *innermost;
+	const struct pid *pid;
+
+	if (!walker)
+		return 0;
+	record = &walker->image;
+	task = (const void *)walker->task;
+	pid = BPF_CORE_READ(task, group_leader, thread_pid);
+	innermost = upid_at(pid, BPF_CORE_READ(pid, level));
+	record->header.kind = RECORD_IMAGE;
+	record->mapping = walker->found;
+	record->witness = witness_of(task);
+	record->inner_pid = BPF_CORE_READ(innermost, nr);
+	record->uid = BPF_CORE_READ(task, cred, euid.val);
+	record->path.size = record->path.size_in_root = 0;
+	if (file)
+		read_file_path(&record->path, (const void *)file, task);
+	return announce(walker->found.image, record,
+			filled_size(record, path.names, record->path.size), false);
+}
+
+/* Describes the area at the walker's cursor in its `found`. False unless that is code. */
+__noinline int describe_area(struct walker *walker)
+{
+	const struct vm_area_struct *area;
+	const struct mm_struct *mm;
+	const struct file *file;
+	struct mapping *found;
+
+	if (!walker || !walker->areas.entry)
+		return false;
+	area = (const void *)walker->areas.entry;
+	mm = (const void *)walker->mm;
+	if (!(BPF_CORE_READ(area, vm_flags) & VM_EXEC) || BPF_CORE_READ(area, vm_mm) != mm)
+		return false;
+	found = &walker->found;
+	found->start = BPF_CORE_READ(area, vm_start);
+	found->size = BPF_CORE_READ(area, vm_end) - found->start;
+	file = BPF_CORE_READ(area, vm_file);
+	if (file) {
+		found->offset = BPF_CORE_READ(area, vm_pgoff) << stacks.page_shift;
+		found->image = identify_file(file, &walker->image) & ~IMAGE_ANONYMOUS;
+	} else if (found->start == (__u64)BPF_CORE_READ(mm, context.vdso)) {
+		found->offset = 0;
+		found->image = IMAGE_VDSO;
+		return true;
+	} else {
+		found->offset = found->start;
+		found->image = walker->space.id | IMAGE_ANONYMOUS;
+	}
+	if (look_up_seen(found->image, false) == SIGHTING_NEW)
+		announce_image(walker, (__u64)file);
+	return true;
+}
+
+__noinline int announce_cgroup(struct walker *walker, __u64 id, __u64 kernfs_node)
+{
+	struct cgroup_record *record;
+
+	if (!walker)
+		return false;
+	if (look_up_seen(mix(RECORD_CGROUP, id), false) != SIGHTING_NEW)
+		return true;
+	record = &walker->cgroup;
+	record->header.kind = RECORD_CGROUP;
+	record->id = id;
+	read_cgroup_path(&record->path, kernfs_node);
+	return announce(mix(RECORD_CGROUP, id), record,
+			filled_size(record, path.names, record->path.size), false);
+}

@@ -1,0 +1,72 @@
+/* From a place in an image to its unwind rule. abi/unwind.h describes the tables. */
+#pragma once
+
+#include "abi/unwind.h"
+#include "lib/base.h"
+
+#define RULE_CACHE_SLOTS 16384
+#define RULE_BITS 0xffffULL
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1);
+	__type(key, __u64);
+	__type(value, struct unwind_chunk);
+} unwind_chunks SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} unwind_rows SEC(".maps");
+
+struct unwind_rule unwind_rules[MAX_RULES];
+
+/*
+ * Direct-mapped. An entry is one word, the place's hash with the rule's number in its low bits, so
+ * all CPUs share it without a lock, and once it is warm they only read it.
+ */
+static __u64 rule_cache[RULE_CACHE_SLOTS];
+
+static __always_inline __u32 row_at(__u32 index)
+{
+	__u64 *pair = array_at(&unwind_rows, index / 2);
+
+	return pair ? *pair >> (index % 2 * 32) : 0;
+}
+
+__noinline __u32 search_rule(__u64 image, __u64 offset)
+{
+	__u64 key = chunk_key(image, offset);
+	struct unwind_chunk *chunk = bpf_map_lookup_elem(&unwind_chunks, &key);
+	__u32 low, count;
+
+	if (!chunk)
+		return RULE_MISSING;
+	low = chunk->first_row;
+	count = chunk->rows;
+	for (int step = 0; step < CHUNK_SHIFT && count > 1; step++) {
+		if (ROW_OFFSET(row_at(low + count / 2)) <= offset % CHUNK_SIZE)
+			low += count / 2;
+		count -= count / 2;
+	}
+	return ROW_RULE(row_at(low));
+}
+
+static __always_inline __u32 cached_rule(__u64 image, __u64 offset)
+{
+	__u64 hash = mix(image, offset);
+	volatile __u64 *slot = &rule_cache[bounded(hash, RULE_CACHE_SLOTS)];
+	__u64 entry = *slot;
+	__u32 rule;
+
+	if ((entry ^ hash) <= RULE_BITS)
+		return entry & RULE_BITS;
+	rule = search_rule(image, offset);
+	if (rule != RULE_MISSING)
+		*slot = (hash & ~RULE_BITS) | rule;
+	return rule;
+}

@@ -1,0 +1,224 @@
+/* User stacks: walked here where the rules are at hand, and by the loader where they are not. */
+#pragma once
+
+#include "unwind/copy.h"
+#include "unwind/rules.h"
+
+/* Registers are saved below the return address, which is read first. */
+#define WINDOW_LEAD 64
+
+/* One read covers many frames. It stays inside the page, as the next may be unmapped. */
+__noinline __u64 read_through_window(struct stack_memory *memory, __u64 address)
+{
+	__u64 start = max(address - WINDOW_LEAD, address & ~(PAGE_SIZE_MIN - 1ULL));
+	__u64 size = min(PAGE_SIZE_MIN - start % PAGE_SIZE_MIN, WINDOW_SIZE);
+
+	if (!memory)
+		return 0;
+	if (stacks.self_check && memory->uncached) {
+		start = address;
+		size = 8;
+	}
+	if (address % 8 || bpf_probe_read_user(memory->window, bounded(size - 1, WINDOW_SIZE) + 1,
+					       (void *)start)) {
+		memory->window_size = 0;
+		memory->cursor.unreadable = true;
+		return 0;
+	}
+	memory->window_start = start;
+	memory->window_size = size;
+	return memory->window[bounded((address - start) / 8, WINDOW_SIZE / 8)];
+}
+
+static __always_inline __u64 stack_word(struct stack_memory *memory, __u64 address)
+{
+	__u64 at = address - memory->window_start;
+
+	if (at < memory->window_size && !(at % 8))
+		return memory->window[bounded(at / 8, WINDOW_SIZE / 8)];
+	return read_through_window(memory, address);
+}
+
+#include "abi/step.h"
+
+static __always_inline __u32 rule_at(struct walker *walker, __u64 image, __u64 offset)
+{
+	if (stacks.unwind_mode == UNWIND_FP || (image & IMAGE_ANONYMOUS))
+		return RULE_OF_FRAME_POINTER;
+	if (stacks.self_check && walker->memory.uncached)
+		return search_rule(image, offset);
+	return cached_rule(image, offset);
+}
+
+/* Records the cursor's frame and steps out of it. Returns an enum walk_end. */
+__noinline int walk_frame(struct walker *walker)
+{
+	const struct unwind_rule *rule;
+	__u64 address, offset;
+	struct frame frame;
+	__u32 number;
+
+	if (!walker)
+		return WALK_ASTRAY;
+	address = cursor_address(&walker->memory.cursor);
+	if (!holds(&walker->here, address) && !enter_mapping(walker, address))
+		return WALK_ASTRAY;
+	offset = address - walker->here.start + walker->here.offset;
+	number = rule_at(walker, walker->here.image, offset);
+	if (number == RULE_MISSING)
+		return WALK_NO_TABLE;
+	rule = &unwind_rules[bounded(number, MAX_RULES)];
+	frame = frame_for(rule, walker->here.image, offset);
+	walker->stack.frames[bounded(walker->stack.depth++, MAX_USER_FRAMES)] = frame;
+	walker->hash = hash_frame(walker->hash, frame);
+	return unwind_step(&walker->memory, rule);
+}
+
+static long walk_next(__u32 index, struct walker **context)
+{
+	struct walker *walker = *context;
+
+	walker->stack.end = walk_frame(walker);
+	return walker->stack.end != WALK_ON;
+}
+
+static __always_inline void rewind_walk(struct walker *walker)
+{
+	cursor_start(&walker->memory.cursor);
+	walker->memory.window_size = walker->here.size = 0;
+	walker->hash = walker->stack.depth = 0;
+}
+
+/* Leaves the frames, how they ended and their id in the walker's `stack`. */
+__noinline int walk(struct walker *walker, bool uncached)
+{
+	struct walker *context = walker;
+
+	if (!walker)
+		return 0;
+	rewind_walk(walker);
+	walker->memory.uncached = uncached;
+	if (arch_is_32_bit(walker->memory.cursor.registers))
+		walker->stack.end = WALK_32_BIT;
+	else if (stacks.unwind_mode == UNWIND_COPY)
+		walker->stack.end = WALK_NO_TABLE;
+	else
+		bpf_loop(MAX_USER_FRAMES, walk_next, &context, 0);
+	if (walker->stack.end == WALK_ON)
+		walker->stack.end = WALK_TOO_DEEP;
+	walker->stack.id = stack_id(walker->hash, walker->stack.end);
+	return 0;
+}
+
+/*
+ * False if the task has no user stack: a kernel thread, an io_uring worker, or a process that has
+ * given up its memory in exit or exec.
+ */
+static __always_inline bool prepare_walk(struct walker *walker, struct task_struct *task)
+{
+	__u64 *registers = walker->memory.cursor.registers;
+	struct mm_struct *mm = task->mm;
+
+	if (!mm || (task->flags & PF_KTHREAD) || !mm->end_code)
+		return false;
+	bpf_probe_read_kernel(registers, REGISTER_COUNT * sizeof(*registers),
+			      (void *)bpf_task_pt_regs(task));
+	enter_space(walker, task, mm);
+	return registers[REGISTER_PC];
+}
+
+static __always_inline __u64 count_switches(const struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
+/* Walks the prepared stack of the current task. Returns its id. */
+__noinline __u64 finish_user_stack(struct walker *walker, __u32 owner, __u32 role, __u64 switches)
+{
+	struct user_stack_record *stack;
+	__u64 fresh = 0;
+
+	if (!walker)
+		return STACK_LOST;
+	stack = &walker->stack;
+	if (stacks.self_check) {
+		walk(walker, true);
+		/* The loader may publish the missing rules between the two walks. */
+		fresh = stack->end == WALK_NO_TABLE ? 0 : stack->id;
+	}
+	walk(walker, false);
+	if (fresh)
+		self_check(stack->id, fresh);
+	if (stack->end == WALK_NO_TABLE && may_copy(walker)) {
+		walker->source = bpf_get_smp_processor_id();
+		if (copy_stack(walker, NULL, (struct ticket){ owner, role }, switches, false))
+			return STACK_COPIED;
+	}
+	stack->header.kind = RECORD_USER_STACK;
+	return announce_stack(stack->id, stack, filled_size(stack, frames, stack->depth), true);
+}
+
+/* `task` is current. `leaving` says that it is being switched out, so that its stack will rest. */
+static __always_inline __u64 user_stack(struct task_struct *task, struct ticket ticket,
+					bool leaving)
+{
+	struct walker *walker = array_at(&walkers, 0);
+
+	if (!walker || !prepare_walk(walker, task))
+		return STACK_NONE;
+	return finish_user_stack(walker, ticket.owner, ticket.role,
+				 leaving ? count_switches(task) : 0);
+}
+
+/* For a sleepable iterator: the stack of a task that is off the CPU. */
+static __always_inline __u64 resting_user_stack(struct task_struct *task, struct ticket ticket)
+{
+	struct walker *walker = &iterator_walker;
+
+	if (!prepare_walk(walker, task))
+		return STACK_NONE;
+	rewind_walk(walker);
+	walker->source = SOURCE_ITERATOR;
+	/* One list serves all of a process's threads, even while it is busy creating more. */
+	walker->space.changes = task->mm->exec_vm;
+	if (copy_stack(walker, task, ticket, count_switches(task), true))
+		return STACK_COPIED;
+	count_loss(LOSS_RING_FULL);
+	return STACK_LOST;
+}
+
+static __always_inline bool is_on_cpu(const struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
+struct peek peek;
+
+/* Reads a process's memory for the loader, which may lack the right to do so itself. */
+SEC("iter.s/task")
+int peek_memory(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (!task)
+		return 0;
+	peek.error = (__s32)bpf_copy_from_user_task(
+		peek.bytes, bounded(peek.size - 1, PEEK_SIZE) + 1, (void *)peek.address, task, 0);
+	peek.switches = is_on_cpu(task) ? 0 : count_switches(task);
+	return 0;
+}
+
+/* Run by the loader on an address of its own code: whether this kernel's tree is as we expect. */
+SEC("raw_tp")
+int find_own_code(void *ctx)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct maple_cursor *areas = &iterator_walker.areas;
+	const struct vm_area_struct *area;
+
+	if (!maple_seek(areas, (__u64)BPF_CORE_READ(task, mm), peek.address))
+		return false;
+	area = (const void *)areas->entry;
+	return BPF_CORE_READ(area, vm_start) <= peek.address &&
+	       BPF_CORE_READ(area, vm_end) == areas->last + 1;
+}

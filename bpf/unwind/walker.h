@@ -1,0 +1,56 @@
+/* Scratch space for one user stack. */
+#pragma once
+
+#include "abi/stacks.h"
+#include "unwind/maple.h"
+
+#define WINDOW_SIZE 1024
+
+struct stack_memory {
+	struct unwind_cursor cursor;
+	__u64 window_start, window_size;
+	__u64 window[WINDOW_SIZE / 8];
+	bool uncached; /* for the self-check */
+};
+
+/* Tells this address space from all others, and its present mappings from its earlier ones. */
+struct space_version {
+	__u64 id;
+	__u64 changes;
+};
+
+struct copy_range {
+	__u64 from, to;
+};
+
+/* Kernel pointers are plain numbers here, so that global functions may be given them. */
+struct walker {
+	struct stack_memory memory;
+	__u64 task, mm;
+	struct space_version space;
+	struct mapping here; /* that of the frame before: most frames share it */
+	__u64 hash;
+	__u32 source;
+
+	struct maple_cursor areas;
+	struct mapping found;
+	struct space_version space_sent; /* whose mappings the loader has from this source */
+	__u64 copy_debt_ns;
+	struct copy_range ranges[2];
+	__u32 mappings_held;
+	bool copy_failed;
+	struct mappings_record mappings;
+	union {
+		struct image_record image;
+		struct cgroup_record cgroup;
+		struct copy_record copy;
+		struct memory_record page;
+	};
+	struct user_stack_record stack;
+};
+
+/* For the hooks, which run with interrupts off and so never on top of one another. */
+DEFINE_MAP(walkers, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct walker);
+
+/* For the iterators, which the hooks can interrupt, and of which the loader runs one at a time. */
+static struct walker iterator_walker;

@@ -1,0 +1,27 @@
+/* Puts copied stacks together from their records, and finishes their walks. */
+#pragma once
+
+#include "collect/stacks/peek.h"
+#include "collect/stacks/store.h"
+#include "collect/stacks/tables.h"
+
+/* Starts out zeroed but for the members above the gap. */
+struct copies {
+	struct stack_store *store;
+	struct tables *tables;
+	struct peeker *peeker;
+	bool by_frame_pointer;
+	bool lazy; /* walk the iterator's copies only when asked for: most never are */
+	uint64_t preload_until_ns; /* until then, files that are met are preloaded whole */
+
+	struct copy_source *sources;
+	struct copy *by_ticket;
+	uint64_t not_stored;
+};
+
+/* Takes any of the RECORD_COPY_* records. */
+void copies_receive(struct copies *copies, const void *record, size_t size);
+/* The id of the stack that was last copied for `ticket`. */
+uint64_t copies_stack(struct copies *copies, struct ticket ticket);
+void copies_forget(struct copies *copies, struct ticket ticket);
+void copies_free(struct copies *copies);

@@ -1,0 +1,194 @@
+#include "collect/stacks/store.h"
+
+#include "base/cleanup.h"
+#include "base/util.h"
+#include "run/interrupt_frames.h"
+
+struct stored_stack {
+	uint64_t id;
+	UT_hash_handle hh;
+	const struct stack *named; /* NULL until asked for; kernel stacks have it at once */
+	struct interrupt_view interrupt;
+	enum walk_end end;
+	size_t depth;
+	struct frame frames[];
+};
+
+static const struct stack *make_stack(struct stack_store *store, const char *const *names,
+				      size_t depth)
+{
+	size_t size = sizeof(struct stack) + depth * sizeof(*names);
+	autofree struct stack *stack = xcalloc(1, size);
+
+	stack->depth = depth;
+	for (size_t i = 0; i < depth; i++)
+		stack->frames[i] = intern(&store->pool, names[i]);
+	return intern_bytes(&store->pool, stack, size);
+}
+
+static struct stored_stack *add(struct stack_store *store, uint64_t id, size_t depth)
+{
+	struct stored_stack *stored = xcalloc(1, sizeof(*stored) + depth * sizeof(struct frame));
+
+	stored->id = id;
+	stored->end = WALK_COMPLETE;
+	stored->depth = depth;
+	hash_add(store->table, id, stored);
+	store->count++;
+	return stored;
+}
+
+void store_add_user(struct stack_store *store, uint64_t id, const struct frame *frames,
+		    size_t depth, enum walk_end end)
+{
+	struct stored_stack *stored;
+
+	if (hash_find(store->table, &id))
+		return;
+	stored = add(store, id, depth);
+	stored->end = end;
+	for (size_t i = 0; i < depth; i++) {
+		stored->frames[i] = frames[i];
+		images_hold(store->images, frames[i].image);
+	}
+}
+
+uint64_t store_add_replayed(struct stack_store *store, const struct frame *frames, size_t depth,
+			    enum walk_end end)
+{
+	uint64_t id = 0;
+
+	for (size_t i = 0; i < depth; i++)
+		id = hash_frame(id, frames[i]);
+	id = stack_id(id, end);
+	if (store->count >= store->limit && !hash_find(store->table, &id))
+		return STACK_LOST;
+	store_add_user(store, id, frames, depth, end);
+	return id;
+}
+
+static bool starts_with_any(const char *name, const char *const *prefixes)
+{
+	for (; *prefixes; prefixes++)
+		if (after_prefix(name, *prefixes))
+			return true;
+	return false;
+}
+
+/* A BPF program has no name where bpf_jit_kallsyms is off. */
+static bool is_own_frame(const char *name)
+{
+	static const char *const own[] = { "bpf_prog_",
+					   "bpf_trace_run",
+					   "bpf_get_stack",
+					   "__bpf_trace_",
+					   "__bpf_get_stack",
+					   "__traceiter_",
+					   "0x",
+					   NULL };
+
+	return starts_with_any(name, own);
+}
+
+static bool enters_softirq(const char *name)
+{
+	return streq(name, "handle_softirqs") || streq(name, "__do_softirq");
+}
+
+/* On the way out of an interrupt the thread acts for itself again, on top of the entry's frames. */
+static bool is_threads_own_work(const char *name)
+{
+	static const char *const own[] = { "irqentry_exit",    "exit_to_user_mode", "arm64_exit_to",
+					   "do_notify_resume", "arch_do_signal",    "get_signal",
+					   "task_work_run",    "__schedule",	    NULL };
+
+	return starts_with_any(name, own);
+}
+
+/* Also tells the BPF side where to cut, so that what was interrupted makes no more stacks. */
+static void find_interrupt(struct stack_store *store, struct stored_stack *stored,
+			   const __u64 *addresses)
+{
+	const struct stack *whole = stored->named;
+
+	stored->interrupt.stack = whole;
+	for (size_t i = 0; i < whole->depth && !is_threads_own_work(whole->frames[i]); i++) {
+		const char *hardirq = arch_interrupt_entered_by(whole->frames[i]);
+
+		if (!hardirq && !enters_softirq(whole->frames[i]))
+			continue;
+		stored->interrupt.stack = make_stack(store, whole->frames, i + 1);
+		stored->interrupt.hardirq = hardirq ? intern(&store->pool, hardirq) : NULL;
+		if (!store->boundaries[boundary_slot(addresses[i])])
+			store->boundaries[boundary_slot(addresses[i])] = addresses[i];
+		return;
+	}
+}
+
+void store_add_kernel(struct stack_store *store, uint64_t id, const __u64 *addresses, size_t depth)
+{
+	const char *names[MAX_KERNEL_FRAMES + 1];
+	struct stored_stack *stored;
+	size_t own = 0, count;
+
+	if (hash_find(store->table, &id))
+		return;
+	for (count = 0; count < MIN(depth, MAX_KERNEL_FRAMES); count++) {
+		names[count] = ksyms_name(store->ksyms, addresses[count] - 1);
+		own += own == count && is_own_frame(names[count]);
+	}
+	if (count >= MAX_KERNEL_FRAMES - 1) /* kernel.perf_event_max_stack, by default */
+		names[count++] = FRAME_TRUNCATED;
+	stored = add(store, id, 0);
+	stored->named = make_stack(store, names + own, count - own);
+	find_interrupt(store, stored, addresses + own);
+}
+
+void store_free(struct stack_store *store)
+{
+	hash_free(store->table, free);
+	pool_free(&store->pool);
+}
+
+static const struct stack *name_user_stack(struct stack_store *store,
+					   const struct stored_stack *stored)
+{
+	const struct stack *stack;
+	name_list names = {};
+
+	for (size_t i = 0; i < stored->depth; i++)
+		images_name(store->images, stored->frames[i], &store->pool, &names);
+	if (stored->end != WALK_COMPLETE)
+		vec_push(&names, FRAME_TRUNCATED);
+	stack = make_stack(store, names.at, names.len);
+	vec_free(&names);
+	return stack;
+}
+
+const struct stack *store_named(struct stack_store *store, uint64_t id)
+{
+	struct stored_stack *stored = hash_find(store->table, &id);
+	const char *instead = id == STACK_NEW_THREAD ? "[new thread]" : FRAME_LOST;
+
+	if (!stored)
+		return make_stack(store, &instead, id != STACK_NONE);
+	if (!stored->named)
+		stored->named = name_user_stack(store, stored);
+	return stored->named;
+}
+
+enum walk_end store_end(struct stack_store *store, uint64_t id)
+{
+	const struct stored_stack *stored = hash_find(store->table, &id);
+
+	return stored ? stored->end : WALK_COMPLETE;
+}
+
+struct interrupt_view store_interrupt(struct stack_store *store, uint64_t id)
+{
+	const struct stored_stack *stored = hash_find(store->table, &id);
+
+	if (stored && stored->interrupt.stack)
+		return stored->interrupt;
+	return (struct interrupt_view){ .stack = store_named(store, id) };
+}

@@ -1,0 +1,37 @@
+/* Every distinct stack by its id: kept as addresses, and named when a report needs it. */
+#pragma once
+
+#include "collect/stacks/images.h"
+#include "run/ksyms.h"
+
+/* Starts out zeroed but for the first four members. */
+struct stack_store {
+	struct images *images;
+	struct ksyms *ksyms;
+	__u64 *boundaries; /* the BPF side's */
+	size_t limit;
+	struct stored_stack *table;
+	size_t count;
+	struct pool pool;
+};
+
+void store_add_user(struct stack_store *store, uint64_t id, const struct frame *frames,
+		    size_t depth, enum walk_end end);
+/* For a stack that the loader walked. Returns its id, or STACK_LOST if the store is full. */
+uint64_t store_add_replayed(struct stack_store *store, const struct frame *frames, size_t depth,
+			    enum walk_end end);
+void store_add_kernel(struct stack_store *store, uint64_t id, const __u64 *addresses, size_t depth);
+void store_free(struct stack_store *store);
+
+/* Takes the ids with a fixed meaning too. */
+const struct stack *store_named(struct stack_store *store, uint64_t id);
+/* How a user stack ended; WALK_COMPLETE for any other id. */
+enum walk_end store_end(struct stack_store *store, uint64_t id);
+
+/* What a kernel stack shows of an interrupt. */
+struct interrupt_view {
+	const struct stack *stack; /* up to the entry of the innermost interrupt or softirq */
+	const char *hardirq; /* its name, if that is a hardware interrupt; else NULL */
+};
+
+struct interrupt_view store_interrupt(struct stack_store *store, uint64_t id);

@@ -1,0 +1,38 @@
+/* Address spaces, and the files that are mapped in them. */
+#pragma once
+
+#include "core.h"
+
+#define VM_EXEC 0x4
+
+struct maple_tree {
+	void *ma_root;
+} CORE;
+
+typedef struct {
+	void *vdso;
+} CORE mm_context_t;
+
+struct mm_struct {
+	struct maple_tree mm_mt;
+	unsigned long exec_vm;
+	unsigned long end_code;
+	unsigned long start_stack;
+	mm_context_t context;
+	int mm_lock_seq; /* only with per-VMA locks */
+} CORE;
+
+struct mm_struct___seqcount {
+	struct seqcount {
+		unsigned int sequence;
+	} CORE mm_lock_seq;
+} CORE;
+
+struct vm_area_struct {
+	unsigned long vm_start;
+	unsigned long vm_end;
+	struct mm_struct *vm_mm;
+	unsigned long vm_flags;
+	unsigned long vm_pgoff;
+	struct file *vm_file;
+} CORE;
