@@ -121,7 +121,7 @@ assert_sleep_is() { # PATTERN
 @test "Rust has whole stacks and demangled names" {
 	profile_command -- "$PROGRAMS/rust"
 	assert_verdicts rust/sleep
-	assert_jq "$OUT" '[.rows[].user_stack[]] | every(test("^_ZN|^_R|\\$LT\\$|::h\\h{16}$") | not)'
+	assert_jq "$OUT" '[.rows[].user_stack[]] | every(test("^_ZN|^_R|\\$LT\\$|::h[0-9a-f]{16}$") | not)'
 }
 
 @test "names are right when the file was replaced before the trace" {

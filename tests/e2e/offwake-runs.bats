@@ -156,7 +156,7 @@ setup() {
 		map && /^map_id/ { of[$2] = bytes } END { for (id in of) sum += of[id]; print sum }' \
 		"/proc/$TRACER_PID"/fdinfo/*)
 	trace_stop
-	told=$(grep -v libbpf "$ERR" | grep -i 'map' | grep -Eo '[0-9]+ bytes')
+	told=$(grep -v libbpf "$ERR" | grep -m1 -i 'maps' | grep -Eo '[0-9]+ bytes')
 	assert_within "${told% *}" "$held" 10
 }
 

@@ -64,7 +64,7 @@ profile_command() { # [OPTION...] -- COMMAND...
 assert_verdicts() { # GLOB...
 	local faults
 	faults=$(trap - DEBUG && list_faults "$@") # bats's trap would run at each line
-	[[ -z $faults ]] || fail "$faults" "bpfprof's stderr: $(<"$ERR")"
+	[[ -z $faults ]] || fail "$(sort -u <<<"$faults")" "bpfprof's stderr: $(<"$ERR")"
 }
 
 list_faults() {

@@ -24,7 +24,7 @@ def frame_regex:
 def library_regex: "(?:(?!\\[|0x)[^\u0001]+\u0001){0,12}";
 
 def root_regex:
-	"(?:_start|_*(?:GI_+)?clone3?|thread_start|libc\\.so\\.6\\+0x\\h+"
+	"(?:_start|_*(?:GI_+)?clone3?|thread_start|libc\\.so\\.6\\+0x[0-9a-f]+"
 	+ "|runtime\\.(?:goexit|mstart|rt0_go|clone)(?:\\.abi0)?)\u0001";
 
 def pattern_regex:
@@ -44,7 +44,7 @@ def show_stack:
 
 def show_row: "\(.count) x \(.state), \(off_ns) ns: \(.user_stack | show_stack)";
 
-def show_largest: sort_by(-off_ns) | .[:3] | map(show_row) | join(" | ");
+def show_largest: sort_by(-off_ns) | .[:2] | map(show_row) | join(" | ");
 
 # A thread is charged for a little of each wakeup, so its time off the CPU lies between the time
 # that passed and that time less its CPU time. The report may miss that by 3%.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 __thread struct tally tally;
@@ -156,6 +157,14 @@ FRAME void receive_byte(int fd)
 	char byte;
 
 	MUST(read(fd, &byte, 1) == 1);
+}
+
+long times_blocked(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nvcsw;
 }
 
 long number_argument(int argc, char **argv, int index, long otherwise)

@@ -93,4 +93,7 @@ void await_child(pid_t pid);
 void send_byte(int fd);
 void receive_byte(int fd);
 
+/* How often the calling thread has blocked, by the kernel's count. */
+long times_blocked(void);
+
 long number_argument(int argc, char **argv, int index, long otherwise);

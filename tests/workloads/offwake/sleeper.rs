@@ -13,13 +13,14 @@ mod hotel {
         #[inline(never)]
         fn rest(&self) -> u32 {
             std::thread::sleep(self.0);
-            self.0.subsec_millis()
+            // Work after the call, which the compiler cannot fold, keeps this frame on the stack.
+            std::process::id()
         }
     }
 
     #[inline(never)]
     pub fn stay<G: Guest>(guest: &G) -> u32 {
-        guest.rest() + guest.rest() + guest.rest()
+        guest.rest() ^ guest.rest() ^ guest.rest()
     }
 }
 
@@ -33,9 +34,8 @@ fn gate(word: &str) {
 fn main() {
     gate("ready");
     let began = Instant::now();
-    assert_eq!(hotel::stay(&hotel::Tourist(Duration::from_millis(200))), 600);
+    let pid = hotel::stay(&hotel::Tourist(Duration::from_millis(200)));
     let ns = began.elapsed().as_nanos();
-    let pid = std::process::id();
     let stack = "...;%Tourist%::rest;sleeper::hotel::stay%;sleeper::main;...;...;main;<root>";
     print!(r#"{{"program":"rust","scene":"sleep","pid":{pid},"tid":{pid},"stack":"{stack}","#);
     print!(r#""state":"S","kernel":"nanosleep","count":3,"ns":{ns},"cpu_ns":0,"#);

@@ -18,7 +18,7 @@ void TWIN(void (*function)(void));
 
 FRAME void TWIN(void (*function)(void))
 {
-	char frame[FRAME_BYTES] = "";
+	char frame[FRAME_BYTES];
 
 	USE(frame);
 	function();
