@@ -24,6 +24,7 @@ struct thread {
 	__u64 since;
 	__u64 began; /* for -m and -M, which judge the whole wait */
 	__u64 runnable_at; /* 0 while blocked */
+	__u64 cpu_time; /* the scheduler's count, when the wait began */
 	struct waker waker;
 	/* The iterator has one of its own, as the thread may run while it is being filled. */
 	struct sleeper sleepers[2];
@@ -91,11 +92,14 @@ static __always_inline void describe_sleeper(struct sleeper *sleeper, struct tas
 }
 
 /* The exchange orders the sleeper's description before it, for an iterator on another CPU. */
-static __always_inline void start_clock(struct thread *thread, __u64 now, __u32 state)
+static __always_inline void start_clock(struct thread *thread, struct task_struct *task, __u64 now,
+					__u32 state)
 {
+	thread->cpu_time = task->se.sum_exec_runtime;
+	now &= ~FOUND_ASLEEP;
 	thread->began = now;
 	thread->runnable_at = state == TASK_RUNNING ? now : 0;
-	__sync_lock_test_and_set(&thread->since, now & ~FOUND_ASLEEP);
+	__sync_lock_test_and_set(&thread->since, now);
 }
 
 static __always_inline void begin_wait(void *ctx, struct thread *thread, struct task_struct *task,
@@ -106,18 +110,26 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 	describe_sleeper(sleeper, task, state, NULL);
 	if (!sleeper->idle) {
 		if (waits.kernel_stacks)
-			sleeper->kernel_stack = kernel_stack(
-				ctx, task, state ? SITE_BLOCKED : SITE_PREEMPTED, false);
+			sleeper->kernel_stack =
+				kernel_stack(ctx, task, locate_stack(ctx, task),
+					     state ? SITE_BLOCKED : SITE_PREEMPTED, false);
 		if (waits.user_stacks)
 			sleeper->user_stack =
 				user_stack(task, (struct ticket){ task->pid, ROLE_SLEEPER }, true);
 	}
-	start_clock(thread, now, state);
+	start_clock(thread, task, now, state);
+}
+
+/* The kernel did not run us when the thread was switched in. Its CPU time tells when that was. */
+static __always_inline void end_unseen_wait(struct thread *thread, struct task_struct *task,
+					    __u64 now)
+{
+	end_wait(thread, task->pid, now - (task->se.sum_exec_runtime - thread->cpu_time));
 }
 
 /* Some interrupts have no tracepoint. They are known by their stack, here or in the loader. */
-static __always_inline enum wake_source identify_waker(void *ctx, struct task_struct *current,
-						       struct waker *waker)
+static __always_inline enum wake_source identify_waker(struct task_struct *current,
+						       bool on_task_stack, struct waker *waker)
 {
 	struct cpu_context *context = cpu_context();
 
@@ -131,7 +143,7 @@ static __always_inline enum wake_source identify_waker(void *ctx, struct task_st
 		waker->softirq = context->softirq - 1;
 		return WAKE_SOFTIRQ;
 	}
-	if (!current->pid || !on_task_stack(ctx, current))
+	if (!current->pid || !on_task_stack)
 		return WAKE_IRQ;
 	read_ids(current, &waker->pid, &waker->tid);
 	copy_comm(waker->name, current);
@@ -143,6 +155,7 @@ int BPF_PROG(on_waking, struct task_struct *wakee)
 {
 	struct task_struct *current = bpf_get_current_task_btf();
 	struct thread *thread = known_thread(wakee);
+	struct kernel_scratch *scratch;
 	struct waker *waker;
 	__u32 state;
 
@@ -156,9 +169,11 @@ int BPF_PROG(on_waking, struct task_struct *wakee)
 		return 0;
 	if (!wait_wanted(wakee, state) || is_idle_wait(wakee, state))
 		return 0;
-	waker->source = identify_waker(ctx, current, waker);
+	scratch = locate_stack(ctx, current);
+	waker->source = identify_waker(current, scratch && scratch->on_task_stack, waker);
 	/* Taken even under -U, for the loader to find interrupts in. */
-	waker->kernel_stack = kernel_stack(ctx, current, waker->source, waker->source != WAKE_TASK);
+	waker->kernel_stack =
+		kernel_stack(ctx, current, scratch, waker->source, waker->source != WAKE_TASK);
 	if (waits.user_stacks && waker->pid && current->tgid != observer.tgid)
 		waker->user_stack =
 			user_stack(current, (struct ticket){ wakee->pid, ROLE_WAKER }, false);
@@ -188,7 +203,7 @@ int BPF_PROG(on_new_thread, struct task_struct *task)
 	thread->waker.source = WAKE_TASK;
 	read_ids(creator, &thread->waker.pid, &thread->waker.tid);
 	copy_comm(thread->waker.name, creator);
-	start_clock(thread, bpf_ktime_get_ns(), TASK_RUNNING);
+	start_clock(thread, task, bpf_ktime_get_ns(), TASK_RUNNING);
 	return 0;
 }
 
@@ -205,13 +220,18 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		end_wait(arriving, next->pid, now);
 	}
 	leaving = target_thread(prev);
-	if (!leaving || (prev_state & TASK_DEAD))
+	if (!leaving)
+		return 0;
+	now = now ?: bpf_ktime_get_ns();
+	if (leaving->since)
+		end_unseen_wait(leaving, prev, now);
+	if (prev_state & TASK_DEAD)
 		return 0;
 	/* A pending signal cancels the sleep, which not every kernel shows in prev_state. */
 	if (preempt || prev->__state == TASK_RUNNING)
 		prev_state = TASK_RUNNING;
 	if (wait_wanted(prev, prev_state))
-		begin_wait(ctx, leaving, prev, prev_state, now ?: bpf_ktime_get_ns());
+		begin_wait(ctx, leaving, prev, prev_state, now);
 	return 0;
 }
 
@@ -248,6 +268,7 @@ int find_sleepers(struct bpf_iter__task *ctx)
 	if (!sleeper->idle && waits.user_stacks)
 		sleeper->user_stack =
 			resting_user_stack(task, (struct ticket){ task->pid, ROLE_FOUND_ASLEEP });
+	thread->cpu_time = task->se.sum_exec_runtime;
 	__sync_val_compare_and_swap(&thread->since, 0, FOUND_ASLEEP);
 	/* If it has run meanwhile, that wait is over, and the hooks have seen all since. */
 	if (is_on_cpu(task) || count_switches(task) != switches)

@@ -62,11 +62,16 @@ struct cred {
 	kuid_t euid;
 } CORE;
 
+struct sched_entity {
+	__u64 sum_exec_runtime;
+} CORE;
+
 struct task_struct {
 	unsigned int __state;
 	void *stack;
 	unsigned int flags;
 	int on_cpu; /* a single byte in newer kernels */
+	struct sched_entity se;
 	struct mm_struct *mm;
 	int exit_state;
 	int pid;

@@ -49,7 +49,8 @@ struct memo_set {
 };
 
 struct kernel_scratch {
-	__u64 bottom, top;
+	__u64 bottom, top, task_stack;
+	bool on_task_stack;
 	__u32 word_count; /* 0: too deep to remember */
 	__u32 depth, way;
 	__u32 lowest, highest; /* of the frames' low halves */
@@ -226,51 +227,52 @@ static __always_inline void remember(struct kernel_scratch *scratch, struct memo
 	memo_learn(scratch, &set->ways[bounded(scratch->way, MEMO_WAYS)]);
 }
 
-/* The tracepoint's arguments lie on the stack that it fired on. */
-static __always_inline bool on_task_stack(void *ctx, struct task_struct *task)
+/* Finds the stack that a tracepoint fired on by its arguments, which lie there. */
+static __always_inline struct kernel_scratch *locate_stack(void *ctx, struct task_struct *task)
 {
-	void *regs = (void *)bpf_task_pt_regs(task);
+	struct kernel_scratch *scratch = array_at(&kernel_scratches, 0);
 
-	return (__u64)(regs - ctx) < (__u64)(regs - task->stack);
+	if (!scratch)
+		return NULL;
+	scratch->bottom = (__u64)ctx;
+	scratch->top = bpf_task_pt_regs(task);
+	scratch->task_stack = (__u64)task->stack;
+	barrier(); /* read back from memory, the pointers are numbers to the verifier */
+	scratch->on_task_stack =
+		scratch->top - scratch->bottom < scratch->top - scratch->task_stack;
+	/* An interrupt stack ends at a page's end, and is seldom a page deep. */
+	if (!scratch->on_task_stack)
+		scratch->top = (scratch->bottom | (PAGE_SIZE_MIN - 1)) + 1;
+	return scratch;
 }
 
 /* Reads the stack above the tracepoint, and returns the set of memos that may know it. */
-static __always_inline struct memo_set *read_stack(struct kernel_scratch *scratch, void *ctx,
+static __always_inline struct memo_set *read_stack(struct kernel_scratch *scratch,
 						   struct task_struct *task, __u32 site)
 {
-	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
-	bool own_stack = on_task_stack(ctx, task);
-	__u64 size, kind;
+	__u64 size = scratch->top - scratch->bottom, kind = ~0U;
 
-	scratch->bottom = (__u64)ctx;
-	scratch->top = (__u64)regs;
-	barrier(); /* read back from memory, the pointers are numbers to the verifier */
-	/* An interrupt stack ends at a page's end, and is seldom a page deep. */
-	size = own_stack ? scratch->top - scratch->bottom :
-			   PAGE_SIZE_MIN - scratch->bottom % PAGE_SIZE_MIN;
 	scratch->word_count = size <= sizeof(scratch->words) ? size / 8 : 0;
 	if (scratch->word_count)
 		bpf_probe_read_kernel(scratch->words, bounded(size - 1, sizeof(scratch->words)) + 1,
 				      (void *)scratch->bottom);
 	/* Only a system call has the random offset; elsewhere the depth tells stacks apart. */
-	kind = own_stack && task->mm ? arch_syscall_number(regs) : ~0U;
+	if (scratch->on_task_stack && task->mm)
+		kind = arch_syscall_number((void *)bpf_task_pt_regs(task));
 	return array_at(&memos, mix(mix(0, site), kind == ~0U ? size << 16 : kind) % MEMO_SETS);
 }
 
 /*
- * The id of the current kernel stack. `site` is a small number for the place of the call, and for
- * whatever else is known to change the stack.
+ * The id of the stack that locate_stack() found. `site` is a small number for the place of the
+ * call, and for whatever else is known to change the stack.
  */
-static __always_inline __u64 kernel_stack(void *ctx, struct task_struct *task, __u32 site, bool cut)
+static __always_inline __u64 kernel_stack(void *ctx, struct task_struct *task,
+					  struct kernel_scratch *scratch, __u32 site, bool cut)
 {
-	struct kernel_scratch *scratch = array_at(&kernel_scratches, 0);
+	struct memo_set *set = scratch ? read_stack(scratch, task, site) : NULL;
 	__u64 remembered = 0, id;
-	struct memo_set *set;
 	long size;
 
-	if (!scratch)
-		return STACK_LOST;
-	set = read_stack(scratch, ctx, task, site);
 	if (!set)
 		return STACK_LOST;
 	for (__u32 way = 0; way < MEMO_WAYS && !remembered; way++)

@@ -89,7 +89,10 @@ static __always_inline void rewind_walk(struct walker *walker)
 	walker->hash = walker->stack.depth = 0;
 }
 
-/* Leaves the frames, how they ended and their id in the walker's `stack`. */
+/*
+ * Leaves the frames, how they ended and their id in the walker's `stack`. From here to a file's
+ * path the calls are as deep as older verifiers allow.
+ */
 __noinline int walk(struct walker *walker, bool uncached)
 {
 	struct walker *context = walker;
@@ -133,14 +136,12 @@ static __always_inline __u64 count_switches(const struct task_struct *task)
 }
 
 /* Walks the prepared stack of the current task. Returns its id. */
-__noinline __u64 finish_user_stack(struct walker *walker, __u32 owner, __u32 role, __u64 switches)
+static __always_inline __u64 finish_user_stack(struct walker *walker, struct ticket ticket,
+					       __u64 switches)
 {
-	struct user_stack_record *stack;
+	struct user_stack_record *stack = &walker->stack;
 	__u64 fresh = 0;
 
-	if (!walker)
-		return STACK_LOST;
-	stack = &walker->stack;
 	if (stacks.self_check) {
 		walk(walker, true);
 		/* The loader may publish the missing rules between the two walks. */
@@ -151,7 +152,7 @@ __noinline __u64 finish_user_stack(struct walker *walker, __u32 owner, __u32 rol
 		self_check(stack->id, fresh);
 	if (stack->end == WALK_NO_TABLE && may_copy(walker)) {
 		walker->source = bpf_get_smp_processor_id();
-		if (copy_stack(walker, NULL, (struct ticket){ owner, role }, switches, false))
+		if (copy_stack(walker, NULL, ticket, switches, false))
 			return STACK_COPIED;
 	}
 	stack->header.kind = RECORD_USER_STACK;
@@ -166,8 +167,7 @@ static __always_inline __u64 user_stack(struct task_struct *task, struct ticket 
 
 	if (!walker || !prepare_walk(walker, task))
 		return STACK_NONE;
-	return finish_user_stack(walker, ticket.owner, ticket.role,
-				 leaving ? count_switches(task) : 0);
+	return finish_user_stack(walker, ticket, leaving ? count_switches(task) : 0);
 }
 
 /* For a sleepable iterator: the stack of a task that is off the CPU. */

@@ -22,7 +22,7 @@ DEFINE_MAP(wait_scratches, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct wait_reco
 static __always_inline bool measure(const struct thread *thread, __u64 since, __u64 until,
 				    struct wait_sums *sums)
 {
-	__u64 start = max(since, window_start), end = min(until, window_end);
+	__u64 start = max(since & ~FOUND_ASLEEP, window_start), end = min(until, window_end);
 	__u64 whole = end - max(thread->began, window_start);
 	__u64 runnable = thread->runnable_at ? min(max(thread->runnable_at, start), end) : end;
 

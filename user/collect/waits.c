@@ -167,7 +167,7 @@ static void configure(struct waits *self, const struct run *run)
 {
 	const struct waits_settings *settings = self->settings;
 	uint32_t seen = power_of_two_from(2 * (settings->stack_storage + OTHER_SEEN_IDS));
-	uint64_t ring = (uint64_t)libbpf_num_possible_cpus() * RING_PER_CPU;
+	uint64_t ring = possible_cpus() * RING_PER_CPU;
 	struct waits_bpf *skel = self->skel;
 
 	target_configure(&run->target, skel->obj, &skel->rodata->target);
@@ -273,16 +273,16 @@ static int waits_begin(struct collector *collector, UNUSED struct run *run, uint
 
 static int drain_aside(struct waits *self, enum aside which, uint64_t epoch, struct wait_sums *into)
 {
-	const struct bpf_map *map = self->skel->maps.set_aside;
-	size_t cpus = libbpf_num_possible_cpus(), size = cpus * sizeof(*into);
+	int map = bpf_map__fd(self->skel->maps.set_aside);
+	size_t cpus = possible_cpus(), size = cpus * sizeof(*into);
 	autofree struct wait_sums *sums = xcalloc(1, size);
 	__u32 key = 2 * which + epoch;
-	int err = bpf_map__lookup_elem(map, &key, sizeof(key), sums, size, 0);
+	int err = bpf_map_lookup_elem(map, &key, sums);
 
 	for (size_t cpu = 0; cpu < cpus; cpu++)
 		wait_sums_add(into, &sums[cpu]);
 	memset(sums, 0, size);
-	return err ?: bpf_map__update_elem(map, &key, sizeof(key), sums, size, BPF_ANY);
+	return err ?: bpf_map_update_elem(map, &key, sums, BPF_ANY);
 }
 
 static int drain_rows(struct waits *self, uint64_t epoch)

@@ -21,6 +21,11 @@ const struct btf *kernel_types(void)
 	return types;
 }
 
+void kernel_types_forget(void)
+{
+	btf__free(take_ptr(types));
+}
+
 static int find_type(const char *prefix, const char *name, int btf_kind)
 {
 	autofree char *whole = xasprintf("%s%s", prefix, name);
@@ -118,7 +123,7 @@ int kernel_use_types(const char *file)
 		return in_sysfs ? 0 : explain_missing_types();
 	if (file == types_file)
 		return 0;
-	btf__free(types);
+	kernel_types_forget();
 	types = btf__parse(file, NULL);
 	if (!types)
 		return log_error(-errno,

@@ -8,6 +8,8 @@ int kernel_use_types(const char *file);
 
 /* Those types, read on first use; NULL if there are none. */
 const struct btf *kernel_types(void);
+/* Gives back their megabytes; what kernel_types() returned is then gone. */
+void kernel_types_forget(void);
 bool kernel_has_type(const char *name, int btf_kind);
 bool kernel_has_tracepoint(const char *name);
 

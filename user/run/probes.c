@@ -12,6 +12,7 @@
 #include "sys/caps.h"
 
 #define QUIESCE_FALLBACK_US 20000
+#define MAX_CPUS 8192 /* the most that a kernel can be built for */
 
 static const struct loss_kind no_thread_state = {
 	"no_thread_state",
@@ -72,7 +73,9 @@ int probes_load(struct probes *probes, struct bpf_object_skeleton *skeleton)
 	int err;
 
 	probes->object = *skeleton->obj;
+	kernel_types_forget(); /* libbpf is about to read its own copy */
 	err = bpf_object__load_skeleton(skeleton);
+	kernel_types_forget();
 	if (err)
 		return kernel_explain_refusal(err, "load", bpf_object__name(probes->object));
 	if (log_is_verbose())
@@ -113,12 +116,36 @@ void probes_detach(struct probes *probes)
 	vec_free(&probes->links);
 }
 
+/* A fresh per-CPU value reads as one zero for each. */
+static size_t count_cpus_by_map(void)
+{
+	autoclose int map = bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, NULL, 4, 8, 1, NULL);
+	autofree uint64_t *values = xcalloc(MAX_CPUS, sizeof(*values));
+	size_t count = 0;
+
+	memset(values, 0xff, MAX_CPUS * sizeof(*values));
+	if (bpf_map_lookup_elem(map, &(__u32){ 0 }, values))
+		return MAX_CPUS;
+	while (count < MAX_CPUS && !values[count])
+		count++;
+	return count;
+}
+
+size_t possible_cpus(void)
+{
+	static size_t count;
+
+	if (!count)
+		count = libbpf_num_possible_cpus() > 0 ? (size_t)libbpf_num_possible_cpus() :
+							 count_cpus_by_map();
+	return count;
+}
+
 int percpu_sum(const struct bpf_map *map, __u32 index, uint64_t *sums, size_t count)
 {
-	size_t total = count * MAX(libbpf_num_possible_cpus(), 1);
+	size_t total = count * possible_cpus();
 	autofree uint64_t *values = xcalloc(total, sizeof(*values));
-	int err = bpf_map__lookup_elem(map, &index, sizeof(index), values, total * sizeof(*values),
-				       0);
+	int err = bpf_map_lookup_elem(bpf_map__fd(map), &index, values);
 
 	if (err)
 		return log_error(err, "cannot read the map %s: %m; run again with -v",

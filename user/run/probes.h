@@ -40,6 +40,9 @@ void probes_detach(struct probes *probes);
 int probes_report_losses(struct probes *probes, const struct loss_kind *kinds, size_t count,
 			 struct report *report);
 
+/* The length of a per-CPU value. Unlike libbpf's count and its checked calls, it needs no /sys. */
+size_t possible_cpus(void);
+
 /* Sums a per-CPU array's entry of `count` 64-bit counters into `sums`. */
 int percpu_sum(const struct bpf_map *map, __u32 index, uint64_t *sums, size_t count);
 

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "base/util.h"
@@ -39,11 +41,45 @@ static _Noreturn void wait_and_exec(int gate, char **argv, const sigset_t *mask)
 	_exit(STATUS_FAILED);
 }
 
+static int cannot_run(int err, const char *name)
+{
+	return log_error(err, "cannot run %s: %m; check its name, PATH and permissions", name);
+}
+
+static int check_executable(const char *path)
+{
+	struct stat info;
+
+	if (stat(path, &info) || access(path, X_OK))
+		return -errno;
+	return S_ISREG(info.st_mode) ? 0 : -EACCES;
+}
+
+/* Searches as execvp will, so that a slip of the finger is told before anything is loaded. */
+static int find_executable(const char *name)
+{
+	autofree char *directories = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
+	char *rest = directories;
+	int err = -ENOENT;
+
+	if (!*name || strchr(name, '/'))
+		return check_executable(name);
+	for (const char *directory; err && (directory = strsep(&rest, ":"));) {
+		autofree char *path = xasprintf("%s/%s", *directory ? directory : ".", name);
+
+		if (access(path, F_OK) == 0)
+			err = check_executable(path);
+	}
+	return err;
+}
+
 int child_prepare(struct child *child, char **argv, const sigset_t *mask)
 {
-	int ends[2], err;
+	int ends[2], err = find_executable(argv[0]);
 	pid_t pid;
 
+	if (err)
+		return cannot_run(err, argv[0]);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return log_error(-errno, "cannot prepare %s: %m; raise ulimit -n", argv[0]);
 	pid = fork();
@@ -69,8 +105,7 @@ int child_release(struct child *child)
 	child->released = true;
 	/* A child that was killed meanwhile is found by child_reap(). */
 	if (send(gate, "", 1, MSG_NOSIGNAL) == 1 && read(gate, &err, sizeof(err)) == sizeof(err))
-		return log_error(err, "cannot run %s: %m; check its name, PATH and permissions",
-				 child->name);
+		return cannot_run(err, child->name);
 	return 0;
 }
 
