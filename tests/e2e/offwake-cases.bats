@@ -40,7 +40,7 @@ check() { # FILTER
 		def mostly(condition): (map(select(condition)) | total(.blocked_ns)) as $part
 			| total(.blocked_ns) | at_least(1), (. as $all | $part | within($all; 3));
 		def woken_by($pattern): mostly(.waker.user_stack | fits($pattern));
-		def timed($ns): lasts($ns), mostly(.waker.kind == "timer");
+		def timed($ns): lasts($ns), mostly(.waker.kind == "timer" or waker_missed);
 		($truth | add) as $t | sound, (.self_check.disagreed | equals(0)), '"$1"
 }
 

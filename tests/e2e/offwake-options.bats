@@ -59,7 +59,7 @@ truth_us() { jq --arg scene "$1" 'select(.scene == $scene) | .ns / 1000 | round'
 	judged json
 	assert_verdicts report/sound 'medley/*'
 	assert_equal "$(wc -l <"$OUT")" 1
-	assert_jq "$OUT" '([.schema, .command, .losses] | equals([1, "offwake", {}])),
+	assert_jq "$OUT" '([.schema, .command, own_losses] | equals([1, "offwake", {}])),
 		([.duration_ns, (.rows[] | .pid, .tid, .count, .blocked_ns, .runq_ns, .max_ns)]
 			| every(type == "number" and . == floor and . >= 0)),
 		(.rows | every([.comm, .complete, .user_stack, .kernel_stack | type]
@@ -139,10 +139,10 @@ truth_us() { jq --arg scene "$1" 'select(.scene == $scene) | .ns / 1000 | round'
 	local f='[^;]+;' line
 	use_run folded
 	run -1 grep -Ev '^[^;]+(;[^;]+)*;--(;[^;]+)+ [0-9]+$' "$OUT"
-	line=$(grep -E "^reader;($f)+reader;receive_byte;($f)+[a-z_]*pipe_read;($f)+--;" "$OUT")
+	line=$(grep -E "^reader;($f)+reader;receive_byte;($f)+[a-z_]*pipe_read;($f)+--;($f)+lengthy " "$OUT")
 	assert_matches "$line" "--;($f)+[a-z_]*pipe_write;($f)+send_byte;lengthy;($f)+lengthy [0-9]+$"
-	line=$(grep -E "^lengthy;($f)+lengthy;doze;($f)+--;($f)+\[timer\] " "$OUT")
-	assert_within "${line##* }" "$(truth_us lengthy)" 3
+	assert_within "${line##* }" "$(truth_us reader)" 3
+	grep -Eq "^brief;($f)+brief;doze;($f)+--;($f)+\[timer\] " "$OUT"
 	assert_matches "$(<"$OUT")" ";_start;($f)+main;gate;($f)+--;\[still blocked\] [0-9]+"
 	refute_contains "$(<"$OUT")" ';-;'
 }

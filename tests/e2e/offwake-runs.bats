@@ -71,7 +71,7 @@ setup() {
 
 @test "a command's failure is passed on after the report" {
 	run -7 --separate-stderr "$BPFPROF" offwake -f -- sh -c 'sleep 0.1; exit 7'
-	assert_matches "$output" 'sleep;.*nanosleep.*\[timer\] [0-9]+'
+	assert_matches "$output" 'sleep;.*nanosleep.*;--;.* [0-9]+'
 	run -139 --separate-stderr "$BPFPROF" offwake -f -- sh -c 'ulimit -c 0; kill -SEGV $$'
 }
 
@@ -126,24 +126,27 @@ setup() {
 		(map(select(.comm == "sleeper")) | every(.complete | not))'
 }
 
-@test "thousands of call paths fit by default, and --strict is content" {
-	profile_command --strict -- "$PROGRAMS/paths" 3000
+@test "thousands of call paths fit by default" {
+	profile_command -- "$PROGRAMS/paths" 3000
 	assert_verdicts paths/paths
-	assert_jq "$OUT" '[.rows[] | select(.state == "S") | through("doze").user_stack] | unique
-		| length | at_least(2950)'
+	assert_jq "$OUT" '(own_losses | equals({})),
+		([.rows[] | select(.state == "S") | through("doze").user_stack] | unique | length
+			| within($truth[0].count; 1))'
 }
 
 @test "a full table keeps the time, counts the loss and names the option to raise" {
 	profile_command --stack-storage-size 16 -- "$PROGRAMS/paths" 3000
 	assert_contains "$(<"$ERR")" --stack-storage-size
 	assert_jq "$OUT" '$truth[0] as $claim | .duration_ns as $duration
-		| (.losses | map(.) | every(. > 0), (add | at_least(2900))),
+		| (.losses | map(.) | every(. > 0), (add | at_least($claim.count - 32))),
 		(.rows | some(.comm == "[overflow]" or .user_stack == ["[lost]"]),
-			(total(.count) | at_least(2950)),
+			(total(.count) | at_least($claim.count)),
 			(total(off_ns) | between(($claim.ns - $claim.cpu_ns) * 0.97; $duration)))'
 }
 
 @test "--strict exits 4 after a loss, and still reports" {
+	workload_start "$PROGRAMS/sleeper"
+	"$BPFPROF" offwake --strict -p "$WORKLOAD_PID" -D 0.1
 	run -4 "$BPFPROF" offwake --strict --stack-storage-size 16 -o out.json -- "$PROGRAMS/paths" 300
 	assert_jq out.json '.losses != {}, .rows != []'
 }
@@ -156,8 +159,8 @@ setup() {
 		map && /^map_id/ { of[$2] = bytes } END { for (id in of) sum += of[id]; print sum }' \
 		"/proc/$TRACER_PID"/fdinfo/*)
 	trace_stop
-	told=$(grep -v libbpf "$ERR" | grep -m1 -i 'maps' | grep -Eo '[0-9]+ bytes')
-	assert_within "${told% *}" "$held" 10
+	told=$(awk '/maps.* [0-9]+ bytes$/ { sum += $(NF - 1) } END { print sum + 0 }' "$ERR")
+	assert_within "$told" "$held" 10
 }
 
 @test "-o takes the format from the extension, and --format overrides it" {
@@ -236,7 +239,7 @@ on_terminal() { # OPTION...
 	# Each sleep is one line, with its own first frame, as many frames as the others, and one --.
 	run -1 grep -Ev '^[^;]+(;[^;]+)*;--(;[^;]+)+ [0-9]+$' folded
 	run -1 grep -E '(^|;)--;(.*;)?--[; ]' folded
-	grep ';doze;.*\[timer\]' folded | sed 's/;doze;.*//' | sort -u >sleeps
+	grep ';doze;.*nanosleep' folded | sed 's/;doze;.*//' | sort -u >sleeps
 	assert_equal "$(cut -d';' -f1 sleeps | sort -u | wc -l)" 11
 	assert_equal "$(tr -dc ';\n' <sleeps | sort -u | wc -l)" 1
 }

@@ -50,6 +50,12 @@ def show_largest: sort_by(-off_ns) | .[:2] | map(show_row) | join(" | ");
 # that passed and that time less its CPU time. The report may miss that by 3%.
 def agrees_with_clock($claim): between(($claim.ns - $claim.cpu_ns) * 0.97; $claim.ns * 1.03);
 
+# Some kernels keep a few events from BPF programs, so a wait may have no known waker if the report
+# counts it. sound_losses bounds those, and allows none on Debian's kernels, which the guests run.
+def waker_missed: .waker.kind == "none" and .waker.name == "unknown";
+
+def own_losses: .losses | with_entries(select(.key | endswith("_missed") | not));
+
 def is_waker($want):
 	(.kind | equals($want.kind)),
 	(("name", "pid", "tid") as $field | select($want[$field] | . and . != "" and . != 0)
@@ -68,7 +74,7 @@ def upholds($claim):
 		($waits | total(.count)) as $count
 		| expect($count == $claim.count; "\($count) waits, not \($claim.count): \(show_largest)"),
 		named("time"; $rows | total(off_ns) | agrees_with_clock($claim)),
-		named("waker"; $waits[].waker | is_waker($claim.waker))
+		named("waker"; $waits[] | select(waker_missed | not).waker | is_waker($claim.waker))
 	end;
 
 def verdict($name; checks):
@@ -109,7 +115,14 @@ def sound_wakers:
 	named("an interrupt's stack leaves out what it interrupted"; every(.kind == "task" or
 		(.kernel_stack - ["do_syscall_64", "el0_svc", "do_idle"] == .kernel_stack)));
 
-def sound: sound_times, sound_stacks, sound_wakers;
+def sound_losses:
+	(.losses.waker_missed // 0) as $counted | .rows
+	| (map(select(.state != "R")) | total(.count)) as $waits
+	| named("unknown wakers are counted"; map(select(waker_missed)) | total(.count) | at_most($counted)),
+	named("unknown wakers are rare"; $counted
+		| at_most(if (env.TEST_PLACE // "host") == "host" then 3 + $waits * 0.03 else 0 end));
+
+def sound: sound_times, sound_stacks, sound_wakers, sound_losses;
 
 # Workloads whose truth is more than claims. Each yields nothing if its workload did not run.
 
