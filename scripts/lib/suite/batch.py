@@ -1,7 +1,6 @@
 """Run one batch of test files, and report each file as it ends."""
 
 import os
-import re
 import subprocess
 import time
 from collections.abc import Iterable, Iterator
@@ -33,7 +32,8 @@ class Outcome:
 
 def run(batch: Batch, name_filter: str) -> Outcome:
     outcome, start = Outcome(batch.place), time.monotonic()
-    name = re.sub(r"[^\w.]+", "-", " ".join([batch.place, *map("=".join, batch.settings)]))
+    # Each file is in one batch per place, so the first one tells a boot of its own from others.
+    name = f"{batch.place}-{batch.files[0].path.stem}" if batch.settings else batch.place
     LOGS.mkdir(parents=True, exist_ok=True)
     with (open(LOGS / f"{name}.log", "w", buffering=1) as log,
           subprocess.Popen(_command(batch, name_filter, LOGS / f"{name}.console"), cwd=REPO,
