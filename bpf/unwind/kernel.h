@@ -20,8 +20,10 @@
 #define MEMO_WAYS 4
 #define MEMO_SLOTS 64
 #define MEMO_FRAMES 63
-/* At most so many frames, the program's own, lie below the words that are read. */
-#define OWN_FRAMES 4
+/* The innermost frames are always ours, and vary with the call that the compiler chose. */
+#define SKIPPED_FRAMES 2
+/* At most so many more, also ours, lie below the words that are read. */
+#define OWN_FRAMES 2
 
 enum {
 	FROM_BOTTOM = 1,
@@ -280,7 +282,7 @@ static __always_inline __u64 kernel_stack(void *ctx, struct task_struct *task,
 			remembered = set->ways[way].id;
 	if (remembered && !stacks.self_check)
 		return remembered;
-	size = bpf_get_stack(ctx, scratch->stack.frames, sizeof(scratch->stack.frames), 0);
+	size = bpf_get_stack(ctx, scratch->stack.frames, sizeof(scratch->stack.frames), SKIPPED_FRAMES);
 	if (remembered) {
 		/* A memo made before the loader knew the boundary is of the whole stack. */
 		identify_kernel_stack(scratch, size, false);

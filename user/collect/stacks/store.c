@@ -4,6 +4,9 @@
 #include "base/util.h"
 #include "run/interrupt_frames.h"
 
+/* Where the default kernel.perf_event_max_stack stops, less the frames that are skipped. */
+#define CUT_KERNEL_FRAMES 125
+
 struct stored_stack {
 	uint64_t id;
 	UT_hash_handle hh;
@@ -137,7 +140,7 @@ void store_add_kernel(struct stack_store *store, uint64_t id, const __u64 *addre
 		names[count] = ksyms_name(store->ksyms, addresses[count] - 1);
 		own += own == count && is_own_frame(names[count]);
 	}
-	if (count >= MAX_KERNEL_FRAMES - 1) /* kernel.perf_event_max_stack, by default */
+	if (count >= CUT_KERNEL_FRAMES)
 		names[count++] = FRAME_TRUNCATED;
 	stored = add(store, id, 0);
 	stored->named = make_stack(store, names + own, count - own);
