@@ -5,6 +5,7 @@
 #define MAX_DYNAMIC_ENTRIES 512
 #define MAX_BUCKETS (4 << 20)
 #define MAX_CHAIN 65536
+#define MAX_RELOCATIONS (16 << 20)
 
 struct dynamic_tags {
 	uint64_t symbols, names, names_size, hash, gnu_hash;
@@ -64,7 +65,7 @@ bool static_symbols(struct elf_file *elf, struct symbol_section *section)
 	return by_section_type(elf, SHT_SYMTAB, section);
 }
 
-/* glibc relocates these pointers in memory; musl does not. */
+/* glibc relocates the pointers of the dynamic section; musl does not. */
 static uint64_t unrelocated(const struct elf_file *elf, uint64_t pointer)
 {
 	struct extent extent;
@@ -156,4 +157,29 @@ bool dynamic_symbols(struct elf_file *elf, struct symbol_section *section)
 		MIN(section->symbols.size, count_by_hash(elf, &tags) * sizeof(Elf64_Sym));
 	section->names.size = MIN(section->names.size, tags.names_size);
 	return section->symbols.size;
+}
+
+void relocations_visit(struct elf_file *elf, void (*visit)(const Elf64_Rela *, void *),
+		       void *context)
+{
+	size_t budget = MAX_RELOCATIONS;
+	Elf64_Rela chunk[1024];
+
+	for (size_t i = 0; i < elf->section_count && elffile_is_64(elf); i++) {
+		const Elf64_Shdr *section = &elf->sections[i];
+		size_t total = MIN(section->sh_size / sizeof(*chunk), budget);
+
+		if (section->sh_type != SHT_RELA || !(section->sh_flags & SHF_ALLOC))
+			continue;
+		budget -= total;
+		for (size_t done = 0; done < total; done += ARRAY_SIZE(chunk)) {
+			size_t count = MIN(ARRAY_SIZE(chunk), total - done);
+
+			if (!elffile_read(elf, section->sh_offset + done * sizeof(*chunk), chunk,
+					  count * sizeof(*chunk)))
+				return;
+			for (size_t k = 0; k < count; k++)
+				visit(&chunk[k], context);
+		}
+	}
 }

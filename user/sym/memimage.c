@@ -4,6 +4,7 @@
 #include "base/util.h"
 #include "sym/cfi.h"
 #include "sym/dynamic.h"
+#include "sym/gofind.h"
 
 #define PAGE UINT64_C(4096) /* divides every page size */
 /* How much further from the header code may be in memory than in the file. */
@@ -147,6 +148,7 @@ int memimage_rebuild(const struct mapped_file *mapped, const struct memory_reade
 {
 	struct source source = { mapped, memory, MAX_FETCHED };
 	struct symbol_section dynamic;
+	struct go_tables go;
 	struct extent frames;
 	struct elf_file *elf;
 	int error = open_image(&source, &elf);
@@ -159,6 +161,9 @@ int memimage_rebuild(const struct mapped_file *mapped, const struct memory_reade
 	if (dynamic_symbols(elf, &dynamic) &&
 	    (!copy(elf, dynamic.symbols) || !copy(elf, dynamic.names)))
 		disown(elf, PT_DYNAMIC);
+	/* The search copies all that it reads, so it ends the same way when it is run again. */
+	if (go_find_tables(elf, &go) && !copy(elf, go.pclntab))
+		disown(elf, PT_NOTE);
 	elf->fetch = NULL;
 	elf->fetch_context = NULL;
 	*result = elf;

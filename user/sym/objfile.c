@@ -7,9 +7,12 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "sym/cfi.h"
+#include "sym/debugfile.h"
+#include "sym/golang.h"
+#include "sym/inlines.h"
 #include "sym/locate.h"
 #include "sym/memimage.h"
-#include "sym/symtab.h"
+#include "sym/plt.h"
 
 #define MAX_SNAPSHOT (1 << 20)
 #define MAX_SNAPSHOTS_TOTAL (8 << 20)
@@ -19,11 +22,16 @@ struct objfile {
 	bool is_rebuilt, lacked_permission;
 	size_t snapshot_size;
 	char build_id[2 * BUILD_ID_MAX + 1];
-	struct root *root;
+	struct origin origin;
 
 	/* The rest is loaded on first use. */
 	struct cfi eh_frame, debug_frame;
+	bool looked_for_go;
+	struct golang *go;
+	struct elf_file *debug, *shared, *embedded;
 	struct symtab *symtab;
+	struct inlines *inlines;
+	struct plt plt;
 };
 
 static atomic_size_t snapshots_total;
@@ -55,6 +63,16 @@ static void take_snapshot(struct objfile *file)
 	snapshots_total += size;
 }
 
+static struct objfile *new_file(const struct sym_paths *paths, const char *path)
+{
+	static const struct sym_paths no_paths;
+	struct objfile *file = xnew(struct objfile);
+
+	file->origin.paths = paths ?: &no_paths;
+	file->origin.path = path ? xstrdup(path) : NULL;
+	return file;
+}
+
 /* Completes a file whose opening ended with `error`: hands it over, or frees it. */
 static int finish_opening(struct objfile *file, int error, struct objfile **result)
 {
@@ -73,9 +91,12 @@ static int finish_opening(struct objfile *file, int error, struct objfile **resu
 int objfile_open_mapped(const struct mapped_file *mapped, const struct sym_paths *paths,
 			const struct memory_reader *memory, struct objfile **result)
 {
-	struct objfile *file = xnew(struct objfile);
-	int error = locate_mapped(mapped, paths->symfs, memory, &file->root, &file->elf);
+	struct objfile *file = new_file(paths, mapped->path);
+	struct origin *origin = &file->origin;
+	int error = locate_mapped(mapped, origin->paths->symfs, memory, &origin->root, &file->elf);
 
+	if (mapped->path_in_root && !streq(mapped->path_in_root, mapped->path))
+		origin->path_in_root = xstrdup(mapped->path_in_root);
 	if (error && error != -ENOEXEC && error != -EMFILE && memory &&
 	    memimage_rebuild(mapped, memory, &file->elf) == 0) {
 		file->is_rebuilt = true;
@@ -87,15 +108,15 @@ int objfile_open_mapped(const struct mapped_file *mapped, const struct sym_paths
 
 int objfile_open_path(const char *path, const struct sym_paths *paths, struct objfile **result)
 {
-	struct objfile *file = xnew(struct objfile);
-	int fd = paths->symfs ? open_under(paths->symfs, path) : root_open(NULL, path);
+	struct objfile *file = new_file(paths, path);
+	const char *symfs = file->origin.paths->symfs;
+	int fd = symfs ? open_under(symfs, path) : root_open(NULL, path);
 
 	return finish_opening(file, elffile_open(fd, &file->elf), result);
 }
 
-int objfile_open_vdso(const struct sym_paths *paths UNUSED, struct objfile **result)
+int objfile_open_vdso(const struct sym_paths *paths, struct objfile **result)
 {
-	// NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands it over as a number
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 	struct objfile *file;
 	int fd;
@@ -104,7 +125,7 @@ int objfile_open_vdso(const struct sym_paths *paths UNUSED, struct objfile **res
 		return -ENOENT;
 	/* The whole file is mapped, and its section headers come last. */
 	fd = scratch_file_of(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
-	file = xnew(struct objfile);
+	file = new_file(paths, NULL);
 	return finish_opening(file, elffile_open_copy(fd, &file->elf), result);
 }
 
@@ -114,8 +135,16 @@ void objfile_free(struct objfile *file)
 		return;
 	objfile_release_cfi(file);
 	symtab_free(file->symtab);
+	inlines_free(file->inlines);
+	golang_free(file->go);
+	plt_close(&file->plt);
+	elffile_free(file->embedded);
+	elffile_free(file->shared);
+	elffile_free(file->debug);
 	elffile_free(file->elf);
-	root_release(file->root);
+	root_release(file->origin.root);
+	free(file->origin.path);
+	free(file->origin.path_in_root);
 	snapshots_total -= file->snapshot_size;
 	free(file);
 }
@@ -127,7 +156,12 @@ bool objfile_from_memory(const struct objfile *file)
 
 bool objfile_damaged(const struct objfile *file)
 {
-	return file->elf->damaged;
+	const struct elf_file *parts[] = { file->elf, file->debug, file->shared, file->embedded };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (parts[i] && parts[i]->damaged)
+			return true;
+	return false;
 }
 
 const char *objfile_build_id(const struct objfile *file)
@@ -180,30 +214,65 @@ void objfile_release_cfi(struct objfile *file)
 	cfi_close(&file->debug_frame);
 }
 
-bool objfile_is_go(struct objfile *file UNUSED)
+bool objfile_is_go(struct objfile *file)
 {
-	return false;
+	if (!file->looked_for_go)
+		file->go = golang_open(file->elf);
+	file->looked_for_go = true;
+	return file->go;
 }
 
-bool objfile_go_span(struct objfile *file UNUSED, uint64_t address UNUSED,
-		     struct go_span *span UNUSED)
+bool objfile_go_span(struct objfile *file, uint64_t address, struct go_span *span)
 {
-	return false;
+	return objfile_is_go(file) && golang_span(file->go, address, span);
 }
 
-size_t objfile_symbolize(struct objfile *file, uint64_t offset, bool lines UNUSED,
-			 struct pool *pool, struct symbol *symbols, size_t max)
+static bool has_section(const struct elf_file *elf, const char *name)
 {
+	return elf && elffile_section(elf, name);
+}
+
+static void load_names(struct objfile *file)
+{
+	struct elf_file *elf = file->elf, *dwarf;
+
+	if (!has_section(elf, ".symtab") || !has_section(elf, ".debug_info"))
+		file->debug = debugfile_find(elf, &file->origin);
+	if (!has_section(elf, ".symtab") && !has_section(file->debug, ".symtab"))
+		file->embedded = debugfile_embedded(elf);
+	file->symtab = symtab_load(elf, file->embedded ?: file->debug);
+
+	dwarf = has_section(file->debug, ".debug_info") ? file->debug : elf;
+	if (has_section(dwarf, ".debug_info")) {
+		file->shared = debugfile_find_shared(dwarf, &file->origin);
+		file->inlines = inlines_open(dwarf, file->shared);
+	}
+}
+
+static size_t lookup_native(struct objfile *file, const struct lookup *lookup)
+{
+	autofree char *stub = NULL;
 	const char *name;
-	uint64_t address;
+	size_t count;
 
-	if (!max || !elffile_address_of(file->elf, offset, &address))
-		return 0;
 	if (!file->symtab)
-		file->symtab = symtab_load(file->elf, NULL);
-	name = symtab_lookup(file->symtab, address);
-	if (!name)
+		load_names(file);
+	stub = plt_name(&file->plt, file->elf, file->symtab, lookup->address);
+	name = stub ?: symtab_lookup(file->symtab, lookup->address);
+	count = file->inlines ? inlines_lookup(file->inlines, lookup, name) : 0;
+	if (count || !name)
+		return count;
+	return lookup_add(lookup, 0, (struct symbol){ .name = intern(lookup->pool, name) });
+}
+
+size_t objfile_symbolize(struct objfile *file, uint64_t offset, bool lines, struct pool *pool,
+			 struct symbol *symbols, size_t max)
+{
+	struct lookup lookup = { .lines = lines, .pool = pool, .symbols = symbols, .max = max };
+	size_t count;
+
+	if (!max || !elffile_address_of(file->elf, offset, &lookup.address))
 		return 0;
-	symbols[0] = (struct symbol){ .name = intern(pool, name) };
-	return 1;
+	count = objfile_is_go(file) ? golang_lookup(file->go, &lookup) : 0;
+	return count ?: lookup_native(file, &lookup);
 }

@@ -88,7 +88,8 @@ bool objfile_go_span(struct objfile *file, uint64_t address, struct go_span *spa
 
 /*
  * The functions at a file offset, innermost inlined one first, at most `max`. Returns 0 for an
- * offset outside every symbol: the nearest name would be a wrong one.
+ * offset outside every symbol: the nearest name would be a wrong one. If there are more than
+ * `max`, the last is still the function that holds the code.
  */
 size_t objfile_symbolize(struct objfile *file, uint64_t offset, bool lines, struct pool *pool,
 			 struct symbol *symbols, size_t max);
