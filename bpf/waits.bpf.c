@@ -120,11 +120,10 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 	start_clock(thread, task, now, state);
 }
 
-/* The kernel did not run us when the thread was switched in. Its CPU time tells when that was. */
-static __always_inline void end_unseen_wait(struct thread *thread, struct task_struct *task,
-					    __u64 now)
+/* Zero, unless the kernel did not run us when it switched the thread in: some skip events. */
+static __always_inline __u64 run_unseen(const struct thread *thread, struct task_struct *task)
 {
-	end_wait(thread, task->pid, now - (task->se.sum_exec_runtime - thread->cpu_time));
+	return task->se.sum_exec_runtime - thread->cpu_time;
 }
 
 /* Some interrupts have no tracepoint. They are known by their stack, here or in the loader. */
@@ -217,14 +216,14 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	cpu_context_reset();
 	if (arriving && arriving->since) {
 		now = bpf_ktime_get_ns();
-		end_wait(arriving, next->pid, now);
+		end_wait(arriving, next->pid, now, 0);
 	}
 	leaving = target_thread(prev);
 	if (!leaving)
 		return 0;
 	now = now ?: bpf_ktime_get_ns();
 	if (leaving->since)
-		end_unseen_wait(leaving, prev, now);
+		end_wait(leaving, prev->pid, now, run_unseen(leaving, prev));
 	if (prev_state & TASK_DEAD)
 		return 0;
 	/* A pending signal cancels the sleep, which not every kernel shows in prev_state. */
@@ -284,9 +283,10 @@ int cut_waits(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 	struct thread *thread = task ? known_thread(task) : NULL;
+	__u64 since = thread ? *(volatile __u64 *)&thread->since : 0;
 
-	if (!thread || !thread->since)
+	if (!since)
 		return 0;
-	cut_wait(thread, task->pid);
+	cut_wait(thread, task->pid, since, run_unseen(thread, task));
 	return pace(ctx);
 }

@@ -85,8 +85,18 @@ static __always_inline bool add_to_row(const struct wait_total *wait)
 	return true;
 }
 
-/* Counts the wait of a thread that is being switched in. */
-__noinline int end_wait(struct thread *thread, __u32 owner, __u64 now)
+static __always_inline void count_what_was_missed(struct wait_total *wait, __u64 ran)
+{
+	if (ran)
+		count_loss(LOSS_SWITCH_MISSED);
+	if (wait->waker.source == WAKE_UNKNOWN && !wait->sleeper.idle) {
+		wait->waker = (struct waker){};
+		count_loss(LOSS_WAKER_MISSED);
+	}
+}
+
+/* Counts the wait of a thread that was switched in `ran` nanoseconds before `now`. */
+__noinline int end_wait(struct thread *thread, __u32 owner, __u64 now, __u64 ran)
 {
 	struct wait_record *record = array_at(&wait_scratches, 0);
 	struct wait_total *wait;
@@ -99,15 +109,12 @@ __noinline int end_wait(struct thread *thread, __u32 owner, __u64 now)
 	since = __sync_lock_test_and_set(&thread->since, 0);
 	describe_wait(record, thread, owner, since);
 	thread->waker.source = WAKE_UNKNOWN;
-	if (!since || !measure(thread, since, now, &wait->sums))
+	if (!since || !measure(thread, since, now - ran, &wait->sums))
 		return 0;
+	count_what_was_missed(wait, ran);
 	if (wait->sleeper.idle) {
 		put_aside(ASIDE_IDLE, &wait->sums);
 		return 0;
-	}
-	if (wait->waker.source == WAKE_UNKNOWN) {
-		wait->waker = (struct waker){};
-		count_loss(LOSS_WAKER_MISSED);
 	}
 	record->ended = true;
 	if (wait->sleeper.user_stack == STACK_COPIED || wait->waker.user_stack == STACK_COPIED)
@@ -121,29 +128,31 @@ __noinline int end_wait(struct thread *thread, __u32 owner, __u64 now)
 }
 
 /*
- * Sends a wait as far as `cut_at`, unless the thread wakes first. Its place in the ring buffer is
- * taken before the wait is claimed, so that it precedes any copy made for the thread's next one.
+ * Sends the wait `since` as far as `cut_at`, unless the thread wakes first. Its place in the ring
+ * buffer is taken before the wait is claimed, so that it precedes any copy made for the thread's
+ * next one.
  */
-__noinline int cut_wait(struct thread *thread, __u32 owner)
+__noinline int cut_wait(struct thread *thread, __u32 owner, __u64 since, __u64 ran)
 {
 	struct wait_record *record;
-	__u64 since;
+	__u64 rest, until = bpf_ktime_get_ns() - ran;
 
 	if (!thread)
 		return 0;
 	record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
 	if (!record)
 		return count_loss(LOSS_RING_FULL);
-	since = *(volatile __u64 *)&thread->since;
 	describe_wait(record, thread, owner, since);
-	if (!thread->runnable_at || thread->runnable_at > cut_at)
+	record->ended = ran != 0;
+	if (!ran && (!thread->runnable_at || thread->runnable_at > cut_at))
 		record->total.waker = (struct waker){ .source = WAKE_NOT_YET };
-	record->ended = false;
-	if (since && measure(thread, since, cut_at, &record->total.sums) &&
-	    __sync_val_compare_and_swap(&thread->since, since,
-					(cut_at & ~FOUND_ASLEEP) | (since & FOUND_ASLEEP)) == since)
-		bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
-	else
+	rest = ran ? 0 : (cut_at & ~FOUND_ASLEEP) | (since & FOUND_ASLEEP);
+	if (!measure(thread, since, min(cut_at, until), &record->total.sums) ||
+	    __sync_val_compare_and_swap(&thread->since, since, rest) != since) {
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+		return 0;
+	}
+	count_what_was_missed(&record->total, ran);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	return 0;
 }

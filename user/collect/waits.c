@@ -33,6 +33,10 @@ static const struct loss_kind loss_kinds[WAIT_LOSSES] = {
 	[LOSS_WAKER_MISSED] = { "waker_missed",
 				"waits ended without a wakeup being seen, and their waker shows as "
 				"[unknown]; nothing to do unless they are many" },
+	[LOSS_SWITCH_MISSED] = { "switch_missed",
+				 "the kernel did not report the end of some waits, which was "
+				 "worked out from "
+				 "the thread's CPU time; nothing to do unless they are many" },
 };
 
 struct waits {
