@@ -29,7 +29,7 @@ build_id_path() { # DIRECTORY PROGRAM
 # For names that differ from the claim's: the sleep must have all its time under PATTERN.
 assert_sleep_is() { # PATTERN
 	assert_jq "$OUT" '.rows | map(select(.user_stack | fits($pattern))) as $rows
-		| expect($rows != []; show_largest), ($rows | total(off_ns) | agrees_with_clock($truth[0]))' \
+		| expect($rows != []; show_largest), ($rows | lasts_as_claimed($truth[0]))' \
 		--arg pattern "$1"
 }
 
@@ -187,5 +187,5 @@ with open(path, "r+b") as file:
 	assert_verdicts report/sound sleeper/sleep
 	assert_jq "$OUT" '($truth | length | at_least(11)), ($truth[] as $claim | named($claim.program;
 		[.rows[] | select(.pid == $claim.pid and (.kernel_stack | any(contains("nanosleep"))))]
-		| (total(off_ns) | agrees_with_clock($claim)), some(.user_stack[0] | contains("nanosleep"))))'
+		| (lasts_as_claimed($claim)), some(.user_stack[0] | contains("nanosleep"))))'
 }

@@ -132,7 +132,7 @@ truth_us() { jq --arg scene "$1" 'select(.scene == $scene) | .ns / 1000 | round'
 			| map(total(off_ns)) | max | at_most($duration * 1.01)),
 		([.[].rows[]] as $rows | $truth[] as $claim | named($claim.scene; $rows
 			| map(select(.tid == $claim.tid and (.user_stack | fits($claim.stack))))
-			| total(off_ns) | agrees_with_clock($claim)))' --slurp
+			| lasts_as_claimed($claim)))' --slurp
 }
 
 @test "-f folds sleeper and waker around --, in microseconds" {

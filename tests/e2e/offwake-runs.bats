@@ -278,8 +278,8 @@ refused() { # STATUS PART OPTION...
 	assert_refused 1 no-such-command "$BPFPROF" offwake -- no-such-command
 	refused 1 none/out.json -o none/out.json
 	refused 1 "$PWD" -o "$PWD"
-	refused 1 none --debug-dir none
-	refused 1 none --symfs none
+	refused 2 none --debug-dir none
+	refused 2 none --symfs none
 }
 
 @test "without privileges it names them, and starts nothing" {

@@ -8,9 +8,9 @@ def equals($want): expect(. == $want; "\(tojson) is not \($want | tojson)");
 def between($low; $high):
 	expect(type == "number" and . >= $low and . <= $high; "\(.) is not in \($low)..\($high)");
 
-def at_least($low): between($low; infinite);
+def at_least($low): expect(type == "number" and . >= $low; "\(.) is not at least \($low)");
 
-def at_most($high): between(-infinite; $high);
+def at_most($high): expect(type == "number" and . <= $high; "\(.) is not at most \($high)");
 
 def within($want; $percent):
 	expect(type == "number" and (. - $want | fabs) * 100 <= $want * $percent;

@@ -47,8 +47,11 @@ def show_row: "\(.count) x \(.state), \(off_ns) ns: \(.user_stack | show_stack)"
 def show_largest: sort_by(-off_ns) | .[:2] | map(show_row) | join(" | ");
 
 # A thread is charged for a little of each wakeup, so its time off the CPU lies between the time
-# that passed and that time less its CPU time. The report may miss that by 3%.
-def agrees_with_clock($claim): between(($claim.ns - $claim.cpu_ns) * 0.97; $claim.ns * 1.03);
+# that passed and that time less its CPU time. Its rows may miss that by 3%. A preemption may fall
+# on either side of its reading of the clock, so those count towards the lower bound only.
+def lasts_as_claimed($claim):
+	(total(off_ns) | at_least(($claim.ns - $claim.cpu_ns) * 0.97)),
+	(map(select(.state == $claim.state)) | total(off_ns) | at_most($claim.ns * 1.03));
 
 # Some kernels keep a few events from BPF programs, so a wait may have no known waker if the report
 # counts it. sound_losses bounds those, and allows none on Debian's kernels, which the guests run.
@@ -73,7 +76,7 @@ def upholds($claim):
 	else
 		($waits | total(.count)) as $count
 		| expect($count == $claim.count; "\($count) waits, not \($claim.count): \(show_largest)"),
-		named("time"; $rows | total(off_ns) | agrees_with_clock($claim)),
+		named("time"; $rows | lasts_as_claimed($claim)),
 		named("waker"; $waits[] | select(waker_missed | not).waker | is_waker($claim.waker))
 	end;
 

@@ -41,7 +41,7 @@ FRAME static void *reader(void *unused)
 	TIMED(receive_byte(pipe_fds[0]));
 	claim(&(struct claim){
 		.scene = "reader",
-		.stack = "...;reader;<root>",
+		.stack = "...;receive_byte;reader;<root>",
 		.kernel = "pipe_read",
 		.waker_kind = "task",
 		.waker_name = "lengthy",
