@@ -71,10 +71,41 @@ static void assembly_symbols_and_stubs(void **state UNUSED)
 					   "shop::import@plt last_import@plt ");
 }
 
+/* An unstripped program also has its frame sizes in .debug_frame, which libdw decodes. */
+static void go_frame_sizes_agree_with_dwarf(void **state UNUSED)
+{
+	autofree char *path = xasprintf("%s/sym/go-dwarf", getenv("WORKLOADS"));
+	uint64_t return_slot = UINT64_MAX; /* the same everywhere: 8 on x86, 0 on arm64 */
+	struct code_segment code;
+	struct objfile *file;
+	int compared = 0;
+
+	assert_int_equal(objfile_open_path(path, NULL, &file), 0);
+	assert_true(objfile_segment(file, 0, &code));
+	for (uint64_t at = code.address; at < code.address + code.size; at += 100) {
+		autofree Dwarf_Frame *frame = NULL;
+		struct go_span span;
+		Dwarf_Op *cfa;
+		size_t count;
+
+		if (!objfile_go_span(file, at, &span))
+			continue;
+		assert_int_equal(
+			dwarf_cfi_addrframe(objfile_debug_frame(file), span.end - 1, &frame), 0);
+		assert_int_equal(dwarf_frame_cfa(frame, &cfa, &count), 0);
+		if (!compared++)
+			return_slot = cfa->number2 - span.frame_size;
+		assert_int_equal(cfa->number2, span.frame_size + return_slot);
+	}
+	assert_true(compared > 1000 && return_slot <= 8);
+	objfile_free(file);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(demangles),
+		cmocka_unit_test(go_frame_sizes_agree_with_dwarf),
 		cmocka_unit_test(assembly_symbols_and_stubs),
 	};
 

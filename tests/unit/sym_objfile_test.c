@@ -115,6 +115,7 @@ static struct objfile *open_running(const char *prepare, struct fixture *fixture
 #define SPLIT "objcopy --only-keep-debug prog prog.debug && strip prog && "
 #define LINK "objcopy --add-gnu-debuglink=prog.debug prog"
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): commands are joined from pieces
 static void names_and_lines_outlive_process_and_file(void **state UNUSED)
 {
 	static const char *const builds[] = {
@@ -172,6 +173,7 @@ static void symbols_alone_never_give_a_wrong_name(void **state UNUSED)
 		objfile_free(file);
 	}
 }
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 static void changed_files_are_not_believed(void **state UNUSED)
 {

@@ -7,7 +7,7 @@ SYM_FLAGS := -O2 -g -fno-optimize-sibling-calls -rdynamic
 
 SYM_C := $(addprefix $(SYM)/c-,gcc clang dwarf4 static zlib no-id)
 SYM_CXX := $(addprefix $(SYM)/cxx-,gcc clang lto)
-SYM_GO := $(addprefix $(SYM)/go-,plain pie lld)
+SYM_GO := $(addprefix $(SYM)/go-,plain pie lld dwarf)
 SYM_SHAPES := $(addprefix $(SYM)/shapes-,x86 x86-ibt arm64 arm64-bti)
 WORKLOADS += $(SYM_C) $(SYM_CXX) $(SYM_GO) $(SYM_SHAPES)
 
@@ -28,6 +28,7 @@ $(SYM_C) $(SYM_CXX):
 	@mkdir -p $(@D)
 	$(Q)$(SYM_BUILD) $(SYM_FLAGS) -o $@ $(filter-out %.h,$^)
 
+$(SYM)/go-dwarf: SYM_BUILD =
 $(SYM)/go-plain: SYM_BUILD = -ldflags='-s -w'
 $(SYM)/go-pie: SYM_BUILD = -buildmode=pie -ldflags='-s -w'
 $(SYM)/go-lld: SYM_BUILD = -buildmode=pie -ldflags='-s -w -linkmode=external -extldflags=-fuse-ld=lld'

@@ -127,7 +127,7 @@ static void strip_abi_tags(char *text)
 	char *end;
 
 	while ((text = strstr(text, "[abi:")) && (end = strchr(text, ']')))
-		memmove(text, end + 1, strlen(end));
+		memmove(text, end + 1, strlen(end + 1) + 1);
 }
 
 /* libiberty keeps the parameters of the function that a thunk leads to. */

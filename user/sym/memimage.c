@@ -85,7 +85,7 @@ static int open_at_base(struct source *source, uint64_t base, struct elf_file **
 	if (fd < 0)
 		return fd;
 	if (ftruncate(fd, (off_t)MAX(MIN(source->mapped->size, MAX_FILE_SIZE), PAGE)) < 0)
-		return -errno;
+		return -ENOMEM;
 	if (elffile_open_copy(take_fd(&fd), &elf) < 0)
 		return -ENOEXEC;
 	if (!explains_mapping(elf, base, source->mapped)) {

@@ -54,11 +54,11 @@ struct objfile;
 
 /* Finds the very file that is mapped; failing that, rebuilds what it can through `memory`. */
 int objfile_open_mapped(const struct mapped_file *mapped, const struct sym_paths *paths,
-			const struct memory_reader *memory, struct objfile **file);
+			const struct memory_reader *memory, struct objfile **result);
 /* For recordings: `path`, under the symfs if there is one. */
-int objfile_open_path(const char *path, const struct sym_paths *paths, struct objfile **file);
+int objfile_open_path(const char *path, const struct sym_paths *paths, struct objfile **result);
 /* The running kernel's vDSO. */
-int objfile_open_vdso(const struct sym_paths *paths, struct objfile **file);
+int objfile_open_vdso(const struct sym_paths *paths, struct objfile **result);
 void objfile_free(struct objfile *file);
 
 /* Whether it was rebuilt from memory for want of permission, and so has only dynamic symbols. */

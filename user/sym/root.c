@@ -56,7 +56,7 @@ int root_of_process(pid_t pid, struct root **result)
 {
 	autoclose int fd = -EBADF;
 	struct root_key key = {};
-	struct statx about;
+	struct statx about = {};
 	struct root *root;
 	char path[32];
 

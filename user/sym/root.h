@@ -9,7 +9,7 @@ struct root;
 /* `pid`, or another of its threads if that one has exited and /proc has nothing under it. */
 pid_t live_thread(pid_t pid);
 
-int root_of_process(pid_t pid, struct root **root); /* 0 or -errno */
+int root_of_process(pid_t pid, struct root **result); /* 0 or -errno */
 void root_release(struct root *root);
 
 /* An O_PATH descriptor. No symbolic link or ".." leads out of `root`; NULL stands for our own. */
