@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
 #include "base/hash.h"
@@ -65,7 +66,7 @@ int root_of_process(pid_t pid, struct root **result)
 	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &about) < 0)
 		return -errno;
 	key.mount = about.stx_mnt_id;
-	key.device = (uint64_t)about.stx_dev_major << 32 | about.stx_dev_minor;
+	key.device = makedev(about.stx_dev_major, about.stx_dev_minor);
 	key.inode = about.stx_ino;
 
 	pthread_mutex_lock(&roots_lock);
