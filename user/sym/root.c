@@ -70,6 +70,7 @@ int root_of_process(pid_t pid, struct root **result)
 	key.inode = about.stx_ino;
 
 	pthread_mutex_lock(&roots_lock);
+	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): hashed bytewise
 	root = hash_find(roots, &key);
 	if (!root) {
 		root = xnew(struct root);
