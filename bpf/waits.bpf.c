@@ -70,7 +70,10 @@ static __always_inline void read_ids(struct task_struct *task, __u32 *pid, __u32
 
 static __always_inline void copy_comm(void *to, struct task_struct *task)
 {
-	bpf_core_read(to, COMM_SIZE, &task->comm);
+	const __u64 *words = (const void *)task->comm;
+
+	((__u64 *)to)[0] = words[0];
+	((__u64 *)to)[1] = words[1];
 }
 
 /* All but its stacks. `walker` is scratch space, and NULL for this CPU's. */
@@ -105,18 +108,16 @@ static __always_inline void start_clock(struct thread *thread, struct task_struc
 static __always_inline void begin_wait(void *ctx, struct thread *thread, struct task_struct *task,
 				       __u32 state, __u64 now)
 {
+	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 	struct sleeper *sleeper = &thread->sleepers[0];
 
 	describe_sleeper(sleeper, task, state, NULL);
-	if (!sleeper->idle) {
-		if (waits.kernel_stacks)
-			sleeper->kernel_stack =
-				kernel_stack(ctx, task, locate_stack(ctx, task),
-					     state ? SITE_BLOCKED : SITE_PREEMPTED, false);
-		if (waits.user_stacks)
-			sleeper->user_stack =
-				user_stack(task, (struct ticket){ task->pid, ROLE_SLEEPER }, true);
-	}
+	if (waits.kernel_stacks && !sleeper->idle)
+		sleeper->kernel_stack = kernel_stack(ctx, locate_stack(ctx, task, regs),
+						     state ? SITE_BLOCKED : SITE_PREEMPTED, false);
+	if (waits.user_stacks && !sleeper->idle)
+		sleeper->user_stack =
+			user_stack(task, regs, (struct ticket){ task->pid, ROLE_SLEEPER }, true);
 	start_clock(thread, task, now, state);
 }
 
@@ -152,9 +153,10 @@ static __always_inline enum wake_source identify_waker(struct task_struct *curre
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *wakee)
 {
-	struct task_struct *current = bpf_get_current_task_btf();
 	struct thread *thread = known_thread(wakee);
+	struct task_struct *current = thread ? bpf_get_current_task_btf() : NULL;
 	struct kernel_scratch *scratch;
+	const struct pt_regs *regs;
 	struct waker *waker;
 	__u32 state;
 
@@ -168,14 +170,14 @@ int BPF_PROG(on_waking, struct task_struct *wakee)
 		return 0;
 	if (!wait_wanted(wakee, state) || is_idle_wait(wakee, state))
 		return 0;
-	scratch = locate_stack(ctx, current);
+	regs = (void *)bpf_task_pt_regs(current);
+	scratch = locate_stack(ctx, current, regs);
 	waker->source = identify_waker(current, scratch && scratch->on_task_stack, waker);
 	/* Taken even under -U, for the loader to find interrupts in. */
-	waker->kernel_stack =
-		kernel_stack(ctx, current, scratch, waker->source, waker->source != WAKE_TASK);
+	waker->kernel_stack = kernel_stack(ctx, scratch, waker->source, waker->source != WAKE_TASK);
 	if (waits.user_stacks && waker->pid && current->tgid != observer.tgid)
 		waker->user_stack =
-			user_stack(current, (struct ticket){ wakee->pid, ROLE_WAKER }, false);
+			user_stack(current, regs, (struct ticket){ wakee->pid, ROLE_WAKER }, false);
 	return 0;
 }
 

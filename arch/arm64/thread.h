@@ -3,6 +3,7 @@
 
 #include "lib/base.h"
 #include "sched.h"
+#include "unwind_arch.h"
 
 struct thread_struct {
 	struct {
@@ -17,6 +18,16 @@ struct task_struct___arch {
 static __always_inline __u64 arch_thread_pointer(const struct task_struct *task)
 {
 	return BPF_CORE_READ((const struct task_struct___arch *)task, thread.uw.tp_value);
+}
+
+/* Those that a walk starts from. */
+static __always_inline void arch_read_main_registers(const struct pt_regs *regs, __u64 *registers)
+{
+	registers[REGISTER_PC] = regs->user_regs.pc;
+	registers[REGISTER_SP] = regs->user_regs.sp;
+	registers[REGISTER_FP] = regs->user_regs.regs[REGISTER_FP];
+	registers[REGISTER_AUX] = regs->user_regs.regs[REGISTER_AUX];
+	registers[REGISTER_PSTATE] = regs->user_regs.pstate;
 }
 
 /* The system call's number, or -1. */

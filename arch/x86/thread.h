@@ -3,6 +3,7 @@
 
 #include "lib/base.h"
 #include "sched.h"
+#include "unwind_arch.h"
 
 struct thread_struct {
 	unsigned long fsbase;
@@ -15,6 +16,16 @@ struct task_struct___arch {
 static __always_inline __u64 arch_thread_pointer(const struct task_struct *task)
 {
 	return BPF_CORE_READ((const struct task_struct___arch *)task, thread.fsbase);
+}
+
+/* Those that a walk starts from. */
+static __always_inline void arch_read_main_registers(const struct pt_regs *regs, __u64 *registers)
+{
+	registers[REGISTER_PC] = regs->ip;
+	registers[REGISTER_SP] = regs->sp;
+	registers[REGISTER_FP] = regs->bp;
+	registers[REGISTER_AUX] = regs->bx;
+	registers[REGISTER_CS] = *(const __u16 *)&regs->cs;
 }
 
 /* The system call's number, or -1. */

@@ -69,13 +69,34 @@ STEP __u64 saved_value(struct stack_memory *memory, __u64 cfa, __u8 base, __s64 
 	return stack_word(memory, base_value(memory, base) + offset);
 }
 
+/* Where the stack pointer is a guess, the frame pointer still points at where it was saved. */
+STEP bool needs_frame_record(const struct unwind_cursor *cursor, const struct unwind_rule *rule)
+{
+	return !FRAME_RECORD_GIVES_SP && cursor->by_frame_pointer && rule->fp_base == BASE_CFA;
+}
+
+STEP void step_plainly(struct stack_memory *memory, const struct unwind_rule *rule)
+{
+	struct unwind_cursor *cursor = &memory->cursor;
+	__u64 cfa = (rule->cfa_base == BASE_SP ? cursor->sp : cursor->fp) + rule->cfa_offset;
+
+	if (needs_frame_record(cursor, rule))
+		cfa = cursor->fp - rule->fp_offset;
+	cursor->sp = cfa;
+	cursor->interrupted = cursor->by_frame_pointer = false;
+	cursor->pc = arch_code_address(stack_word(memory, cfa + rule->ra_offset));
+	if (rule->fp_base == BASE_CFA)
+		cursor->fp = stack_word(memory, cursor->sp + rule->fp_offset);
+	if (rule->aux_base == BASE_CFA)
+		cursor->aux = stack_word(memory, cursor->sp + rule->aux_offset);
+}
+
 STEP __u64 frame_address(struct stack_memory *memory, const struct unwind_rule *rule)
 {
 	const struct unwind_cursor *cursor = &memory->cursor;
 	__u64 cfa;
 
-	/* The stack pointer is a guess then, but the frame pointer points at where it was saved. */
-	if (!FRAME_RECORD_GIVES_SP && cursor->by_frame_pointer && rule->fp_base == BASE_CFA)
+	if (needs_frame_record(cursor, rule))
 		return cursor->fp - rule->fp_offset;
 	cfa = base_value(memory, rule->cfa_base) + rule->cfa_offset;
 	if (rule->cfa_form == CFA_INDIRECT)
@@ -155,7 +176,7 @@ STEP enum walk_end unwind_step(struct stack_memory *memory, const struct unwind_
 	struct unwind_cursor *cursor = &memory->cursor;
 	__u8 kind = rule->kind;
 
-	if (kind == RULE_CFI || (kind == RULE_LEAF && cursor->interrupted))
+	if (kind == RULE_CFI || kind == RULE_PLAIN || (kind == RULE_LEAF && cursor->interrupted))
 		step_by_rule(memory, rule);
 	else if (kind == RULE_END)
 		return WALK_COMPLETE;

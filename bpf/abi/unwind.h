@@ -23,6 +23,7 @@
 enum rule_kind {
 	RULE_FRAME_POINTER, /* no CFI: follow the chain of frame records */
 	RULE_CFI,
+	RULE_PLAIN, /* CFI of the usual sort: a CFA from SP or FP, and all that is saved near it */
 	RULE_LEAF, /* as CFI in the innermost frame, by frame pointer in any other */
 	RULE_SIGNAL, /* a trampoline: the interrupted registers lie on the stack */
 	RULE_END, /* the outermost frame */

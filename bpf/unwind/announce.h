@@ -56,10 +56,15 @@ enum sighting {
 	SIGHTING_NO_ROOM,
 };
 
+static __always_inline __u64 *seen_slot(__u64 id, __u32 probe)
+{
+	return array_at(&seen, ((id >> 16) + probe) & stacks.seen_mask);
+}
+
 __noinline int look_up_seen(__u64 id, bool remember)
 {
 	for (__u32 i = 0; i < SEEN_PROBES; i++) {
-		__u64 *slot = array_at(&seen, ((id >> 16) + i) & stacks.seen_mask);
+		__u64 *slot = seen_slot(id, i);
 
 		if (!slot)
 			break;
@@ -74,6 +79,15 @@ __noinline int look_up_seen(__u64 id, bool remember)
 	return SIGHTING_NO_ROOM;
 }
 
+static __always_inline bool needs_announcing(__u64 id)
+{
+	enum sighting sighting = look_up_seen(id, false);
+
+	if (sighting == SIGHTING_NO_ROOM)
+		count_loss(LOSS_STACK_STORE_FULL);
+	return sighting == SIGHTING_NEW;
+}
+
 /* For what look_up_seen() does not know. If it fails, the next sighting tries again. */
 static __always_inline bool announce(__u64 id, void *record, __u64 size, bool urgent)
 {
@@ -86,7 +100,8 @@ static __always_inline bool announce(__u64 id, void *record, __u64 size, bool ur
 /* Returns the id, or STACK_LOST. */
 static __always_inline __u64 announce_stack(__u64 id, void *record, __u64 size, bool urgent)
 {
-	enum sighting sighting = look_up_seen(id, false);
+	const __u64 *first = seen_slot(id, 0);
+	enum sighting sighting = first && *first == id ? SIGHTING_KNOWN : look_up_seen(id, false);
 
 	if (sighting == SIGHTING_KNOWN)
 		return id;

@@ -97,8 +97,9 @@ __noinline int describe_area(struct walker *walker)
 		found->offset = found->start;
 		found->image = walker->space.id | IMAGE_ANONYMOUS;
 	}
-	if (look_up_seen(found->image, false) == SIGHTING_NEW)
-		announce_image(walker, (__u64)file);
+	/* A copy is of no use without its images, and failing it has them all listed again. */
+	if (needs_announcing(found->image) && !announce_image(walker, (__u64)file))
+		walker->copy_failed = true;
 	return true;
 }
 
@@ -108,7 +109,7 @@ __noinline int announce_cgroup(struct walker *walker, __u64 id, __u64 kernfs_nod
 
 	if (!walker)
 		return false;
-	if (look_up_seen(mix(RECORD_CGROUP, id), false) != SIGHTING_NEW)
+	if (!needs_announcing(mix(RECORD_CGROUP, id)))
 		return true;
 	record = &walker->cgroup;
 	record->header.kind = RECORD_CGROUP;

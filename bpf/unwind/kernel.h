@@ -18,8 +18,11 @@
 #define STACK_WORDS 512
 #define MEMO_SETS 32
 #define MEMO_WAYS 4
-#define MEMO_SLOTS 64
+#define MEMO_SLOTS 128
+/* A memo is used once it has been struck down to so few. The verifier goes through each. */
+#define CHECKED_SLOTS 64
 #define MEMO_FRAMES 63
+#define NO_SYSCALL 0xffffffffU
 /* The innermost frames are always ours, and vary with the call that the compiler chose. */
 #define SKIPPED_FRAMES 2
 /* At most so many more, also ours, lie below the words that are read. */
@@ -35,7 +38,7 @@ struct memo_slot {
 	__u32 value;
 	__u16 word; /* from the bottom */
 	__u8 frame;
-	__u8 anchors;
+	__s8 from_top; /* all ones if it keeps its distance from the top instead */
 };
 
 struct memo {
@@ -47,14 +50,16 @@ struct memo {
 
 struct memo_set {
 	struct memo ways[MEMO_WAYS];
-	__u64 replaced;
+	__u32 recent; /* the way to try first */
+	__u32 replaced;
 };
 
 struct kernel_scratch {
 	__u64 bottom, top, task_stack;
 	bool on_task_stack;
+	__u32 syscall;
 	__u32 word_count; /* 0: too deep to remember */
-	__u32 depth, way;
+	__u32 depth, kept;
 	__u32 lowest, highest; /* of the frames' low halves */
 	__u64 covered; /* a bit for each frame that has a slot */
 	__u64 words[STACK_WORDS];
@@ -73,10 +78,27 @@ static __always_inline bool word_is(const struct kernel_scratch *scratch, __u32 
 	       (__u32)scratch->words[bounded(word, STACK_WORDS)] == value;
 }
 
-static __always_inline __u32 word_from_top(const struct kernel_scratch *scratch,
-					   const struct memo *memo, const struct memo_slot *slot)
+static __always_inline bool slot_holds(const struct kernel_scratch *scratch,
+				       const struct memo *memo, const struct memo_slot *slot)
 {
-	return slot->word + scratch->word_count - memo->words;
+	__u32 deeper = scratch->word_count - memo->words;
+
+	return word_is(scratch, slot->word + (deeper & slot->from_top), slot->value);
+}
+
+/* A plain loop, as this is on the path of every wait. */
+__noinline int memo_holds(struct kernel_scratch *scratch, struct memo *memo)
+{
+	if (!scratch || !memo)
+		return false;
+#pragma nounroll
+	for (__u32 i = 0; i < CHECKED_SLOTS; i++) {
+		if (i >= *(volatile __u32 *)&memo->used)
+			return true;
+		if (!slot_holds(scratch, memo, &memo->slots[i]))
+			break;
+	}
+	return false;
 }
 
 struct memo_work {
@@ -84,39 +106,15 @@ struct memo_work {
 	struct memo *memo;
 };
 
-/* A slot that still has both anchors has yet to show which is true, so both must match. */
-static long check_slot(__u32 index, struct memo_work *work)
+static long keep_if_it_holds(__u32 index, struct memo_work *work)
 {
-	const struct memo_slot *slot = &work->memo->slots[bounded(index, MEMO_SLOTS)];
-	const struct kernel_scratch *scratch = work->scratch;
-
-	if ((slot->anchors & FROM_BOTTOM) && !word_is(scratch, slot->word, slot->value))
-		return 1;
-	return (slot->anchors & FROM_TOP) &&
-	       !word_is(scratch, word_from_top(scratch, work->memo, slot), slot->value);
-}
-
-__noinline int memo_holds(struct kernel_scratch *scratch, struct memo *memo)
-{
-	struct memo_work work = { scratch, memo };
-
-	if (!scratch || !memo || !memo->id)
-		return false;
-	/* One round more than there are slots, which is reached only if they all match. */
-	return bpf_loop(memo->used + 1, check_slot, &work, 0) == memo->used + 1;
-}
-
-static long strike_slot(__u32 index, struct memo_work *work)
-{
-	struct memo_slot *slot = &work->memo->slots[bounded(index, MEMO_SLOTS)];
+	struct memo_slot *slots = work->memo->slots, slot = slots[bounded(index, MEMO_SLOTS)];
 	struct kernel_scratch *scratch = work->scratch;
 
-	if (!word_is(scratch, slot->word, slot->value))
-		slot->anchors &= ~FROM_BOTTOM;
-	if (!word_is(scratch, word_from_top(scratch, work->memo, slot), slot->value))
-		slot->anchors &= ~FROM_TOP;
-	if (slot->anchors)
-		scratch->covered |= 1ULL << slot->frame % 64;
+	if (slot_holds(scratch, work->memo, &slot)) {
+		slots[bounded(scratch->kept++, MEMO_SLOTS)] = slot;
+		scratch->covered |= 1ULL << slot.frame % 64;
+	}
 	return 0;
 }
 
@@ -133,8 +131,12 @@ static long note_if_frame(__u32 frame, struct word_search *search)
 	struct memo *memo = search->memo;
 
 	if (word_is(scratch, search->word, value)) {
-		memo->slots[bounded(memo->used++, MEMO_SLOTS)] =
-			(struct memo_slot){ value, search->word, frame, FROM_BOTTOM | FROM_TOP };
+		struct memo_slot slot = { value, search->word, frame, 0 };
+
+		memo->slots[bounded(memo->used++, MEMO_SLOTS)] = slot;
+		slot.from_top = -1;
+		if (scratch->syscall != NO_SYSCALL)
+			memo->slots[bounded(memo->used++, MEMO_SLOTS)] = slot;
 		scratch->covered |= 1ULL << frame % 64;
 	}
 	return 0;
@@ -163,9 +165,10 @@ __noinline int memo_learn(struct kernel_scratch *scratch, struct memo *memo)
 
 	if (!scratch || !memo)
 		return 0;
-	scratch->covered = 0;
+	scratch->covered = scratch->kept = 0;
 	if (memo->id == scratch->stack.id) {
-		bpf_loop(memo->used, strike_slot, &work, 0);
+		bpf_loop(memo->used, keep_if_it_holds, &work, 0);
+		memo->used = scratch->kept;
 		if (covers_all(scratch))
 			return 0;
 	}
@@ -216,32 +219,43 @@ __noinline __u64 announce_kernel_stack(struct kernel_scratch *scratch)
 			      filled_size(&scratch->stack, frames, scratch->depth), false);
 }
 
-static __always_inline void remember(struct kernel_scratch *scratch, struct memo_set *set)
+/* Gives the unwinder's answer an id, announces it, and makes or improves its memo. */
+__noinline __u64 learn_kernel_stack(struct kernel_scratch *scratch, struct memo_set *set, long size,
+				    bool cut)
 {
+	if (!scratch || !set)
+		return STACK_LOST;
+	identify_kernel_stack(scratch, size, cut);
+	if (announce_kernel_stack(scratch) == STACK_LOST)
+		return STACK_LOST;
 	if (!scratch->word_count || scratch->depth > MEMO_FRAMES)
-		return;
-	scratch->way = set->replaced;
+		return scratch->stack.id;
+	set->recent = set->replaced;
 	for (__u32 way = 0; way < MEMO_WAYS; way++)
 		if (set->ways[way].id == scratch->stack.id)
-			scratch->way = way;
+			set->recent = way;
 	barrier();
-	set->replaced += scratch->way == (__u32)set->replaced;
-	memo_learn(scratch, &set->ways[bounded(scratch->way, MEMO_WAYS)]);
+	set->replaced += set->recent == set->replaced;
+	memo_learn(scratch, &set->ways[bounded(set->recent, MEMO_WAYS)]);
+	return scratch->stack.id;
 }
 
 /* Finds the stack that a tracepoint fired on by its arguments, which lie there. */
-static __always_inline struct kernel_scratch *locate_stack(void *ctx, struct task_struct *task)
+static __always_inline struct kernel_scratch *locate_stack(void *ctx, struct task_struct *task,
+							   const struct pt_regs *regs)
 {
 	struct kernel_scratch *scratch = array_at(&kernel_scratches, 0);
 
 	if (!scratch)
 		return NULL;
 	scratch->bottom = (__u64)ctx;
-	scratch->top = bpf_task_pt_regs(task);
+	scratch->top = (__u64)regs;
 	scratch->task_stack = (__u64)task->stack;
 	barrier(); /* read back from memory, the pointers are numbers to the verifier */
 	scratch->on_task_stack =
 		scratch->top - scratch->bottom < scratch->top - scratch->task_stack;
+	scratch->syscall =
+		scratch->on_task_stack && task->mm ? arch_syscall_number(regs) : NO_SYSCALL;
 	/* An interrupt stack ends at a page's end, and is seldom a page deep. */
 	if (!scratch->on_task_stack)
 		scratch->top = (scratch->bottom | (PAGE_SIZE_MIN - 1)) + 1;
@@ -249,53 +263,64 @@ static __always_inline struct kernel_scratch *locate_stack(void *ctx, struct tas
 }
 
 /* Reads the stack above the tracepoint, and returns the set of memos that may know it. */
-static __always_inline struct memo_set *read_stack(struct kernel_scratch *scratch,
-						   struct task_struct *task, __u32 site)
+static __always_inline struct memo_set *read_stack(struct kernel_scratch *scratch, __u32 site)
 {
-	__u64 size = scratch->top - scratch->bottom, kind = ~0U;
+	__u64 size = scratch->top - scratch->bottom;
+	/* Only a system call has the random offset; elsewhere the depth tells stacks apart. */
+	__u64 kind = scratch->syscall == NO_SYSCALL ? size << 16 : scratch->syscall;
 
 	scratch->word_count = size <= sizeof(scratch->words) ? size / 8 : 0;
-	if (scratch->word_count)
-		bpf_probe_read_kernel(scratch->words, bounded(size - 1, sizeof(scratch->words)) + 1,
-				      (void *)scratch->bottom);
-	/* Only a system call has the random offset; elsewhere the depth tells stacks apart. */
-	if (scratch->on_task_stack && task->mm)
-		kind = arch_syscall_number((void *)bpf_task_pt_regs(task));
-	return array_at(&memos, mix(mix(0, site), kind == ~0U ? size << 16 : kind) % MEMO_SETS);
+	bpf_probe_read_kernel(scratch->words, bounded(size - 1, sizeof(scratch->words)) + 1,
+			      (void *)scratch->bottom);
+	return array_at(&memos, mix(mix(0, site), kind) % MEMO_SETS);
+}
+
+static __always_inline __u64 recall(struct kernel_scratch *scratch, struct memo_set *set)
+{
+#pragma nounroll
+	for (__u32 tried = 0; tried < MEMO_WAYS; tried++, set->recent++) {
+		struct memo *memo = &set->ways[bounded(set->recent, MEMO_WAYS)];
+
+		if (memo->id && memo_holds(scratch, memo))
+			return memo->id;
+	}
+	return 0;
+}
+
+/* A memo made before the loader knew the boundary is of the whole stack. */
+__noinline int check_memo(struct kernel_scratch *scratch, __u64 remembered, long size)
+{
+	if (!scratch)
+		return 0;
+	identify_kernel_stack(scratch, size, false);
+	if (scratch->stack.id != remembered)
+		identify_kernel_stack(scratch, size, true);
+	self_check(remembered, scratch->stack.id);
+	return 0;
 }
 
 /*
  * The id of the stack that locate_stack() found. `site` is a small number for the place of the
  * call, and for whatever else is known to change the stack.
  */
-static __always_inline __u64 kernel_stack(void *ctx, struct task_struct *task,
-					  struct kernel_scratch *scratch, __u32 site, bool cut)
+static __always_inline __u64 kernel_stack(void *ctx, struct kernel_scratch *scratch, __u32 site,
+					  bool cut)
 {
-	struct memo_set *set = scratch ? read_stack(scratch, task, site) : NULL;
-	__u64 remembered = 0, id;
+	struct memo_set *set = scratch ? read_stack(scratch, site) : NULL;
+	__u64 remembered;
 	long size;
 
 	if (!set)
 		return STACK_LOST;
-	for (__u32 way = 0; way < MEMO_WAYS && !remembered; way++)
-		if (memo_holds(scratch, &set->ways[way]))
-			remembered = set->ways[way].id;
+	remembered = recall(scratch, set);
 	if (remembered && !stacks.self_check)
 		return remembered;
-	size = bpf_get_stack(ctx, scratch->stack.frames, sizeof(scratch->stack.frames), SKIPPED_FRAMES);
-	if (remembered) {
-		/* A memo made before the loader knew the boundary is of the whole stack. */
-		identify_kernel_stack(scratch, size, false);
-		if (scratch->stack.id != remembered)
-			identify_kernel_stack(scratch, size, true);
-		self_check(remembered, scratch->stack.id);
-		return remembered;
-	}
-	identify_kernel_stack(scratch, size, cut);
-	id = announce_kernel_stack(scratch);
-	if (id != STACK_LOST)
-		remember(scratch, set);
-	return id;
+	size = bpf_get_stack(ctx, scratch->stack.frames, sizeof(scratch->stack.frames),
+			     SKIPPED_FRAMES);
+	if (!remembered)
+		return learn_kernel_stack(scratch, set, size, cut);
+	check_memo(scratch, remembered, size);
+	return remembered;
 }
 
 /* For an iterator: the stack of a task that is off the CPU. */

@@ -56,17 +56,21 @@ __noinline __u32 search_rule(__u64 image, __u64 offset)
 	return ROW_RULE(row_at(low));
 }
 
+/* RULE_MISSING if the cache does not know. */
 static __always_inline __u32 cached_rule(__u64 image, __u64 offset)
 {
 	__u64 hash = mix(image, offset);
-	volatile __u64 *slot = &rule_cache[bounded(hash, RULE_CACHE_SLOTS)];
-	__u64 entry = *slot;
-	__u32 rule;
+	__u64 entry = *(volatile __u64 *)&rule_cache[bounded(hash, RULE_CACHE_SLOTS)];
 
-	if ((entry ^ hash) <= RULE_BITS)
-		return entry & RULE_BITS;
-	rule = search_rule(image, offset);
+	return (entry ^ hash) <= RULE_BITS ? entry & RULE_BITS : RULE_MISSING;
+}
+
+static __always_inline __u32 search_and_cache_rule(__u64 image, __u64 offset)
+{
+	__u32 rule = search_rule(image, offset);
+	__u64 hash = mix(image, offset);
+
 	if (rule != RULE_MISSING)
-		*slot = (hash & ~RULE_BITS) | rule;
+		rule_cache[bounded(hash, RULE_CACHE_SLOTS)] = (hash & ~RULE_BITS) | rule;
 	return rule;
 }

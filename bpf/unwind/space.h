@@ -31,22 +31,26 @@ static __always_inline __u64 count_changes(const struct mm_struct *mm, __u64 pre
 	return previous + 1;
 }
 
+static __always_inline bool same_version(const struct space_version *a,
+					 const struct space_version *b)
+{
+	return a->id == b->id && a->changes == b->changes;
+}
+
 /* The memory of an mm_struct is soon used again, but not by the same exec of the same process. */
 static __always_inline void enter_space(struct walker *walker, struct task_struct *task,
 					struct mm_struct *mm)
 {
+	struct space_version old = walker->space;
+
 	walker->task = (__u64)task;
 	walker->mm = (__u64)mm;
 	barrier(); /* read back from memory, the pointer is a number to the verifier */
 	walker->space.id =
 		mix(mix(mix(0, walker->mm), task->group_leader->start_time), task->self_exec_id);
-	walker->space.changes = count_changes(mm, walker->space.changes);
-}
-
-static __always_inline bool same_version(const struct space_version *a,
-					 const struct space_version *b)
-{
-	return a->id == b->id && a->changes == b->changes;
+	walker->space.changes = count_changes(mm, old.changes);
+	if (!same_version(&old, &walker->space))
+		walker->here.size = walker->before.size = 0;
 }
 
 static __always_inline bool holds(const struct mapping *mapping, __u64 address)
@@ -77,6 +81,7 @@ __noinline int enter_mapping(struct walker *walker, __u64 address)
 		space->version = walker->space;
 		space->added = 0;
 	}
+	walker->before = walker->here;
 	for (__u64 i = 0; i < SPACE_MAPPINGS && i < space->added; i++) {
 		if (holds(&space->mappings[i], address) &&
 		    !(stacks.self_check && walker->memory.uncached)) {

@@ -6,6 +6,8 @@
 
 /* Registers are saved below the return address, which is read first. */
 #define WINDOW_LEAD 64
+/* Frames in one call of walk_plain_frames(). The verifier goes through each. */
+#define PLAIN_RUN 20
 
 /* One read covers many frames. It stays inside the page, as the next may be unmapped. */
 __noinline __u64 read_through_window(struct stack_memory *memory, __u64 address)
@@ -47,19 +49,37 @@ static __always_inline __u32 rule_at(struct walker *walker, __u64 image, __u64 o
 		return RULE_OF_FRAME_POINTER;
 	if (stacks.self_check && walker->memory.uncached)
 		return search_rule(image, offset);
-	return cached_rule(image, offset);
+	return cached_rule(image, offset) ?: search_and_cache_rule(image, offset);
 }
 
-/* Records the cursor's frame and steps out of it. Returns an enum walk_end. */
+static __always_inline void push_frame(struct walker *walker, struct frame frame)
+{
+	walker->stack.frames[bounded(walker->stack.depth++, MAX_USER_FRAMES)] = frame;
+	walker->hash = hash_frame(walker->hash, frame);
+}
+
+/* Most walks need only the few that prepare_walk() read. */
+static __always_inline void read_all_registers(struct walker *walker)
+{
+	bpf_probe_read_kernel(walker->memory.cursor.registers,
+			      sizeof(walker->memory.cursor.registers), (void *)walker->registers);
+}
+
+/* Records the cursor's frame, of whatever kind, and steps out of it. Returns an enum walk_end. */
 __noinline int walk_frame(struct walker *walker)
 {
 	const struct unwind_rule *rule;
 	__u64 address, offset;
-	struct frame frame;
 	__u32 number;
 
 	if (!walker)
 		return WALK_ASTRAY;
+	if (walker->stack.depth >= MAX_USER_FRAMES)
+		return WALK_TOO_DEEP;
+	if (!walker->stack.depth)
+		read_all_registers(walker);
+	if (stacks.unwind_mode == UNWIND_COPY)
+		return WALK_NO_TABLE;
 	address = cursor_address(&walker->memory.cursor);
 	if (!holds(&walker->here, address) && !enter_mapping(walker, address))
 		return WALK_ASTRAY;
@@ -68,64 +88,116 @@ __noinline int walk_frame(struct walker *walker)
 	if (number == RULE_MISSING)
 		return WALK_NO_TABLE;
 	rule = &unwind_rules[bounded(number, MAX_RULES)];
-	frame = frame_for(rule, walker->here.image, offset);
-	walker->stack.frames[bounded(walker->stack.depth++, MAX_USER_FRAMES)] = frame;
-	walker->hash = hash_frame(walker->hash, frame);
+	push_frame(walker, frame_for(rule, walker->here.image, offset));
 	return unwind_step(&walker->memory, rule);
 }
 
-static long walk_next(__u32 index, struct walker **context)
+/*
+ * Goes through plain frames for as long as the caches know them, and leaves the rest to
+ * walk_frame(). Its point is to make no call for each frame: where returns are hardened against
+ * speculation, one costs more than the step. Returns an enum walk_end.
+ */
+__noinline int walk_plain_frames(struct walker *walker)
+{
+	if (!walker || stacks.unwind_mode != UNWIND_AUTO)
+		return WALK_ON;
+#pragma nounroll
+	for (int i = 0; i < PLAIN_RUN && walker->stack.depth < MAX_USER_FRAMES; i++) {
+		__u64 address = cursor_address(&walker->memory.cursor);
+		const struct mapping *in = &walker->here;
+		const struct unwind_rule *rule;
+		struct frame frame;
+		__u32 number;
+
+		if (!holds(in, address))
+			in = &walker->before;
+		if (!holds(in, address))
+			break;
+		frame = (struct frame){ in->image, address - in->start + in->offset };
+		number = cached_rule(frame.image, frame.offset);
+		rule = &unwind_rules[bounded(number, MAX_RULES)];
+		if (rule->kind != RULE_PLAIN && rule->kind != RULE_END)
+			break;
+		push_frame(walker, frame);
+		if (rule->kind == RULE_END)
+			return WALK_COMPLETE;
+		step_plainly(&walker->memory, rule);
+		if (walker->memory.cursor.unreadable)
+			return WALK_UNREADABLE;
+	}
+	return WALK_ON;
+}
+
+static long walk_further(__u32 index, struct walker **context)
 {
 	struct walker *walker = *context;
 
 	walker->stack.end = walk_frame(walker);
+	if (walker->stack.end == WALK_ON && !(stacks.self_check && walker->memory.uncached))
+		walker->stack.end = walk_plain_frames(walker);
 	return walker->stack.end != WALK_ON;
+}
+
+/* From here to a file's path, the calls are as deep as older verifiers allow. */
+__noinline int walk_rest(struct walker *walker)
+{
+	struct walker *context = walker;
+
+	if (walker)
+		bpf_loop(MAX_USER_FRAMES + 1, walk_further, &context, 0);
+	return 0;
 }
 
 static __always_inline void rewind_walk(struct walker *walker)
 {
 	cursor_start(&walker->memory.cursor);
-	walker->memory.window_size = walker->here.size = 0;
+	walker->memory.window_size = 0;
 	walker->hash = walker->stack.depth = 0;
 }
 
-/*
- * Leaves the frames, how they ended and their id in the walker's `stack`. From here to a file's
- * path the calls are as deep as older verifiers allow.
- */
-__noinline int walk(struct walker *walker, bool uncached)
+/* Leaves the frames, how they ended and their id in the walker's `stack`. */
+static __always_inline void walk(struct walker *walker, bool uncached)
 {
-	struct walker *context = walker;
+	struct user_stack_record *stack = &walker->stack;
 
-	if (!walker)
-		return 0;
 	rewind_walk(walker);
 	walker->memory.uncached = uncached;
 	if (arch_is_32_bit(walker->memory.cursor.registers))
-		walker->stack.end = WALK_32_BIT;
-	else if (stacks.unwind_mode == UNWIND_COPY)
-		walker->stack.end = WALK_NO_TABLE;
+		stack->end = WALK_32_BIT;
 	else
-		bpf_loop(MAX_USER_FRAMES, walk_next, &context, 0);
-	if (walker->stack.end == WALK_ON)
-		walker->stack.end = WALK_TOO_DEEP;
-	walker->stack.id = stack_id(walker->hash, walker->stack.end);
-	return 0;
+		stack->end = uncached ? WALK_ON : walk_plain_frames(walker);
+	if (stack->end == WALK_ON)
+		walk_rest(walker);
+	stack->id = stack_id(walker->hash, stack->end);
+}
+
+/* A walk that trusts no cache, and leaves the remembered mappings as they were. */
+static __always_inline __u64 walk_afresh(struct walker *walker)
+{
+	walker->kept[0] = walker->here;
+	walker->kept[1] = walker->before;
+	walker->here.size = 0;
+	walk(walker, true);
+	walker->here = walker->kept[0];
+	walker->before = walker->kept[1];
+	/* The loader may publish the missing rules before the other walk. */
+	return walker->stack.end == WALK_NO_TABLE ? 0 : walker->stack.id;
 }
 
 /*
  * False if the task has no user stack: a kernel thread, an io_uring worker, or a process that has
  * given up its memory in exit or exec.
  */
-static __always_inline bool prepare_walk(struct walker *walker, struct task_struct *task)
+static __always_inline bool prepare_walk(struct walker *walker, struct task_struct *task,
+					 const struct pt_regs *regs)
 {
 	__u64 *registers = walker->memory.cursor.registers;
 	struct mm_struct *mm = task->mm;
 
 	if (!mm || (task->flags & PF_KTHREAD) || !mm->end_code)
 		return false;
-	bpf_probe_read_kernel(registers, REGISTER_COUNT * sizeof(*registers),
-			      (void *)bpf_task_pt_regs(task));
+	walker->registers = (__u64)regs;
+	arch_read_main_registers(regs, registers);
 	enter_space(walker, task, mm);
 	return registers[REGISTER_PC];
 }
@@ -140,13 +212,8 @@ static __always_inline __u64 finish_user_stack(struct walker *walker, struct tic
 					       __u64 switches)
 {
 	struct user_stack_record *stack = &walker->stack;
-	__u64 fresh = 0;
+	__u64 fresh = stacks.self_check ? walk_afresh(walker) : 0;
 
-	if (stacks.self_check) {
-		walk(walker, true);
-		/* The loader may publish the missing rules between the two walks. */
-		fresh = stack->end == WALK_NO_TABLE ? 0 : stack->id;
-	}
 	walk(walker, false);
 	if (fresh)
 		self_check(stack->id, fresh);
@@ -160,12 +227,12 @@ static __always_inline __u64 finish_user_stack(struct walker *walker, struct tic
 }
 
 /* `task` is current. `leaving` says that it is being switched out, so that its stack will rest. */
-static __always_inline __u64 user_stack(struct task_struct *task, struct ticket ticket,
-					bool leaving)
+static __always_inline __u64 user_stack(struct task_struct *task, const struct pt_regs *regs,
+					struct ticket ticket, bool leaving)
 {
 	struct walker *walker = array_at(&walkers, 0);
 
-	if (!walker || !prepare_walk(walker, task))
+	if (!walker || !prepare_walk(walker, task, regs))
 		return STACK_NONE;
 	return finish_user_stack(walker, ticket, leaving ? count_switches(task) : 0);
 }
@@ -175,8 +242,9 @@ static __always_inline __u64 resting_user_stack(struct task_struct *task, struct
 {
 	struct walker *walker = &iterator_walker;
 
-	if (!prepare_walk(walker, task))
+	if (!prepare_walk(walker, task, (void *)bpf_task_pt_regs(task)))
 		return STACK_NONE;
+	read_all_registers(walker);
 	rewind_walk(walker);
 	walker->source = SOURCE_ITERATOR;
 	/* One list serves all of a process's threads, even while it is busy creating more. */

@@ -26,9 +26,10 @@ struct copy_range {
 /* Kernel pointers are plain numbers here, so that global functions may be given them. */
 struct walker {
 	struct stack_memory memory;
-	__u64 task, mm;
+	__u64 task, mm, registers;
 	struct space_version space;
-	struct mapping here; /* that of the frame before: most frames share it */
+	struct mapping here, before; /* the last two entered: most stacks need no others */
+	struct mapping kept[2]; /* those, during the self-check */
 	__u64 hash;
 	__u32 source;
 

@@ -44,7 +44,8 @@ static int catch_signals(struct loop *loop, sigset_t *original)
 	sigaddset(&caught, SIGINT);
 	sigaddset(&caught, SIGTERM);
 	sigaddset(&caught, SIGCHLD);
-	sigaddset(&caught, SIGPIPE);
+	sigaddset(&caught, SIGPIPE); /* these two become errors of the write */
+	sigaddset(&caught, SIGXFSZ);
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
 		sigaddset(&caught, SIGHUP);
 	signal(SIGCHLD, SIG_DFL);
@@ -60,7 +61,8 @@ static void read_signals(struct loop *loop)
 	struct signalfd_siginfo info;
 
 	while (read(loop->signals, &info, sizeof(info)) == sizeof(info))
-		loop->interrupted |= info.ssi_signo != SIGCHLD && info.ssi_signo != SIGPIPE;
+		loop->interrupted |= info.ssi_signo == SIGINT || info.ssi_signo == SIGTERM ||
+				     info.ssi_signo == SIGHUP;
 }
 
 /* Each mapped file stays open. COMMAND is forked by now, and keeps the caller's limit. */

@@ -145,6 +145,9 @@ static struct unwind_rule make_rule(Dwarf_Frame *frame, int return_register)
 	/* These two survive a call, even where libdw's defaults call them undefined. */
 	read_place(frame, arch_dwarf_fp, &rule.fp_base, &rule.fp_offset);
 	read_place(frame, arch_dwarf_aux, &rule.aux_base, &rule.aux_offset);
+	if (rule.cfa_form == CFA_PLAIN && (rule.cfa_base == BASE_SP || rule.cfa_base == BASE_FP) &&
+	    rule.ra_base == BASE_CFA && rule.fp_base <= BASE_CFA && rule.aux_base <= BASE_CFA)
+		rule.kind = RULE_PLAIN;
 	return rule;
 }
 
