@@ -6,8 +6,9 @@
  *	        |<------------- blocked ----------->|<-- run queue -->|
  *
  * sched_waking runs in the waker's context, so the waker is taken there. It can come before the
- * switch that it undoes, or for a thread that never leaves the CPU, so the last one wins and only
- * the switch-in forgets it. A preempted thread is on the run queue throughout and has no waker.
+ * switch that it undoes, or for a thread that never leaves the CPU, so the last one wins, and is
+ * forgotten only once it has had its effect. A preempted thread is on the run queue throughout and
+ *has no waker.
  *
  * The hooks run from before `window_start` to after `window_end`, and count what lies between.
  * Iterators add the waits that were under way at either edge.
@@ -186,8 +187,12 @@ int BPF_PROG(on_wakeup, struct task_struct *task)
 {
 	struct thread *thread = known_thread(task);
 
-	if (thread && thread->since && !thread->runnable_at)
+	if (!thread)
+		return 0;
+	if (thread->since && !thread->runnable_at)
 		thread->runnable_at = bpf_ktime_get_ns();
+	else /* it never came to block */
+		thread->waker.source = WAKE_UNKNOWN;
 	return 0;
 }
 

@@ -127,7 +127,7 @@ STEP bool step_out_of_leaf(struct stack_memory *memory)
 	struct unwind_cursor *cursor = &memory->cursor;
 	__u64 link;
 
-	if (REGISTER_LINK < 0 || !cursor->interrupted)
+	if (!cursor->interrupted || REGISTER_LINK < 0)
 		return false;
 	link = arch_code_address(any_register(memory, REGISTER_LINK));
 	if (link - cursor->pc + OWN_CALL_RANGE < 2ULL * OWN_CALL_RANGE ||

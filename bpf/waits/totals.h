@@ -108,7 +108,9 @@ __noinline int end_wait(struct thread *thread, __u32 owner, __u64 now, __u64 ran
 	wait = &record->total;
 	since = __sync_lock_test_and_set(&thread->since, 0);
 	describe_wait(record, thread, owner, since);
-	thread->waker.source = WAKE_UNKNOWN;
+	/* The waker of a preempted thread may still be at work, and end its next wait. */
+	if (wait->sleeper.state != TASK_RUNNING)
+		thread->waker.source = WAKE_UNKNOWN;
 	if (!since || !measure(thread, since, now - ran, &wait->sums))
 		return 0;
 	count_what_was_missed(wait, ran);
