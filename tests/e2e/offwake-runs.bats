@@ -122,7 +122,7 @@ setup() {
 	profile_cast --unwind fp
 	assert_verdicts report/sound go/sleep
 	assert_jq "$OUT" '.rows | map(select(.kernel_stack | any(contains("nanosleep"))))
-		| (map(select(.comm == "leaf")) | some(.user_stack | index(["play"]))),
+		| (map(select(.comm == "leaf")) | some(.user_stack | index(["play"]) != null)),
 		(map(select(.comm == "sleeper")) | every(.complete | not))'
 }
 

@@ -19,7 +19,7 @@ setup_file() {
 	use_run all
 	mkdir "$RUN.dir"
 	mkfifo "$RUN.dir"/{to-ping,to-pong}
-	for program in stacks{,-O0,-static,-nopie,-hardened} cxx go{,-stripped} lifecycle wakers \
+	for program in stacks{,-O0,-static,-nopie,-hardened} lifecycle cxx go{,-stripped} wakers \
 		crowd edges; do
 		cast "$PROGRAMS/$program"
 	done
@@ -29,7 +29,7 @@ setup_file() {
 	cast "$PROGRAMS/pong" "$RUN.dir"/{to-pong,to-ping}
 
 	trace_start offwake --format json -p "$targets"
-	run_cast
+	run_cast 6 # each of these starts some 20 threads or processes
 	trace_stop
 	judge "verdict(\"pong/untraced\"; .rows | every(.pid != $WORKLOAD_PID))"
 	stop_started
@@ -101,7 +101,7 @@ setup() { use_run all; }
 	cast "$PROGRAMS/stacks"
 	cast "$PROGRAMS/lifecycle"
 	trace_start offwake --format json -p "$(cast_pids)" --self-check
-	run_cast
+	run_cast 3
 	trace_stop
 	remove_perf_maps
 	assert_jq "$OUT" '$truth[0] as $rally

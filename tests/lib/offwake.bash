@@ -20,9 +20,14 @@ cast_pids() {
 	echo "${CAST_PIDS[*]}"
 }
 
-run_cast() {
+# The first few may take turns. The others work all at once.
+# shellcheck disable=SC2120
+run_cast() { # [IN_TURN=0]
 	local i
-	for i in "${!CAST_PIDS[@]}"; do echo >&"${CAST_GATES[i]}"; done
+	for i in "${!CAST_PIDS[@]}"; do
+		echo >&"${CAST_GATES[i]}"
+		((i >= ${1:-0})) || wait_for_line "$RUN.$i.log" 'done' "${CAST_PIDS[i]}"
+	done
 	for i in "${!CAST_PIDS[@]}"; do wait_for_line "$RUN.$i.log" 'done' "${CAST_PIDS[i]}"; done
 	for i in "${!CAST_PIDS[@]}"; do echo "$(<"$RUN.$i.truth")"; done >"$TRUTH"
 }

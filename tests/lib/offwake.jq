@@ -21,7 +21,7 @@ def frame_regex:
 		else [.] | implode end)
 	| join("") + "\u0001";
 
-def library_regex: "(?:(?!\\[|0x)[^\u0001]+\u0001){0,12}";
+def library_regex: "(?:(?!\\[(?!vdso)|0x)[^\u0001]+\u0001){0,12}";
 
 def root_regex:
 	"(?:_start|_*(?:GI_+)?clone3?|thread_start|libc\\.so\\.6\\+0x[0-9a-f]+"
