@@ -10,13 +10,15 @@
 #include "out/style.h"
 #include "run/iterator.h"
 #include "run/probes.h"
+#include "run/spool.h"
 #include "waits.skel.h"
 
 #define MIB (1U << 20)
 #define RING_PER_CPU (MIB / 2)
 #define OTHER_SEEN_IDS 32768 /* room beside the stacks for files and cgroups */
-#define PRELOAD_NS (60 * NS_PER_MS)
-#define RECORDS_PER_POLL 20000 /* so that a flood cannot hold off signals and deadlines */
+#define PRELOAD_BYTES (8 * MIB)
+#define WORK_PER_POLL_NS \
+	(20 * NS_PER_MS) /* so that a flood cannot hold off signals and deadlines */
 
 static const struct loss_kind loss_kinds[WAIT_LOSSES] = {
 	[LOSS_RING_FULL] = { "ring_buffer_full",
@@ -44,8 +46,7 @@ struct waits {
 	const struct waits_settings *settings;
 	struct waits_bpf *skel;
 	struct probes probes;
-	struct ring_buffer *ring;
-	size_t records_left; /* in this poll */
+	struct spool spool;
 
 	struct peeker peeker;
 	struct images images;
@@ -103,7 +104,7 @@ static void on_wait(struct waits *self, const struct wait_record *record)
 	}
 }
 
-static int on_record(void *context, void *record, size_t size)
+static void on_record(void *context, const void *record, size_t size)
 {
 	const struct kernel_stack_record *kernel = record;
 	const struct user_stack_record *user = record;
@@ -130,32 +131,17 @@ static int on_record(void *context, void *record, size_t size)
 	default:
 		copies_receive(&self->copies, record, size);
 	}
-	return --self->records_left ? 0 : -EAGAIN;
-}
-
-/* At most `limit` records. The only error is on_record()'s, for reaching it. */
-static void consume(struct waits *self, size_t limit)
-{
-	self->records_left = limit;
-	ring_buffer__consume(self->ring);
-}
-
-/* Enough for all that is in the ring buffer now. */
-static void consume_all(struct waits *self)
-{
-	consume(self, bpf_map__max_entries(self->skel->maps.records) /
-			      (BPF_RINGBUF_HDR_SZ + sizeof(struct record_header)));
 }
 
 static int after_each_task(void *context, UNUSED const void *byte)
 {
-	consume(context, RECORDS_PER_POLL);
+	spool_catch_up(context);
 	return 0;
 }
 
 static int iterate(struct waits *self, struct bpf_program *program)
 {
-	return iterator_run(program, &(struct iterator_reader){ 1, after_each_task, self });
+	return iterator_run(program, &(struct iterator_reader){ 1, after_each_task, &self->spool });
 }
 
 static uint32_t power_of_two_from(uint64_t least)
@@ -204,6 +190,7 @@ static int connect_parts(struct waits *self, struct run *run)
 {
 	const struct waits_settings *settings = self->settings;
 	struct waits_bpf *skel = self->skel;
+	int err;
 
 	self->peeker = (struct peeker){ skel->progs.peek_memory, &skel->bss->peek };
 	self->images = (struct images){
@@ -226,12 +213,11 @@ static int connect_parts(struct waits *self, struct run *run)
 	self->rows = (struct wait_rows){ .store = &self->store,
 					 .kernel_stacks = settings->filter.kernel_stacks };
 	self->profile = (struct profile){ .top = settings->top, .delimit = settings->delimit };
-	self->ring = ring_buffer__new(bpf_map__fd(skel->maps.records), on_record, self, NULL);
-	if (!self->ring)
-		return log_error(-errno, "cannot map the ring buffer: %m; raise ulimit -n and -v");
-	return run_watch(run, ring_buffer__epoll_fd(self->ring)) ?:
-		       ksyms_open(&self->store.ksyms)		 ?:
-		       tables_open(&self->tables, skel->obj, skel->bss->unwind_rules);
+	self->spool = (struct spool){ .handle = on_record, .context = self };
+	err = spool_open(&self->spool, skel->maps.records);
+	err = err ?: run_watch(run, spool_fd(&self->spool));
+	err = err ?: ksyms_open(&self->store.ksyms);
+	return err ?: tables_open(&self->tables, skel->obj, skel->bss->unwind_rules);
 }
 
 /* A few targets get their rules ahead of need; the whole machine only as they are needed. */
@@ -240,9 +226,9 @@ static int find_sleepers(struct waits *self, const struct run *run)
 	int err;
 
 	if (run->target.config.by_id && self->settings->unwind_mode == UNWIND_AUTO)
-		self->copies.preload_until_ns = now_ns() + PRELOAD_NS;
+		self->copies.preload_bytes = PRELOAD_BYTES;
 	err = iterate(self, self->skel->progs.find_sleepers);
-	self->copies.preload_until_ns = 0;
+	self->copies.preload_bytes = 0;
 	return err;
 }
 
@@ -322,11 +308,11 @@ static int drain(struct waits *self)
 	return err ? log_error(err, "cannot read the kernel's sums: %m; run again with -v") : 0;
 }
 
-static int waits_poll(struct collector *collector, UNUSED struct run *run)
+static int waits_poll(struct collector *collector, struct run *run)
 {
 	struct waits *self = (struct waits *)collector;
 
-	consume(self, RECORDS_PER_POLL);
+	run->busy = !spool_work(&self->spool, WORK_PER_POLL_NS);
 	if (self->skel->bss->rows_added - self->rows_drained > self->settings->stack_storage / 2)
 		return drain(self);
 	return 0;
@@ -372,12 +358,12 @@ static int collect(struct waits *self, const struct report *report)
 	self->report_end_ns = self->skel->bss->cut_at = report->end_ns;
 	if (report->last)
 		self->skel->data->window_end = report->end_ns;
-	consume_all(self);
+	spool_catch_up(&self->spool);
 	err = iterate(self, self->skel->progs.cut_waits);
 	if (report->last)
 		probes_detach(&self->probes);
 	err = err ?: drain(self);
-	consume_all(self);
+	spool_catch_up(&self->spool);
 	return err;
 }
 
@@ -415,7 +401,7 @@ static void waits_stop(struct collector *collector)
 	struct waits *self = (struct waits *)collector;
 
 	probes_detach(&self->probes);
-	ring_buffer__free(self->ring);
+	spool_close(&self->spool);
 	profile_clear(&self->profile);
 	wait_rows_free(&self->rows);
 	copies_free(&self->copies);

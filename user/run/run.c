@@ -160,7 +160,7 @@ static void show_status(struct loop *loop, uint64_t now)
 static void wait_for_work(const struct loop *loop)
 {
 	uint64_t now = now_ns(), until = MIN(loop->next_report_ns, loop->stop_ns);
-	uint64_t ns = until > now ? MIN(until - now, TICK_NS) : 0;
+	uint64_t ns = until > now && !loop->run.busy ? MIN(until - now, TICK_NS) : 0;
 	struct epoll_event event;
 
 	epoll_wait(loop->run.epoll, &event, 1, (int)((ns + NS_PER_MS - 1) / NS_PER_MS));

@@ -9,6 +9,7 @@ struct run {
 	struct target target;
 	struct output output; /* for what is streamed; flushed after each poll */
 	bool probing; /* doctor only wants to know whether start() works */
+	bool busy; /* set by poll() when it has work left, so that the loop does not sleep */
 	int epoll;
 };
 

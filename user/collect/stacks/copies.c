@@ -45,8 +45,8 @@ static struct unwind_rule find_rule(void *context, const struct mapping *mapping
 	file = images_file(copies->store->images, mapping, walking->copy->witness, &settled);
 	if (copies->by_frame_pointer || (mapping->image & IMAGE_ANONYMOUS) || !settled)
 		return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
-	if (file && copies->preload_until_ns)
-		tables_preload(copies->tables, mapping->image, file, copies->preload_until_ns);
+	if (file && copies->preload_bytes)
+		tables_preload(copies->tables, mapping->image, file, &copies->preload_bytes);
 	return tables_rule(copies->tables, mapping->image, file, offset);
 }
 

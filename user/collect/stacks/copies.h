@@ -12,7 +12,7 @@ struct copies {
 	struct peeker *peeker;
 	bool by_frame_pointer;
 	bool lazy; /* walk the iterator's copies only when asked for: most never are */
-	uint64_t preload_until_ns; /* until then, files that are met are preloaded whole */
+	uint64_t preload_bytes; /* for so much more code, files that are met are preloaded whole */
 
 	struct copy_source *sources;
 	struct copy *by_ticket;

@@ -139,17 +139,20 @@ struct unwind_rule tables_rule(struct tables *tables, uint64_t image, struct obj
 	return tables->rules.at[ROW_RULE(chunk->rows[low])];
 }
 
-void tables_preload(struct tables *tables, uint64_t image, struct objfile *file,
-		    uint64_t deadline_ns)
+void tables_preload(struct tables *tables, uint64_t image, struct objfile *file, uint64_t *budget)
 {
 	struct code_segment code;
 
 	for (size_t i = 0; objfile_segment(file, i, &code); i++) {
-		if (code.size > PRELOAD_LIMIT)
+		uint64_t first = chunk_key(image, code.offset);
+
+		if (code.size > MIN(PRELOAD_LIMIT, *budget) || hash_find(tables->chunks, &first))
 			continue;
+		*budget -= code.size;
 		for (uint64_t at = code.offset - code.offset % CHUNK_SIZE;
-		     at < code.offset + code.size && now_ns() < deadline_ns; at += CHUNK_SIZE)
+		     at < code.offset + code.size; at += CHUNK_SIZE)
 			chunk_at(tables, image, file, at);
+		objfile_release_cfi(file);
 	}
 }
 

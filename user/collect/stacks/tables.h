@@ -28,7 +28,6 @@ void tables_close(struct tables *tables);
 /* The rule at `offset` of `image`, whose file is `file`, or NULL if it has none to read. */
 struct unwind_rule tables_rule(struct tables *tables, uint64_t image, struct objfile *file,
 			       uint64_t offset);
-/* Publishes all of a small file ahead of need, as far as `deadline_ns` allows. */
-void tables_preload(struct tables *tables, uint64_t image, struct objfile *file,
-		    uint64_t deadline_ns);
+/* Publishes all of a small file ahead of need, and takes its size from `budget`. */
+void tables_preload(struct tables *tables, uint64_t image, struct objfile *file, uint64_t *budget);
 void tables_report_losses(struct tables *tables, struct report *report);

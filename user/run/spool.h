@@ -1,0 +1,30 @@
+/*
+ * A ring buffer, with a queue in our own memory behind it. Some records take milliseconds to
+ * handle, and come in bursts; moving the others out of the way meanwhile keeps the ring from
+ * filling.
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+#include <stdint.h>
+
+/* Starts out zeroed. */
+struct spool {
+	struct ring_buffer *ring;
+	struct spooled *first, *last;
+	size_t count, bytes, max_bytes, ring_size;
+	uint64_t refilled_ns;
+	void (*handle)(void *context, const void *record, size_t size);
+	void *context;
+};
+
+/* `handle` and `context` are set by the caller. The spool must not move afterwards. */
+int spool_open(struct spool *spool, const struct bpf_map *ring);
+void spool_close(struct spool *spool);
+/* Readable when the BPF side asks for attention. */
+int spool_fd(const struct spool *spool);
+
+/* Handles records until there are none or the time is up; false in that case. */
+bool spool_work(struct spool *spool, uint64_t for_ns);
+/* Handles at least all that has been sent so far. */
+void spool_catch_up(struct spool *spool);
