@@ -37,6 +37,7 @@ static void follows_a_growing_file(void **state UNUSED)
 	assert_non_null(perfmap_lookup(map, 0x300));
 	assert_int_equal(unlink(path) | mkfifo(path, 0600), 0);
 	assert_int_equal(perfmap_refresh(map), 0);
+	assert_true(perfmap_refused(map));
 	unlink(path);
 	perfmap_free(map);
 }

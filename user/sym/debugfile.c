@@ -156,12 +156,21 @@ static bool read_link(struct elf_file *elf, const char *section_name, struct lin
 	return link->name_size > 1 && link->name_size < link->size;
 }
 
+/* An unstripped copy at the file's own path, as perf's users keep them. */
+static bool try_symfs_copy(struct search *search, const char *path)
+{
+	const char *symfs = search->origin->paths->symfs;
+
+	return symfs && path && try_file(search, open_under(symfs, path));
+}
+
 struct elf_file *debugfile_find(struct elf_file *elf, const struct origin *origin)
 {
 	struct search search = { .elf = elf, .origin = origin, .id = elf->build_id };
 	struct link link;
 
-	if (try_build_id(&search) || !read_link(elf, ".gnu_debuglink", &link) ||
+	if (try_build_id(&search) || try_symfs_copy(&search, origin->path_in_root) ||
+	    try_symfs_copy(&search, origin->path) || !read_link(elf, ".gnu_debuglink", &link) ||
 	    strchr(link.bytes, '/') || roundup(link.name_size, 4) + 4 > link.size)
 		return search.found;
 	search.has_checksum = true;

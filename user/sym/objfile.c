@@ -154,6 +154,11 @@ bool objfile_from_memory(const struct objfile *file)
 	return file->lacked_permission;
 }
 
+bool objfile_was_gone(const struct objfile *file)
+{
+	return file->is_rebuilt && !file->lacked_permission;
+}
+
 bool objfile_damaged(const struct objfile *file)
 {
 	const struct elf_file *parts[] = { file->elf, file->debug, file->shared, file->embedded };

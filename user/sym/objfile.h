@@ -63,6 +63,8 @@ void objfile_free(struct objfile *file);
 
 /* Whether it was rebuilt from memory for want of permission, and so has only dynamic symbols. */
 bool objfile_from_memory(const struct objfile *file);
+/* Whether it was rebuilt for another reason: it is gone, or was replaced. */
+bool objfile_was_gone(const struct objfile *file);
 /* Whether something in it, or in its debug file, could not be read. */
 bool objfile_damaged(const struct objfile *file);
 /* In hexadecimal; NULL without one. */

@@ -28,6 +28,7 @@ struct perfmap {
 	int directory;
 	char file_name[32];
 	uid_t uid;
+	bool refused;
 
 	ino_t inode;
 	off_t offset; /* read up to here */
@@ -253,12 +254,18 @@ uint64_t perfmap_refresh(struct perfmap *map)
 	struct stat about;
 	autoclose int fd = open_map(map, &about);
 
+	map->refused = fd < 0 && fd != -ENOENT;
 	if (fd < 0)
 		return 0;
 	if (!continues(map, fd, &about))
 		forget(map);
 	map->inode = about.st_ino;
 	return about.st_size > map->offset ? read_up_to(map, fd, about.st_size) : 0;
+}
+
+bool perfmap_refused(const struct perfmap *map)
+{
+	return map->refused;
 }
 
 const char *perfmap_lookup(struct perfmap *map, uint64_t address)

@@ -101,10 +101,26 @@ static const struct code_pattern *pattern_at(const char *code, size_t size, bool
 	return NULL;
 }
 
+/*
+ * A file rebuilt from memory has no code. Where its CFI ends comes either this pattern, padding or
+ * a function's entry, and the pattern's rule is right for all three.
+ */
+static size_t presume_code(char *code, size_t size)
+{
+	for (const struct code_pattern *pattern = arch_code_patterns; pattern->size; pattern++) {
+		if (pattern->starts_gap && pattern->size <= size) {
+			memcpy(code, pattern->bytes, pattern->size);
+			return pattern->size;
+		}
+	}
+	return 0;
+}
+
 static void note_gap(struct survey *survey, uint64_t start, uint64_t end, bool after_rules)
 {
 	autofree char *code = xcalloc(end - start, 1);
-	size_t size = objfile_read(survey->file, start, code, end - start);
+	size_t size = objfile_read(survey->file, start, code, end - start) ?:
+			      presume_code(code, end - start);
 	uint64_t entry = objfile_entry(survey->file) - survey->bias;
 
 	note(survey, start, &by_frame_pointer);

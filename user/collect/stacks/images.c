@@ -13,7 +13,7 @@
 
 static const struct loss_kind unreadable_files = {
 	"unreadable_files",
-	"mapped files could not be opened, so their frames have no names; -v lists them, and "
+	"mapped files could not be opened, so frames of theirs lack names; -v lists them, and "
 	"--symfs can supply copies",
 };
 
@@ -21,6 +21,12 @@ static const struct loss_kind damaged_files = {
 	"damaged_files",
 	"mapped files, or their debug files, are damaged or not ELF, so some frames have no names; "
 	"-v lists them",
+};
+
+static const struct loss_kind refused_maps = {
+	"refused_perf_maps",
+	"a /tmp/perf-PID.map was not used, so JIT frames have no names; make it a readable regular "
+	"file that belongs to the process's user or to root",
 };
 
 static const struct loss_kind bad_map_lines = {
@@ -214,18 +220,27 @@ void images_name(struct images *images, struct frame frame, struct pool *pool, n
 		push_name(names, pool, name_without_symbol(image, frame));
 }
 
+static const struct loss_kind *flaw_of(const struct image *image)
+{
+	if (image->perfmap)
+		return perfmap_refused(image->perfmap) ? &refused_maps : NULL;
+	if (image->file ? objfile_damaged(image->file) : image->error == -ENOEXEC)
+		return &damaged_files;
+	return (image->file ? objfile_was_gone(image->file) : image->error) ? &unreadable_files :
+									      NULL;
+}
+
 void images_report_losses(struct images *images, struct report *report)
 {
 	for (struct image *image = images->table; image; image = image->hh.next) {
-		bool damaged =
-			image->file ? objfile_damaged(image->file) : image->error == -ENOEXEC;
+		const struct loss_kind *flaw = flaw_of(image);
 
-		if (!image->named || image->counted || !(damaged || image->error))
+		if (!flaw || !image->named || image->counted)
 			continue;
 		image->counted = true;
-		report_add_loss(report, damaged ? &damaged_files : &unreadable_files, 1);
-		log_debug("%s: %s", image->mapped.path,
-			  damaged ? "damaged" : strerror(-image->error));
+		report_add_loss(report, flaw, 1);
+		log_debug("%s: %s of pid %" PRIu32, flaw->name,
+			  image->perfmap ? "the perf map" : image->mapped.path, image->witness.pid);
 	}
 }
 
