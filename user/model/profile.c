@@ -4,7 +4,7 @@
 
 _Static_assert(sizeof(struct wait_identity) == 2 * 32 + 16, "padding would split equal rows");
 
-static void add_times(struct wait_times *sum, const struct wait_times *times)
+void wait_times_add(struct wait_times *sum, const struct wait_times *times)
 {
 	sum->count += times->count;
 	sum->blocked_ns += times->blocked_ns;
@@ -22,7 +22,7 @@ void profile_add(struct profile *profile, const struct wait_identity *who,
 		row->who = *who;
 		hash_add(profile->rows, who, row);
 	}
-	add_times(&row->times, times);
+	wait_times_add(&row->times, times);
 }
 
 void profile_clear(struct profile *profile)
@@ -54,7 +54,7 @@ struct wait_times profile_total(const struct profile *profile)
 	struct wait_times total = {};
 
 	for (const struct wait_row *row = profile->rows; row; row = row->hh.next)
-		add_times(&total, &row->times);
+		wait_times_add(&total, &row->times);
 	return total;
 }
 

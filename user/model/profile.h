@@ -59,6 +59,8 @@ struct profile {
 
 typedef VEC(const struct wait_row *) ranked_rows;
 
+void wait_times_add(struct wait_times *sum, const struct wait_times *times);
+
 void profile_add(struct profile *profile, const struct wait_identity *who,
 		 const struct wait_times *times);
 void profile_clear(struct profile *profile);

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/escape.h"
 #include "base/util.h"
+#include "model/wait_groups.h"
 #include "out/formats.h"
 #include "out/style.h"
 #include "sys/cgroup.h"
@@ -51,14 +52,18 @@ static void write_stack(const struct output *output, const char *label, const st
 }
 
 static void write_name(const struct output *output, const char *role, const char *name,
-		       const struct party *party, const char *colour)
+		       const struct party *party, struct crowd crowd, const char *colour)
 {
 	FILE *out = output->file.stream;
 
 	fprintf(out, INDENT "%-10s%s%s", role, style(output, STYLE_BOLD), style(output, colour));
 	escape_write(out, name, ESCAPE_TERMINAL);
 	fputs(style(output, STYLE_PLAIN), out);
-	if (party->tid)
+	if (crowd.processes > 1)
+		fprintf(out, "  %zu threads in %zu processes", crowd.threads, crowd.processes);
+	else if (crowd.threads > 1)
+		fprintf(out, "  pid %" PRIu32 ", %zu threads", party->pid, crowd.threads);
+	else if (party->tid)
 		fprintf(out, "  pid %" PRIu32 ", tid %" PRIu32, party->pid, party->tid);
 }
 
@@ -101,28 +106,30 @@ static void write_times(const struct output *output, const struct wait_times *ti
 		format_duration(times->runq_ns).text);
 }
 
-static void write_row(const struct output *output, const struct wait_row *row, uint64_t total_ns)
+static void write_row(const struct output *output, const struct wait_group *row, uint64_t total_ns)
 {
 	const struct wait_identity *who = &row->who;
 	bool woken = who->waker_kind != WAKER_NONE && who->waker_kind != WAKER_PREEMPTED;
 	autofree char *waker = waker_label(who);
 
 	write_times(output, &row->times, total_ns);
-	write_name(output, "sleeper", who->sleeper.name, &who->sleeper, STYLE_SLEEPER);
+	write_name(output, "sleeper", who->sleeper.name, &who->sleeper, row->sleepers,
+		   STYLE_SLEEPER);
 	if (who->state[0])
 		fprintf(output->file.stream, ", state %s", who->state);
 	write_owner(output->file.stream, who->cgroup);
 	write_stacks(output, &who->sleeper, STYLE_SLEEPER);
-	write_name(output, woken ? "woken by" : "no waker", waker, &who->waker, STYLE_WAKER);
+	write_name(output, woken ? "woken by" : "no waker", waker, &who->waker, row->wakers,
+		   STYLE_WAKER);
 	write_stacks(output, &who->waker, STYLE_WAKER);
 }
 
-static void write_rest(FILE *out, const ranked_rows *rows, size_t shown, uint64_t total_ns)
+static void write_rest(FILE *out, const wait_groups *rows, size_t shown, uint64_t total_ns)
 {
 	uint64_t ns = 0;
 
 	for (size_t i = shown; i < rows->len; i++)
-		ns += off_cpu_ns(&rows->at[i]->times);
+		ns += off_cpu_ns(&rows->at[i].times);
 	fprintf(out, "\n%4.1f%% %s in %zu smaller rows; --top %zu shows them all\n",
 		100.0 * (double)ns / (double)MAX(total_ns, 1), format_duration(ns).text,
 		rows->len - shown, rows->len);
@@ -132,7 +139,7 @@ void text_write_profile(const struct output *output, const struct report *report
 {
 	struct short_text duration = format_duration(report->end_ns - report->start_ns);
 	struct wait_times total = profile_total(report->profile);
-	ranked_rows rows = profile_ranked(report->profile);
+	wait_groups rows = profile_grouped(report->profile);
 	size_t shown = MIN(report->profile->top ?: DEFAULT_TOP, rows.len);
 	FILE *out = output->file.stream;
 
@@ -146,7 +153,7 @@ void text_write_profile(const struct output *output, const struct report *report
 			total.count == 1 ? "" : "s", format_duration(total.blocked_ns).text,
 			format_duration(total.runq_ns).text);
 	for (size_t i = 0; i < shown; i++)
-		write_row(output, rows.at[i], off_cpu_ns(&total));
+		write_row(output, &rows.at[i], off_cpu_ns(&total));
 	if (shown < rows.len)
 		write_rest(out, &rows, shown, off_cpu_ns(&total));
 	vec_free(&rows);

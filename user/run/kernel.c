@@ -9,8 +9,6 @@
 #include "base/util.h"
 #include "sys/caps.h"
 
-#define SYSFS_TYPES "/sys/kernel/btf/vmlinux"
-
 static const char *types_file = SYSFS_TYPES;
 static struct btf *types;
 
@@ -135,9 +133,23 @@ int kernel_use_types(const char *file)
 	return 0;
 }
 
-static bool lacks_helper(enum bpf_func_id helper)
+/* Loads a valid call, as libbpf's probe goes by the verifier's words, and those have changed. */
+static bool may_read_kernel(void)
 {
-	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, helper, NULL) == 0;
+	const struct bpf_insn program[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_X,
+		  .dst_reg = BPF_REG_1,
+		  .src_reg = BPF_REG_10 },
+		{ .code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -8 },
+		{ .code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_2, .imm = 8 },
+		{ .code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_3 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	autoclose int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", program,
+					 ARRAY_SIZE(program), NULL);
+
+	return fd >= 0;
 }
 
 static int explain_old_kernel(void)
@@ -175,7 +187,7 @@ int kernel_explain_refusal(int err, const char *verb, const char *what)
 	if (!can_load)
 		return log_unsupported("the kernel cannot run tracing programs; use one with "
 				       "CONFIG_BPF_SYSCALL=y and CONFIG_BPF_EVENTS=y");
-	if (lacks_helper(BPF_FUNC_probe_read_kernel))
+	if (!may_read_kernel())
 		return log_unsupported(
 			"kernel lockdown forbids BPF to read kernel memory; boot with "
 			"lockdown=integrity instead of confidentiality");

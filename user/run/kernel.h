@@ -3,6 +3,8 @@
 
 #include <bpf/btf.h>
 
+#define SYSFS_TYPES "/sys/kernel/btf/vmlinux"
+
 /* Checks that there are types to load programs with: in `file` (--btf), or the kernel's own. */
 int kernel_use_types(const char *file);
 

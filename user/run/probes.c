@@ -41,7 +41,11 @@ int probes_prepare(struct probes *probes, const char *btf)
 	libbpf_set_print(on_libbpf_log);
 	probes->open_options = (struct bpf_object_open_opts){
 		.sz = sizeof(probes->open_options),
-		.btf_custom_path = btf,
+		/*
+		 * Without a file, libbpf looks for a type that this kernel lacks in every module
+		 * too, which is slow, and fails without CAP_SYS_ADMIN.
+		 */
+		.btf_custom_path = btf ?: SYSFS_TYPES,
 	};
 	return caps_require_tracing() ?: kernel_use_types(btf);
 }
