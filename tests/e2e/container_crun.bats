@@ -19,5 +19,5 @@ setup_file() { publish; }
 	make_bundle "$bundle" '["CAP_BPF", "CAP_PERFMON"]' '[]' \
 		'["/app/bpfprof", "offwake", "-o", "/out/crun.json", "--", "/app/tenant"]'
 	crun run --bundle "$bundle" profiler </dev/null >"$TRUTH" 2>"$ERR" || fail "$(<"$ERR")"
-	assert_jq "$PUBLIC/out/crun.json" 'tenant_seen($truth[0]), (.losses | equals({}))'
+	assert_jq "$PUBLIC/out/crun.json" 'tenant_seen($truth[0]), lost_nothing'
 }

@@ -13,7 +13,7 @@ setup_file() { publish; }
 	workload_start "${AS_NOBODY[@]}" "$TENANT"
 	TRACE_PREFIX=(prlimit --memlock=65536 "${WITH_BOTH[@]}")
 	trace_workload -p "$WORKLOAD_PID"
-	assert_jq "$OUT" 'tenant_seen($truth[0]), (.losses | equals({}))'
+	assert_jq "$OUT" 'tenant_seen($truth[0]), lost_nothing'
 	refute_contains "$(<"$ERR")" CAP_
 }
 

@@ -10,12 +10,17 @@ def own_frames: .user_stack | map(select(test("^tenant|^main$")));
 def kernel_frames_named:
 	any(.kernel_stack[]; test("nanosleep")) and all(.kernel_stack[]; test("^[A-Za-z_]"));
 
-# A nap is two rows where it was preempted on its way to sleep, so only the timer's are counted.
-def naps_of($pid): .rows | map(select(.pid == $pid and .waker.kind == "timer")) | through("tenant_nap");
+# Some kernels keep a few scheduler events from BPF programs. Debian's do not, so guests may not.
+def losses_of_kernel:
+	if env.TEST_PLACE // "host" | . == "host" then .losses | {waker_missed, switch_missed} else {} end;
+
+def lost_nothing: (losses_of_kernel | keys) as $excused | .losses | keys - $excused | equals([]);
 
 def napped($pid; $naps; $private):
-	naps_of($pid)
+	(losses_of_kernel.waker_missed // 0) as $missed
+	| .rows | map(select(.pid == $pid and .waker.kind != "preempted")) | through("tenant_nap")
 	| named("naps"; total(.count) | equals($naps)),
+	  named("not by the timer"; total(select(.waker.kind != "timer").count) | at_most($missed)),
 	  named("whole stacks"; every(.complete and .tid == $pid)),
 	  named("user names"; every(own_frames | join(" ")
 		| test("^tenant_nap \($private) tenant_work main$"))),

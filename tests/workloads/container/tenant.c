@@ -10,6 +10,7 @@
 #include "../workload.h"
 
 #define NAPS 5
+#define RINGS 5
 #define NAP_NS (50 * MS)
 
 void tenant_nap(void);
@@ -18,7 +19,7 @@ void tenant_listen(void);
 void *tenant_ring(void *unused);
 
 static int bell[2];
-static volatile int listening;
+static volatile int awaited_ring;
 static pid_t ringer_tid;
 
 void tenant_nap(void)
@@ -42,8 +43,10 @@ void tenant_listen(void)
 {
 	char byte;
 
-	listening = 1;
-	MUST(read(bell[0], &byte, 1) == 1);
+	for (int ring = 1; ring <= RINGS; ring++) {
+		awaited_ring = ring;
+		MUST(read(bell[0], &byte, 1) == 1);
+	}
 }
 
 /* The file shows a system call's number only once the thread is blocked and off its CPU. */
@@ -60,9 +63,11 @@ static int main_thread_sleeps(void)
 void *tenant_ring(void *unused)
 {
 	ringer_tid = gettid();
-	while (!listening || !main_thread_sleeps())
-		usleep(1000);
-	MUST(write(bell[1], "", 1) == 1);
+	for (int ring = 1; ring <= RINGS; ring++) {
+		while (awaited_ring != ring || !main_thread_sleeps())
+			usleep(1000);
+		MUST(write(bell[1], "", 1) == 1);
+	}
 	return unused;
 }
 
