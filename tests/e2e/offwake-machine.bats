@@ -16,7 +16,7 @@ setup_file() {
 	trace_start offwake --format json
 	run_cast
 	trace_stop
-	judge 'machine_verdicts($truth)'
+	MORE_VERDICTS='machine_verdicts($truth)' judge
 	stop_started
 }
 
@@ -57,6 +57,6 @@ setup_file() {
 	trace_start offwake --format json --cgroup "$group" -u
 	run_cast
 	trace_stop
-	judge 'verdict("cgroup/only"; .rows | every(.comm == "sleeper"))'
+	MORE_VERDICTS='verdict("cgroup/only"; .rows | every(.comm == "sleeper"))' judge
 	assert_verdicts sleeper/sleep cgroup/only
 }

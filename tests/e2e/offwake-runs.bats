@@ -126,6 +126,14 @@ setup() {
 		(map(select(.comm == "sleeper")) | every(.complete | not))'
 }
 
+@test "the caches agree with walks that use none, through exec, dlclose and many switches" {
+	cast "$PROGRAMS/rally" 20000 64
+	cast "$PROGRAMS/stacks"
+	cast "$PROGRAMS/lifecycle"
+	MORE_VERDICTS='self_check_verdicts($truth)' profile_cast --self-check
+	assert_verdicts rally/{self_check,switches}
+}
+
 @test "thousands of call paths fit by default" {
 	profile_command -- "$PROGRAMS/paths" 3000
 	assert_verdicts paths/paths

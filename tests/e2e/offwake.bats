@@ -31,7 +31,7 @@ setup_file() {
 	trace_start offwake --format json -p "$targets"
 	run_cast 6 # each of these starts some 20 threads or processes
 	trace_stop
-	judge "verdict(\"pong/untraced\"; .rows | every(.pid != $WORKLOAD_PID))"
+	MORE_VERDICTS="verdict(\"pong/untraced\"; .rows | every(.pid != $WORKLOAD_PID))" judge
 	stop_started
 }
 
@@ -89,22 +89,9 @@ setup() { use_run all; }
 	assert_verdicts edges/{throughout,at_start,middle,at_end,sum}
 }
 
-@test "a program that has only just started has whole stacks too" {
+@test "from a program's first instruction stacks are whole, caches right and no switch missed" {
 	use_run
-	profile_command -- "$PROGRAMS/stacks-hardened"
-	assert_verdicts report/sound 'stacks-hardened/*'
-}
-
-@test "the caches agree with walks that use none, and no switch is missed" {
-	use_run
-	cast "$PROGRAMS/rally" 1500 16
-	cast "$PROGRAMS/stacks"
-	cast "$PROGRAMS/lifecycle"
-	trace_start offwake --format json -p "$(cast_pids)" --self-check
-	run_cast 3
-	trace_stop
-	remove_perf_maps
-	assert_jq "$OUT" '$truth[0] as $rally
-		| (.self_check | (.disagreed | equals(0)), (.checked | at_least($rally.switches))),
-		(.rows | map(select(.pid == $rally.rally)) | total(.count) | within($rally.switches; 1))'
+	MORE_VERDICTS='self_check_verdicts($truth)' profile_command --self-check -- \
+		sh -c '"$0/stacks-hardened" && exec "$0/rally" 200 16' "$PROGRAMS"
+	assert_verdicts report/sound 'stacks-hardened/*' rally/{self_check,switches}
 }

@@ -7,6 +7,9 @@
 JQ_LIBRARY=offwake
 PROGRAMS=$WORKLOADS/offwake
 
+# A busy host stops an emulated CPU for milliseconds at any instruction. Waits must dwarf that.
+if in_guest; then export WORKLOAD_DOZE_MS=300; fi
+
 # Holds a workload at its gate, as one of those that the next run_cast lets go.
 cast() { # COMMAND...
 	local run=$RUN RUN TRUTH
@@ -41,11 +44,11 @@ remove_perf_maps() {
 	done <<<"$(grep '"jit"' "$TRUTH")"
 }
 
-# shellcheck disable=SC2120
-judge() { # [MORE_VERDICTS]
+# MORE_VERDICTS may hold a filter that yields further ones.
+judge() {
 	remove_perf_maps
 	jq -r -L "$TESTS_LIB" --slurpfile truth "$TRUTH" \
-		"include \"common\"; include \"offwake\"; verdicts(\$truth)${1:+, $1}" \
+		"include \"common\"; include \"offwake\"; verdicts(\$truth)${MORE_VERDICTS:+, $MORE_VERDICTS}" \
 		"$OUT" >"$RUN.verdicts"
 }
 

@@ -2,6 +2,8 @@
 
 include "common";
 
+def on_host: (env.TEST_PLACE // "host") == "host";
+
 def off_ns: .blocked_ns + .runq_ns;
 
 def through($frame): select(.user_stack | index([$frame]));
@@ -16,16 +18,16 @@ def through($frame): select(.user_stack | index([$frame]));
 
 def frame_regex:
 	explode | map(
-		if . == 37 then "[^\u0001]*"
+		if . == 37 then "[^\t]*"
 		elif . >= 33 and . < 48 or . == 63 or . >= 91 and . < 95 or . >= 123 then [92, .] | implode
 		else [.] | implode end)
-	| join("") + "\u0001";
+	| join("") + "\t";
 
-def library_regex: "(?:(?!\\[(?!vdso)|0x)[^\u0001]+\u0001){0,12}";
+def library_regex: "(?:(?!\\[(?!vdso)|0x)[^\t]+\t){0,12}";
 
 def root_regex:
 	"(?:_start|_*(?:GI_+)?clone3?|thread_start|libc\\.so\\.6\\+0x[0-9a-f]+"
-	+ "|runtime\\.(?:goexit|mstart|rt0_go|clone)(?:\\.abi0)?)\u0001";
+	+ "|runtime\\.(?:goexit|mstart|rt0_go|clone)(?:\\.abi0)?)\t";
 
 def pattern_regex:
 	split(";") | map(
@@ -35,7 +37,8 @@ def pattern_regex:
 		else split(" x") | "(?:\(.[0] | frame_regex)){\(.[1] // 1)}" end)
 	| "\\A" + join("") + "\\z";
 
-def fits_regex($regex): [.[], ""] | join("\u0001") | test($regex);
+# @tsv is many times quicker than join, which counts in an emulated guest.
+def fits_regex($regex): . + [""] | @tsv | test($regex);
 
 def fits($pattern): fits_regex($pattern | pattern_regex);
 
@@ -70,13 +73,14 @@ def is_waker($want):
 def upholds($claim):
 	($claim.stack | pattern_regex) as $regex
 	| map(select(.user_stack | fits_regex($regex))) as $rows
-	| ($rows | map(select(.state == $claim.state and (.kernel_stack | join(";") | test($claim.kernel)))))
+	| ($rows | map(select(.state == $claim.state and (.kernel_stack | @tsv | test($claim.kernel)))))
 		as $waits
 	| if $rows == [] then "no stack fits \($claim.stack); the thread has: \(show_largest)"
 	else
 		($waits | total(.count)) as $count
 		| expect($count == $claim.count; "\($count) waits, not \($claim.count): \(show_largest)"),
-		named("time"; $rows | lasts_as_claimed($claim)),
+		# An emulated CPU can stand still for much of a brief wait.
+		named("time"; $rows | select(on_host or $claim.scene != "brief") | lasts_as_claimed($claim)),
 		named("waker"; $waits[] | select(waker_missed | not).waker | is_waker($claim.waker))
 	end;
 
@@ -122,8 +126,8 @@ def sound_losses:
 	(.losses.waker_missed // 0) as $counted | .rows
 	| (map(select(.state != "R")) | total(.count)) as $waits
 	| named("unknown wakers are counted"; map(select(waker_missed)) | total(.count) | at_most($counted)),
-	named("unknown wakers are rare"; $counted
-		| at_most(if (env.TEST_PLACE // "host") == "host" then 3 + $waits * 0.03 else 0 end));
+	expect($counted <= if on_host then 3 + $waits * 0.03 else 0 end;
+		"\($counted) unknown wakers, such as that of \(map(select(waker_missed))[0] | tojson)");
 
 def sound: sound_times, sound_stacks, sound_wakers, sound_losses;
 
@@ -175,6 +179,14 @@ def edges_verdicts($truth):
 def verdicts($truth):
 	verdict("report/sound"; sound), claim_verdicts($truth), crowd_verdicts($truth),
 	edges_verdicts($truth);
+
+def self_check_verdicts($truth):
+	($truth[] | select(.rally)) as $rally
+	| verdict("rally/self_check"; .self_check
+		| (.disagreed | equals(0)), (.checked | at_least($rally.switches))),
+	verdict("rally/switches"; .rows | map(select(.pid == $rally.rally))
+		| (total(.count) | at_least($rally.switches)),
+		(map(through("fan_out")) | total(.count) | at_most($rally.switches)));
 
 # For a trace of everything in a guest. One line is no verdict, but the busiest interrupt's name.
 def machine_verdicts($truth):

@@ -7,7 +7,13 @@
 #include <sys/wait.h>
 
 __thread struct tally tally;
-__thread int64_t doze_ns = DOZE_NS;
+__thread int64_t doze_ns;
+int64_t usual_doze_ns;
+
+__attribute__((constructor)) static void read_environment(void)
+{
+	usual_doze_ns = strtol(getenv("WORKLOAD_DOZE_MS") ?: "100", NULL, 10) * MS;
+}
 
 /* One write, so that the lines of threads and processes do not mix. */
 void claim(const struct claim *c)
@@ -39,7 +45,7 @@ INLINED void sleep_ns(int64_t ns)
 
 FRAME void doze(void)
 {
-	TIMED(sleep_ns(doze_ns));
+	TIMED(sleep_ns(doze_ns ?: usual_doze_ns));
 }
 
 FRAME void pause_ns(int64_t ns)

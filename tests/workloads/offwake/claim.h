@@ -23,8 +23,8 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Long enough that an emulated machine's cost of a switch is small beside it. */
-#define DOZE_NS (100 * MS)
+/* 100 ms, or $WORKLOAD_DOZE_MS (below 1000). */
+extern int64_t usual_doze_ns;
 #define ROUNDS 3
 
 struct tally {
@@ -64,7 +64,7 @@ struct claim {
 void claim(const struct claim *claim);
 void claim_dozes(const char *scene, const char *stack);
 
-/* A timed sleep, of doze_ns. */
+/* A timed sleep: of doze_ns if the thread has set that, or else the usual. */
 extern __thread int64_t doze_ns;
 void doze(void);
 

@@ -32,7 +32,8 @@ struct SlowTill : Till {
 struct Shutter {
 	FRAME ~Shutter()
 	{
-		doze();
+		for (int i = 0; i < ROUNDS; i++)
+			doze();
 	}
 };
 

@@ -61,7 +61,7 @@ static pid_t start_asleep(void *(*function)(void *))
 int main(int argc, char **argv)
 {
 	MUST(!sem_init(&alarm_clock, 0, 0) && !sem_init(&dozed, 0, 0) && !sem_init(&never, 0, 0));
-	middle_ns = number_argument(argc, argv, 1, 200) * MS;
+	middle_ns = number_argument(argc, argv, 1, ROUNDS * usual_doze_ns / MS) * MS;
 	start_asleep(throughout);
 	pid_t restless_tid = start_asleep(restless);
 	gate("ready");

@@ -34,7 +34,8 @@ FRAME static void reloading(void)
 
 FRAME static void grandchild(void)
 {
-	doze();
+	for (int i = 0; i < ROUNDS; i++)
+		doze();
 	claim_dozes("fork", "...;doze;grandchild;start_child;forking;start_child;main;<root>");
 }
 

@@ -57,7 +57,7 @@ FRAME static void vfork_from_array(size_t size)
 
 	USE(array);
 	TIMED(if (vfork() == 0) {
-		pause_ns(DOZE_NS);
+		pause_ns(usual_doze_ns);
 		_exit(0);
 	});
 }

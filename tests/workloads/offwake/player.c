@@ -27,7 +27,7 @@ FRAME static void OWN(waits)(void)
 
 FRAME static void OWN(hits)(void)
 {
-	pause_ns(DOZE_NS);
+	pause_ns(usual_doze_ns);
 	await_asleep(other);
 	send_byte(out);
 }

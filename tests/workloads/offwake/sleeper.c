@@ -21,7 +21,7 @@ FRAME void exported(void)
 
 int main(int argc, char **argv)
 {
-	doze_ns = number_argument(argc, argv, 2, DOZE_NS / MS) * MS;
+	doze_ns = number_argument(argc, argv, 2, 0) * MS;
 	gate("ready");
 	for (long left = number_argument(argc, argv, 1, ROUNDS); left > 0; left--)
 		exported();

@@ -28,7 +28,7 @@ func threadCPU() time.Duration {
 //go:noinline
 func (b *bed) doze() {
 	began, cpu := time.Now(), threadCPU()
-	left := syscall.NsecToTimespec(int64(100 * time.Millisecond))
+	left := syscall.NsecToTimespec(int64(300 * time.Millisecond))
 	for b.count++; syscall.Nanosleep(&left, &left) != nil; b.count++ {
 	}
 	b.cpu += threadCPU() - cpu

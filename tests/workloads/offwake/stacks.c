@@ -104,7 +104,7 @@ FRAME static void sorting(void)
 
 FRAME static void in_leaf(void)
 {
-	const struct timespec time = { .tv_nsec = DOZE_NS };
+	const struct timespec time = { .tv_nsec = usual_doze_ns };
 
 	TIMED(leaf_sleep(&time));
 }
@@ -185,7 +185,7 @@ FRAME static void vforking(void)
 
 	USE(array);
 	TIMED(if ((child = vfork()) == 0) {
-		pause_ns(DOZE_NS);
+		pause_ns(usual_doze_ns);
 		_exit(0);
 	});
 }
@@ -286,6 +286,7 @@ int main(void)
 	left_twin();
 	left_twin();
 	claim_dozes("twins", "...;doze;third;second;first;left_twin;main;<root>");
+	right_twin();
 	right_twin();
 	claim_dozes("twins", "...;doze;third;second;first;right_twin;main;<root>");
 

@@ -81,7 +81,7 @@ FRAME static void *waking(void *argument)
 	}
 	for (int i = 1; i <= ROUNDS; i++) {
 		do
-			pause_ns(DOZE_NS);
+			pause_ns(usual_doze_ns);
 		while (pair->waits_begun < i);
 		await_asleep(pair->sleeper);
 		pair->wake();
@@ -107,7 +107,7 @@ FRAME static void *sleeping(void *argument)
 /* A socket's timeout is on the timer wheel, which a softirq turns. */
 FRAME static void time_out(void)
 {
-	const struct timeval timeout = { .tv_usec = DOZE_NS / 1000 };
+	const struct timeval timeout = { .tv_usec = usual_doze_ns / 1000 };
 	char byte;
 
 	MUST(setsockopt(silent, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) == 0);
