@@ -53,7 +53,7 @@ def show_largest: sort_by(-off_ns) | .[:2] | map(show_row) | join(" | ");
 # that passed and that time less its CPU time. Its rows may miss that by 3%. A preemption may fall
 # on either side of its reading of the clock, so those count towards the lower bound only.
 def lasts_as_claimed($claim):
-	(total(off_ns) | at_least(($claim.ns - $claim.cpu_ns) * 0.97)),
+	(total(off_ns) | at_least(($claim.least_ns // ($claim.ns - $claim.cpu_ns)) * 0.97)),
 	(map(select(.state == $claim.state)) | total(off_ns) | at_most($claim.ns * 1.03));
 
 # Some kernels keep a few events from BPF programs, so a wait may have no known waker if the report
@@ -80,7 +80,8 @@ def upholds($claim):
 		($waits | total(.count)) as $count
 		| expect($count == $claim.count; "\($count) waits, not \($claim.count): \(show_largest)"),
 		# An emulated CPU can stand still for much of a brief wait.
-		named("time"; $rows | select(on_host or $claim.scene != "brief") | lasts_as_claimed($claim)),
+		named("time (unfinished: \(map(select(.complete | not)) | show_largest))";
+			$rows | select(on_host or $claim.scene != "brief") | lasts_as_claimed($claim)),
 		named("waker"; $waits[] | select(waker_missed | not).waker | is_waker($claim.waker))
 	end;
 

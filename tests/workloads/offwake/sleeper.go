@@ -10,28 +10,24 @@ import (
 	"time"
 )
 
-type bed struct {
-	count     int
-	wall, cpu time.Duration
-}
+const nap = 300 * time.Millisecond
 
-func threadCPU() time.Duration {
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_THREAD, &usage); err != nil {
-		panic(err)
-	}
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+// On return from a system call a thread may wait for Go's scheduler, on another stack. So its time
+// under doze lies between what it asked for and what passed.
+type bed struct {
+	count       int
+	asked, wall time.Duration
 }
 
 // time.Sleep would park the goroutine, and leave the thread's wait to the scheduler.
 //
 //go:noinline
 func (b *bed) doze() {
-	began, cpu := time.Now(), threadCPU()
-	left := syscall.NsecToTimespec(int64(300 * time.Millisecond))
+	began := time.Now()
+	left := syscall.NsecToTimespec(int64(nap))
 	for b.count++; syscall.Nanosleep(&left, &left) != nil; b.count++ {
 	}
-	b.cpu += threadCPU() - cpu
+	b.asked += nap
 	b.wall += time.Since(began)
 }
 
@@ -56,7 +52,7 @@ func main() {
 	night(&b)
 	fmt.Printf(`{"program":%q,"scene":"sleep","pid":%d,"tid":%d,"state":"S","kernel":"nanosleep",`+
 		`"stack":"...;main.(*bed).doze;main.night;main.main;runtime.main;<root>",`+
-		`"count":%d,"ns":%d,"cpu_ns":%d,"waker":{"kind":"timer"}}`+"\n",
-		filepath.Base(os.Args[0]), os.Getpid(), syscall.Gettid(), b.count, b.wall, b.cpu)
+		`"count":%d,"ns":%d,"least_ns":%d,"waker":{"kind":"timer"}}`+"\n",
+		filepath.Base(os.Args[0]), os.Getpid(), syscall.Gettid(), b.count, b.wall, b.asked)
 	gate("done")
 }
