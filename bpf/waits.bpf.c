@@ -25,6 +25,7 @@ struct thread {
 	__u64 since;
 	__u64 began; /* for -m and -M, which judge the whole wait */
 	__u64 runnable_at; /* 0 while blocked */
+	__u64 birthplace; /* where a new thread starts on its empty stack; 0 for a fork */
 	__u64 cpu_time; /* the scheduler's count, when the wait began */
 	struct waker waker;
 	/* The iterator has one of its own, as the thread may run while it is being filled. */
@@ -106,6 +107,14 @@ static __always_inline void start_clock(struct thread *thread, struct task_struc
 	__sync_lock_test_and_set(&thread->since, now);
 }
 
+static __always_inline __u64 place_of(const struct pt_regs *regs)
+{
+	__u64 registers[REGISTER_COUNT];
+
+	arch_read_main_registers(regs, registers);
+	return mix(registers[REGISTER_PC], registers[REGISTER_SP]);
+}
+
 static __always_inline void begin_wait(void *ctx, struct thread *thread, struct task_struct *task,
 				       __u32 state, __u64 now)
 {
@@ -116,7 +125,7 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 	if (waits.kernel_stacks && !sleeper->idle)
 		sleeper->kernel_stack = kernel_stack(ctx, locate_stack(ctx, task, regs),
 						     state ? SITE_BLOCKED : SITE_PREEMPTED, false);
-	if (waits.user_stacks && !sleeper->idle)
+	if (waits.user_stacks && !sleeper->idle && place_of(regs) != thread->birthplace)
 		sleeper->user_stack =
 			user_stack(task, regs, (struct ticket){ task->pid, ROLE_SLEEPER }, true);
 	start_clock(thread, task, now, state);
@@ -201,8 +210,14 @@ int BPF_PROG(on_new_thread, struct task_struct *task)
 {
 	struct task_struct *creator = bpf_get_current_task_btf();
 	struct thread *thread = target_thread(task);
+	__u64 place;
 
-	if (!thread || !wait_wanted(task, TASK_RUNNING))
+	if (!thread)
+		return 0;
+	place = place_of((void *)bpf_task_pt_regs(task));
+	if (place != place_of((void *)bpf_task_pt_regs(creator)))
+		thread->birthplace = place;
+	if (!wait_wanted(task, TASK_RUNNING))
 		return 0;
 	describe_sleeper(&thread->sleepers[0], task, TASK_NEW, NULL);
 	thread->sleepers[0].kernel_stack = STACK_NEW_THREAD;

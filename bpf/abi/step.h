@@ -193,7 +193,8 @@ STEP enum walk_end unwind_step(struct stack_memory *memory, const struct unwind_
 	if (cursor->unreadable)
 		return WALK_UNREADABLE;
 	cursor->pc = arch_code_address(cursor->pc);
-	return WALK_ON;
+	/* A program starts with a link register of zero. */
+	return !cursor->pc && rule->ra_base >= BASE_REGISTER ? WALK_COMPLETE : WALK_ON;
 }
 
 /* What stands in the stack for the frame at `offset` of `image`. */

@@ -131,6 +131,24 @@ static bool read_place(Dwarf_Frame *frame, int dwarf_register, __u8 *base, __s32
 	return true;
 }
 
+/*
+ * A frame's return address lies below its CFA. The CFI of glibc's lazy-binding trampoline on arm64
+ * has it just above, as it overlooks the pair of registers that the PLT pushed.
+ */
+static void correct_short_frame(struct unwind_rule *rule)
+{
+	const int32_t missing = 16;
+
+	if (rule->ra_base != BASE_CFA || rule->ra_offset != 8 || rule->cfa_form != CFA_PLAIN)
+		return;
+	fits((int64_t)rule->cfa_offset + missing, &rule->cfa_offset);
+	rule->ra_offset -= missing;
+	if (rule->fp_base == BASE_CFA)
+		fits((int64_t)rule->fp_offset - missing, &rule->fp_offset);
+	if (rule->aux_base == BASE_CFA)
+		fits((int64_t)rule->aux_offset - missing, &rule->aux_offset);
+}
+
 static struct unwind_rule make_rule(Dwarf_Frame *frame, int return_register)
 {
 	struct unwind_rule rule = { .kind = RULE_CFI };
@@ -145,6 +163,7 @@ static struct unwind_rule make_rule(Dwarf_Frame *frame, int return_register)
 	/* These two survive a call, even where libdw's defaults call them undefined. */
 	read_place(frame, arch_dwarf_fp, &rule.fp_base, &rule.fp_offset);
 	read_place(frame, arch_dwarf_aux, &rule.aux_base, &rule.aux_offset);
+	correct_short_frame(&rule);
 	if (rule.cfa_form == CFA_PLAIN && (rule.cfa_base == BASE_SP || rule.cfa_base == BASE_FP) &&
 	    rule.ra_base == BASE_CFA && rule.fp_base <= BASE_CFA && rule.aux_base <= BASE_CFA)
 		rule.kind = RULE_PLAIN;
