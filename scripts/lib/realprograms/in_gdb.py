@@ -35,6 +35,7 @@ def main() -> None:
         for thread in process.threads():
             thread.switch()
             print("\nSTACK", json.dumps({"tid": thread.ptid[1], "frames": list(frames())}))
+    print(gdb.execute("info files", to_string=True))
     print("FILES", json.dumps([file.filename for file in gdb.objfiles()]))
 
 

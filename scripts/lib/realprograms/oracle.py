@@ -75,6 +75,8 @@ class Oracle:
         if not files:
             sys.exit(f"gdb could not read the stacks of process {pid}:\n{gdb.stderr}")
         self.mappings = read_mappings(pid)
+        self.sections = [range(int(start, 16), int(end, 16)) for start, end
+                         in re.findall(r"^\t0x(\w+) - 0x(\w+) is ", gdb.stdout, re.MULTILINE)]
         self.aliases = read_aliases(json.loads(files[1]))
         self.stacks = [(int(stack["tid"]), [Frame(**frame) for frame in stack["frames"]])
                        for stack in map(json.loads, re.findall(r"^STACK (.*)", gdb.stdout, re.M))]
@@ -83,9 +85,13 @@ class Oracle:
         return next((m for m in self.mappings if m.start <= frame.pc < m.end), None)
 
     def reliable(self, frames: list[Frame]) -> list[Frame]:
-        """The frames up to V8's generated code, which has no unwind rules: past it gdb guesses."""
+        """The frames up to V8's generated code, which has no unwind rules: past it gdb guesses.
+
+        V8 maps its builtins a second time, at an address that gdb knows no section at.
+        """
         for depth, frame in enumerate(frames):
-            if not self.mapping_of(frame) or (frame.name or "").startswith("Builtins_"):
+            known = any(frame.pc in section for section in self.sections)
+            if not known or (frame.name or "").startswith("Builtins_"):
                 return frames[:depth]
         return frames
 
