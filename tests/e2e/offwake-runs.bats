@@ -207,6 +207,11 @@ setup() {
 	assert_contains "$output" 'No space left'
 }
 
+@test "text groups threads of one name that wait alike" {
+	"$BPFPROF" offwake -o text -- sh -c '"$0" & "$0"; wait' "$PROGRAMS/sleeper"
+	assert_contains "$(grep -B2 -m1 '> doze' text)" 'sleeper  2 threads in 2 processes'
+}
+
 on_terminal() { # OPTION...
 	TERM=xterm script -qec "$(printf '%q ' "$BPFPROF" offwake "$@")" /dev/null </dev/null
 }
