@@ -47,6 +47,7 @@ struct stacks_config {
 enum stack_loss {
 	LOSS_RING_FULL,
 	LOSS_STACK_STORE_FULL,
+	LOSS_KERNEL_UNWINDER,
 	LOSS_SELF_CHECK,
 	STACK_LOSSES,
 };

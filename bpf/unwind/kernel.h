@@ -205,7 +205,7 @@ __noinline int identify_kernel_stack(struct kernel_scratch *scratch, long size, 
 		return 0;
 	scratch->stack.id = scratch->highest = 0;
 	scratch->lowest = ~0U;
-	scratch->depth = bpf_loop(size > 0 ? (__u64)size / 8 : 0, hash_kernel_frame, &hashing, 0);
+	scratch->depth = bpf_loop((__u64)size / 8, hash_kernel_frame, &hashing, 0);
 	scratch->stack.id = stack_id(scratch->stack.id, WALK_ON);
 	return 0;
 }
@@ -287,6 +287,12 @@ static __always_inline __u64 recall(struct kernel_scratch *scratch, struct memo_
 	return 0;
 }
 
+static __always_inline __u64 unwinder_failed(void)
+{
+	count_loss(LOSS_KERNEL_UNWINDER);
+	return STACK_LOST;
+}
+
 /* A memo made before the loader knew the boundary is of the whole stack. */
 __noinline int check_memo(struct kernel_scratch *scratch, __u64 remembered, long size)
 {
@@ -317,6 +323,8 @@ static __always_inline __u64 kernel_stack(void *ctx, struct kernel_scratch *scra
 		return remembered;
 	size = bpf_get_stack(ctx, scratch->stack.frames, sizeof(scratch->stack.frames),
 			     SKIPPED_FRAMES);
+	if (size < 0)
+		return remembered ?: unwinder_failed();
 	if (!remembered)
 		return learn_kernel_stack(scratch, set, size, cut);
 	check_memo(scratch, remembered, size);
@@ -329,6 +337,8 @@ static __always_inline __u64 resting_kernel_stack(struct task_struct *task)
 	static struct kernel_scratch scratch;
 	long size = bpf_get_task_stack(task, scratch.stack.frames, sizeof(scratch.stack.frames), 0);
 
+	if (size < 0)
+		return unwinder_failed();
 	identify_kernel_stack(&scratch, size, false);
 	return announce_kernel_stack(&scratch);
 }

@@ -58,13 +58,17 @@ static __always_inline bool holds(const struct mapping *mapping, __u64 address)
 	return address - mapping->start < mapping->size;
 }
 
+/* A second try, as another thread may be shifting the slots of the very node that is read. */
 static __always_inline bool find_in_tree(struct walker *walker, __u64 address)
 {
-	if (!maple_seek(&walker->areas, walker->mm, address) || !describe_area(walker) ||
-	    !holds(&walker->found, address))
-		return false;
-	walker->here = walker->found;
-	return true;
+	for (int tries = 0; tries < 2; tries++) {
+		if (maple_seek(&walker->areas, walker->mm, address) && describe_area(walker) &&
+		    holds(&walker->found, address)) {
+			walker->here = walker->found;
+			return true;
+		}
+	}
+	return false;
 }
 
 /* Makes the mapping of `address` the walker's `here`. False if there is no code there. */

@@ -171,6 +171,12 @@ static __always_inline void walk(struct walker *walker, bool uncached)
 	stack->id = stack_id(walker->hash, stack->end);
 }
 
+/* Between two walks the loader may publish rules, and the kernel may move a page of the stack. */
+static __always_inline bool is_repeatable(const struct user_stack_record *stack)
+{
+	return stack->end != WALK_NO_TABLE && stack->end != WALK_UNREADABLE;
+}
+
 /* A walk that trusts no cache, and leaves the remembered mappings as they were. */
 static __always_inline __u64 walk_afresh(struct walker *walker)
 {
@@ -180,8 +186,7 @@ static __always_inline __u64 walk_afresh(struct walker *walker)
 	walk(walker, true);
 	walker->here = walker->kept[0];
 	walker->before = walker->kept[1];
-	/* The loader may publish the missing rules before the other walk. */
-	return walker->stack.end == WALK_NO_TABLE ? 0 : walker->stack.id;
+	return is_repeatable(&walker->stack) ? walker->stack.id : 0;
 }
 
 /*
@@ -215,7 +220,7 @@ static __always_inline __u64 finish_user_stack(struct walker *walker, struct tic
 	__u64 fresh = stacks.self_check ? walk_afresh(walker) : 0;
 
 	walk(walker, false);
-	if (fresh)
+	if (fresh && stack->end != WALK_UNREADABLE)
 		self_check(stack->id, fresh);
 	if (stack->end == WALK_NO_TABLE && may_copy(walker)) {
 		walker->source = bpf_get_smp_processor_id();

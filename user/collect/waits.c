@@ -27,6 +27,9 @@ static const struct loss_kind loss_kinds[WAIT_LOSSES] = {
 	[LOSS_STACK_STORE_FULL] = { "stack_store_full",
 				    "new stacks found no room and show as [lost], with their time "
 				    "kept; raise --stack-storage-size" },
+	[LOSS_KERNEL_UNWINDER] = { "kernel_stack_failed",
+				   "the kernel's unwinder was busy or failed, so some kernel "
+				   "stacks show as [lost]; nothing to do unless they are many" },
 	[LOSS_SELF_CHECK] = { "self_check_disagreed",
 			      "a cache gave another stack than a fresh walk; report this" },
 	[LOSS_ROWS_FULL] = { "row_table_full",
