@@ -74,10 +74,10 @@ enum aside {
 	ASIDES,
 };
 
-/* One wait that cannot be summed: it is not over, or one of its stacks is with the loader. */
+/* One wait that cannot be summed: it spans reports, or one of its stacks is with the loader. */
 struct wait_record {
 	struct record_header header;
 	struct ticket ticket;
-	__u64 ended;
+	__u64 ended_at; /* 0 if it goes on */
 	struct wait_total total;
 };

@@ -8,7 +8,7 @@ const volatile struct waits_config waits = {};
 
 /* Set by the loader. */
 __u64 window_start = ~0ULL, window_end = ~0ULL;
-__u64 cut_at;
+__u64 cut_at; /* the last report's end */
 __u64 epoch; /* its lowest bit: the loader switches it, and drains the other half in peace */
 
 __u64 rows_added;
@@ -101,7 +101,7 @@ __noinline int end_wait(struct thread *thread, __u32 owner, __u64 now, __u64 ran
 	struct wait_record *record = array_at(&wait_scratches, 0);
 	struct wait_total *wait;
 	__u64 since;
-	bool kept;
+	bool kept = true;
 
 	if (!thread || !record)
 		return 0;
@@ -114,14 +114,13 @@ __noinline int end_wait(struct thread *thread, __u32 owner, __u64 now, __u64 ran
 	if (!since || !measure(thread, since, now - ran, &wait->sums))
 		return 0;
 	count_what_was_missed(wait, ran);
-	if (wait->sleeper.idle) {
-		put_aside(ASIDE_IDLE, &wait->sums);
-		return 0;
-	}
-	record->ended = true;
-	if (wait->sleeper.user_stack == STACK_COPIED || wait->waker.user_stack == STACK_COPIED)
+	record->ended_at = min(now - ran, window_end);
+	if (wait->sleeper.user_stack == STACK_COPIED || wait->waker.user_stack == STACK_COPIED ||
+	    since < (cut_at & ~FOUND_ASLEEP))
 		kept = send(record, sizeof(*record), since & FOUND_ASLEEP) ||
 		       count_loss(LOSS_RING_FULL);
+	else if (wait->sleeper.idle)
+		put_aside(ASIDE_IDLE, &wait->sums);
 	else
 		kept = add_to_row(wait);
 	if (!kept)
@@ -145,7 +144,7 @@ __noinline int cut_wait(struct thread *thread, __u32 owner, __u64 since, __u64 r
 	if (!record)
 		return count_loss(LOSS_RING_FULL);
 	describe_wait(record, thread, owner, since);
-	record->ended = ran != 0;
+	record->ended_at = ran ? min(cut_at, until) : 0;
 	if (!ran && (!thread->runnable_at || thread->runnable_at > cut_at))
 		record->total.waker = (struct waker){ .source = WAKE_NOT_YET };
 	rest = ran ? 0 : (cut_at & ~FOUND_ASLEEP) | (since & FOUND_ASLEEP);

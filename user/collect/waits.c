@@ -60,7 +60,8 @@ struct waits {
 	struct profile profile;
 
 	bool hide_idle;
-	uint64_t report_start_ns, report_end_ns;
+	const struct report *report; /* while it is being collected */
+	VEC(struct wait_total) late; /* what came meanwhile, and belongs to the next */
 	uint64_t rows_drained, self_checks_reported;
 	struct wait_sums idle_kernel_threads, slept_throughout;
 };
@@ -77,33 +78,57 @@ struct waits_settings waits_defaults(void)
 	};
 }
 
-static bool slept_throughout(const struct waits *self, const struct wait_record *record)
+static void count_wait(struct waits *self, const struct wait_total *total)
 {
-	return !record->ended &&
-	       record->total.sums.blocked_ns >= self->report_end_ns - self->report_start_ns;
+	if (total->sleeper.idle)
+		wait_sums_add(&self->idle_kernel_threads, &total->sums);
+	else if (total->sums.max_ns)
+		wait_rows_add(&self->rows, total);
+}
+
+/* Takes the last `ns` off a single wait, and returns them. */
+static struct wait_sums split_off(struct wait_sums *wait, uint64_t ns)
+{
+	struct wait_sums tail = { .count = 1, .max_ns = MIN(ns, wait->max_ns) };
+
+	tail.runq_ns = MIN(tail.max_ns, wait->runq_ns);
+	tail.blocked_ns = tail.max_ns - tail.runq_ns;
+	wait->runq_ns -= tail.runq_ns;
+	wait->blocked_ns -= tail.blocked_ns;
+	wait->max_ns -= tail.max_ns;
+	return tail;
+}
+
+static void resolve_copies(struct waits *self, struct wait_total *total, struct ticket ticket)
+{
+	if (total->sleeper.user_stack == STACK_COPIED)
+		total->sleeper.user_stack = copies_stack(&self->copies, ticket);
+	if (total->waker.user_stack == STACK_COPIED)
+		total->waker.user_stack =
+			copies_stack(&self->copies, (struct ticket){ ticket.owner, ROLE_WAKER });
 }
 
 static void on_wait(struct waits *self, const struct wait_record *record)
 {
-	const struct ticket of_waker = { record->ticket.owner, ROLE_WAKER };
+	const struct report *report = self->report;
 	struct wait_total total = record->total;
+	struct wait_sums late = {};
 
-	if (total.sleeper.idle) {
-		wait_sums_add(&self->idle_kernel_threads, &total.sums);
-		return;
-	}
-	if (self->hide_idle && slept_throughout(self, record)) {
+	if (report && record->ended_at > report->end_ns)
+		late = split_off(&total.sums, record->ended_at - report->end_ns);
+	if (report && self->hide_idle && !total.sleeper.idle &&
+	    total.sums.blocked_ns >= report->end_ns - report->start_ns) {
 		wait_sums_add(&self->slept_throughout, &total.sums);
-		return;
+		total.sums = (struct wait_sums){};
 	}
-	if (total.sleeper.user_stack == STACK_COPIED)
-		total.sleeper.user_stack = copies_stack(&self->copies, record->ticket);
-	if (total.waker.user_stack == STACK_COPIED)
-		total.waker.user_stack = copies_stack(&self->copies, of_waker);
-	wait_rows_add(&self->rows, &total);
-	if (record->ended) {
+	if (total.sums.count || late.count)
+		resolve_copies(self, &total, record->ticket);
+	count_wait(self, &total);
+	if (late.count)
+		vec_push(&self->late, (struct wait_total){ late, total.sleeper, total.waker });
+	if (record->ended_at) {
 		copies_forget(&self->copies, record->ticket);
-		copies_forget(&self->copies, of_waker);
+		copies_forget(&self->copies, (struct ticket){ record->ticket.owner, ROLE_WAKER });
 	}
 }
 
@@ -298,10 +323,14 @@ static int drain_rows(struct waits *self, uint64_t epoch)
 	return err;
 }
 
-/* Turns the hooks to the other half of the maps, and takes all from this one. */
-static int drain(struct waits *self)
+/* Turns the hooks to the other half of the maps, and returns the one that they leave. */
+static uint64_t switch_epoch(struct waits *self)
 {
-	uint64_t epoch = __atomic_fetch_add(&self->skel->bss->epoch, 1, __ATOMIC_SEQ_CST) & 1;
+	return __atomic_fetch_add(&self->skel->bss->epoch, 1, __ATOMIC_SEQ_CST) & 1;
+}
+
+static int drain(struct waits *self, uint64_t epoch)
+{
 	int err;
 
 	probes_quiesce();
@@ -317,7 +346,7 @@ static int waits_poll(struct collector *collector, struct run *run)
 
 	run->busy = !spool_work(&self->spool, WORK_PER_POLL_NS);
 	if (self->skel->bss->rows_added - self->rows_drained > self->settings->stack_storage / 2)
-		return drain(self);
+		return drain(self, switch_epoch(self));
 	return 0;
 }
 
@@ -352,21 +381,28 @@ static void report_self_check(struct waits *self, struct report *report)
 	self->self_checks_reported = checks;
 }
 
-/* Brings all that happened up to the report's end into `rows`. */
+/* Brings all that happened up to the report's end, and no more, into `rows`. */
 static int collect(struct waits *self, const struct report *report)
 {
+	uint64_t epoch;
 	int err;
 
-	self->report_start_ns = report->start_ns;
-	self->report_end_ns = self->skel->bss->cut_at = report->end_ns;
 	if (report->last)
 		self->skel->data->window_end = report->end_ns;
+	self->skel->bss->cut_at = report->end_ns;
+	epoch = switch_epoch(self);
+	vec_each(total, &self->late)
+		count_wait(self, total);
+	self->late.len = 0;
+
+	self->report = report;
 	spool_catch_up(&self->spool);
 	err = iterate(self, self->skel->progs.cut_waits);
 	if (report->last)
 		probes_detach(&self->probes);
-	err = err ?: drain(self);
+	err = err ?: drain(self, epoch);
 	spool_catch_up(&self->spool);
+	self->report = NULL;
 	return err;
 }
 
@@ -405,6 +441,7 @@ static void waits_stop(struct collector *collector)
 
 	probes_detach(&self->probes);
 	spool_close(&self->spool);
+	vec_free(&self->late);
 	profile_clear(&self->profile);
 	wait_rows_free(&self->rows);
 	copies_free(&self->copies);
