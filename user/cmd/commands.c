@@ -1,10 +1,14 @@
 #include "cmd/command.h"
 
 extern const struct command offwake_command;
+extern const struct command kwork_command;
 extern const struct command doctor_command;
 
+/* clang-format off */
 const struct command *const commands[] = {
 	&offwake_command,
+	&kwork_command,
 	&doctor_command,
 	NULL,
 };
+/* clang-format on */
