@@ -2,12 +2,18 @@
 
 extern const struct command offwake_command;
 extern const struct command kwork_command;
+extern const struct command throttle_command;
+extern const struct command pmu_sched_audit_command;
+extern const struct command stat_command;
 extern const struct command doctor_command;
 
 /* clang-format off */
 const struct command *const commands[] = {
 	&offwake_command,
 	&kwork_command,
+	&throttle_command,
+	&pmu_sched_audit_command,
+	&stat_command,
 	&doctor_command,
 	NULL,
 };
