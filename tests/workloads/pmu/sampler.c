@@ -1,0 +1,135 @@
+/*
+ * sampler SCENE...: samples faster than a low kernel.perf_event_max_sample_rate allows, on CPU 0.
+ * For each event it prints what the event's own ring buffer says of throttling.
+ */
+#include <sys/mman.h>
+
+#include "events.h"
+
+#define RING_PAGES 256
+#define SHORT_PERIOD 20000
+#define LONG_PERIOD (50 * MS)
+#define SAMPLE_MS 400
+#define NAP_MS 30
+
+struct throttle_record {
+	struct perf_event_header header;
+	uint64_t time, id, stream_id;
+};
+
+struct sampler {
+	int fd;
+	struct perf_event_mmap_page *ring;
+};
+
+static struct sampler open_sampler(uint32_t type, uint64_t period, enum scope scope, bool ring)
+{
+	/* Config 0 is cycles, or cpu-clock. */
+	const struct perf_event_attr attr = {
+		.type = type,
+		.sample_period = period,
+		.sample_type = PERF_SAMPLE_IP,
+		.disabled = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+	};
+	struct sampler sampler = { open_event(attr, scope), NULL };
+
+	if (ring) {
+		sampler.ring = mmap(NULL, (size_t)(RING_PAGES + 1) * getpagesize(),
+				    PROT_READ | PROT_WRITE, MAP_SHARED, sampler.fd, 0);
+		MUST(sampler.ring != MAP_FAILED);
+	}
+	enable(sampler.fd, true);
+	return sampler;
+}
+
+static void tell_ring(const struct perf_event_mmap_page *ring)
+{
+	uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE), began = 0;
+	unsigned long long seen[PERF_RECORD_MAX] = {}, throttled_ns = 0, first_ns = 0;
+
+	MUST(head < ring->data_size / 2);
+	for (uint64_t at = 0; at < head;) {
+		const struct throttle_record *record =
+			(const void *)((const char *)ring + ring->data_offset + at);
+
+		seen[record->header.type % PERF_RECORD_MAX]++;
+		if (record->header.type == PERF_RECORD_THROTTLE) {
+			began = record->time;
+			first_ns = first_ns ?: began;
+		}
+		if (record->header.type == PERF_RECORD_UNTHROTTLE)
+			throttled_ns += record->time - began;
+		at += record->header.size;
+	}
+	printf(", \"samples\": %llu, \"throttles\": %llu, \"unthrottles\": %llu, "
+	       "\"throttled_ns\": %llu, \"first_ns\": %llu",
+	       seen[PERF_RECORD_SAMPLE], seen[PERF_RECORD_THROTTLE], seen[PERF_RECORD_UNTHROTTLE],
+	       throttled_ns, first_ns);
+}
+
+static void finish(const char *name, struct sampler sampler)
+{
+	enable(sampler.fd, false);
+	printf("{\"name\": \"%s\", \"id\": %llu, \"pid\": %d, \"running_ns\": %llu", name,
+	       id_of(sampler.fd), getpid(), read_event(sampler.fd).running_ns);
+	if (sampler.ring) {
+		tell_ring(sampler.ring);
+		munmap(sampler.ring, (size_t)(RING_PAGES + 1) * getpagesize());
+	}
+	puts("}");
+	close(sampler.fd);
+}
+
+static void sample(const char *name, uint32_t type, uint64_t period)
+{
+	struct sampler sampler = open_sampler(type, period, ON_CPU_0, true);
+
+	spin(SAMPLE_MS);
+	finish(name, sampler);
+}
+
+static void without_rings(void)
+{
+	struct sampler fast = open_sampler(PERF_TYPE_SOFTWARE, SHORT_PERIOD, ON_CPU_0, false);
+	struct sampler slow = open_sampler(PERF_TYPE_SOFTWARE, LONG_PERIOD, ON_CPU_0, false);
+
+	spin(SAMPLE_MS);
+	finish("fast", fast);
+	finish("slow", slow);
+}
+
+/* Mostly falls asleep throttled, and so stays throttled for far longer than it runs. */
+static void napping(void)
+{
+	struct sampler sampler =
+		open_sampler(PERF_TYPE_SOFTWARE, SHORT_PERIOD, ON_THIS_THREAD, true);
+
+	for (int i = 0; i < SAMPLE_MS / NAP_MS; i++) {
+		spin(10);
+		usleep(NAP_MS * 1000);
+	}
+	finish("napping", sampler);
+}
+
+int main(int argc, char **argv)
+{
+	run_on(0);
+	gate("ready");
+	for (int i = 1; i < argc; i++) {
+		const char *period = strchr(argv[i], '=');
+
+		if (strcmp(argv[i], "ringless") == 0)
+			without_rings();
+		else if (strcmp(argv[i], "napping") == 0)
+			napping();
+		else if (strcmp(argv[i], "cycles") == 0)
+			sample("cycles", PERF_TYPE_HARDWARE, 5ULL * SHORT_PERIOD);
+		else
+			sample("clock", PERF_TYPE_SOFTWARE,
+			       period ? strtoull(period + 1, NULL, 10) : SHORT_PERIOD);
+	}
+	gate("done");
+	return 0;
+}
