@@ -248,7 +248,7 @@ static void load_names(struct objfile *file)
 	file->symtab = symtab_load(elf, file->embedded ?: file->debug);
 
 	dwarf = has_section(file->debug, ".debug_info") ? file->debug : elf;
-	if (has_section(dwarf, ".debug_info")) {
+	if (has_section(dwarf, ".debug_info") && !file->origin.paths->skip_dwarf) {
 		file->shared = debugfile_find_shared(dwarf, &file->origin);
 		file->inlines = inlines_open(dwarf, file->shared);
 	}

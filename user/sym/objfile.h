@@ -12,6 +12,7 @@
 struct sym_paths {
 	const char *debug_dir;
 	const char *symfs;
+	bool skip_dwarf; /* only symbol tables: far cheaper, but no inlined functions or lines */
 };
 
 /* What the kernel knows of one executable mapping. */
