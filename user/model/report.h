@@ -24,6 +24,7 @@ struct report {
 	bool fault; /* something was found that --strict fails on */
 	VEC(struct loss) losses;
 	const struct profile *profile; /* borrowed; NULL without one */
+	const struct row_source *row_source; /* borrowed; the rows of JSON and folded, if set */
 	VEC(struct table *) tables;
 	VEC(char *) remarks; /* sentences that close the text form */
 	json_t *fields; /* further members of the JSON form's object */

@@ -28,6 +28,14 @@ struct table {
 	json_t *rows;
 };
 
+typedef void (*take_row)(json_t *row, void *to);
+
+/* Rows too many to hold: each() makes them one by one, and lends each to take(). */
+struct row_source {
+	const struct column *columns;
+	void (*each)(const struct row_source *self, take_row take, void *to);
+};
+
 /* Appends an empty row, which the table owns. */
 json_t *table_add_row(struct table *table);
 

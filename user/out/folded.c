@@ -68,9 +68,12 @@ static void line_free(struct line *line)
 void folded_write(const struct output *output, const struct report *report)
 {
 	const struct profile *profile = report->profile;
-	size_t left = profile->top ?: SIZE_MAX;
 	struct line *lines = NULL, *line;
+	size_t left;
 
+	if (report->row_source)
+		return folded_write_rows(output, report->row_source);
+	left = profile->top ?: SIZE_MAX;
 	for (const struct wait_row *row = profile->rows; row; row = row->hh.next) {
 		autofree char *text = fold(&row->who, profile->delimit);
 

@@ -56,6 +56,27 @@ static void write_waits(FILE *out, const struct profile *profile)
 	vec_free(&rows);
 }
 
+struct row_list {
+	FILE *out;
+	const char *separator;
+};
+
+static void write_row(json_t *row, void *to)
+{
+	struct row_list *list = to;
+
+	fputs(list->separator, list->out);
+	json_dumpf(row, list->out, JSON_LINE);
+	list->separator = ", ";
+}
+
+static void write_rows(FILE *out, const struct row_source *source)
+{
+	fputs(", \"rows\": [", out);
+	source->each(source, write_row, &(struct row_list){ out, "" });
+	fputc(']', out);
+}
+
 static json_t *report_json(const struct report *report)
 {
 	json_t *object = json_object(), *losses = json_object();
@@ -68,7 +89,7 @@ static json_t *report_json(const struct report *report)
 		row_set_number(losses, loss->kind->name, (int64_t)loss->count);
 	json_object_set_new(object, "losses", losses);
 	json_object_update(object, report->fields);
-	if (!report->profile)
+	if (!report->profile && !report->row_source)
 		json_object_set_new(object, "rows", json_array());
 	vec_each(table, &report->tables) {
 		const char *key = (*table)->key;
@@ -90,5 +111,7 @@ void json_write(const struct output *output, const struct report *report)
 	json_dumpf(object, out, JSON_LINE | JSON_EMBED);
 	if (report->profile)
 		write_waits(out, report->profile);
+	else if (report->row_source)
+		write_rows(out, report->row_source);
 	fputs("}\n", out);
 }
