@@ -108,6 +108,25 @@ static void compressed(UNUSED void **state)
 	assert_same_as_perf("data", PERF_READ_AGAIN);
 }
 
+static void build_ids_are_perfs(UNUSED void **state)
+{
+	cleanup_with(perf_reader_close) struct perf_reader reader = {};
+	autofree char *path = realpath("/bin/sh", NULL);
+	struct cursor id;
+	FILE *out;
+
+	record(RECORD ONE_EVENT "-o data" WORK);
+	assert_int_equal(perf_reader_open(&reader, "data", PERF_READ_ONCE), 0);
+	assert_int_equal(perf_header_build_id(&reader.header, "/no/such/file").left, 0);
+	id = perf_header_build_id(&reader.header, path);
+	out = fopen("ours", "w");
+	for (size_t i = 0; i < id.left; i++)
+		fprintf(out, "%02x", id.at[i]);
+	fprintf(out, " %s\n", path);
+	fclose(out);
+	shell("perf buildid-list -i data | grep -qxFf ours");
+}
+
 struct outcome {
 	int result;
 	size_t records;
@@ -265,6 +284,7 @@ int main(void)
 		cmocka_unit_test(events_of_different_layouts),
 		cmocka_unit_test(pipe_form),
 		cmocka_unit_test(compressed),
+		cmocka_unit_test(build_ids_are_perfs),
 		cmocka_unit_test(a_cut_file_gives_what_comes_before),
 		cmocka_unit_test(random_damage_is_survived),
 		cmocka_unit_test(throttles_that_straddle_compressed_pieces),

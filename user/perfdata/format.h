@@ -7,6 +7,8 @@
 #define PERF_FILE_MAGIC "PERFILE2"
 #define PERF_PIPE_HEADER_SIZE 16
 #define PERF_FEATURE_BITS 256
+#define PERF_BUILD_ID_SIZE 20
+#define PERF_EVENT_UPDATE_NAME 2 /* the kind of PERF_TOOL_EVENT_UPDATE that names an event */
 
 struct perf_section {
 	uint64_t offset, size;

@@ -4,7 +4,7 @@
 
 #define MAX_EVENTS 65536
 #define MAX_IDS (1 << 22)
-#define EVENT_UPDATE_NAME 2
+#define BUILD_ID_HAS_SIZE (1 << 15)
 
 struct perf_event_id {
 	uint64_t id;
@@ -31,6 +31,31 @@ const char *perf_header_text(const struct perf_header *header, enum perf_feature
 	const char *text = take_string(&bytes);
 
 	return bytes.overrun ? NULL : text;
+}
+
+struct cursor perf_header_build_id(const struct perf_header *header, const char *path)
+{
+	struct cursor list = perf_header_feature(header, PERF_FEATURE_BUILD_ID);
+
+	while (list.left) {
+		struct cursor entry = {}, id = { .left = PERF_BUILD_ID_SIZE };
+		struct perf_event_header head;
+		uint8_t size;
+
+		take_into(&list, &head, sizeof(head));
+		entry.left = head.size - sizeof(head);
+		entry.at = take_bytes(&list, entry.left);
+		if (!entry.at)
+			break;
+		take_u32(&entry); /* a pid */
+		id.at = take_bytes(&entry, id.left);
+		size = (uint8_t)take_u32(&entry);
+		if (head.misc & BUILD_ID_HAS_SIZE)
+			id.left = MIN(size, id.left);
+		if (streq(take_text(&entry, entry.left), path) && !entry.overrun)
+			return id;
+	}
+	return (struct cursor){};
 }
 
 bool perf_header_add_event(struct perf_header *header, struct cursor attr, struct cursor ids)
@@ -115,7 +140,7 @@ bool perf_header_update(struct perf_header *header, uint32_t type, struct cursor
 		which = take_u64(&body);
 		return perf_header_add_feature(header, which, body);
 	case PERF_TOOL_EVENT_UPDATE:
-		if (take_u64(&body) == EVENT_UPDATE_NAME) {
+		if (take_u64(&body) == PERF_EVENT_UPDATE_NAME) {
 			which = take_u64(&body);
 			set_name(perf_header_event(header, which), take_text(&body, body.left));
 		}

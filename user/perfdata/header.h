@@ -26,6 +26,9 @@ struct cursor perf_header_feature(const struct perf_header *header, enum perf_fe
 /* A feature that is one string, or NULL. */
 const char *perf_header_text(const struct perf_header *header, enum perf_feature feature);
 
+/* The build id that perf listed for a mapped file; no bytes without one. */
+struct cursor perf_header_build_id(const struct perf_header *header, const char *path);
+
 /* For the reader. These return false for what is malformed or beyond all reason. */
 bool perf_header_add_event(struct perf_header *header, struct cursor attr, struct cursor ids);
 bool perf_header_add_feature(struct perf_header *header, uint64_t feature, struct cursor bytes);

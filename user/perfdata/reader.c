@@ -137,7 +137,7 @@ static int check_magic(const struct input *input, struct cursor start)
 	if (memcmp(start.at, PERF_FILE_MAGIC, MIN(size, start.left)) != 0)
 		return log_error(-EINVAL,
 				 "%s is not a perf.data file: offset 0 lacks " PERF_FILE_MAGIC
-				 "; name one with -i",
+				 "; name one with -i (a bare SPE buffer needs --raw)",
 				 input->name);
 	return 0;
 }

@@ -4,7 +4,6 @@
 #include "perfdata/header.h"
 
 #define PERF_UNKNOWN UINT32_MAX /* a pid, tid or CPU that the record does not give */
-#define PERF_BUILD_ID_SIZE 20
 
 /* From a sample's own fields, or any other kernel record's sample_id trailer. Else 0 or unknown. */
 struct perf_origin {
