@@ -5,6 +5,7 @@ extern const struct command kwork_command;
 extern const struct command throttle_command;
 extern const struct command pmu_sched_audit_command;
 extern const struct command stat_command;
+extern const struct command spe_command;
 extern const struct command doctor_command;
 
 /* clang-format off */
@@ -14,6 +15,7 @@ const struct command *const commands[] = {
 	&throttle_command,
 	&pmu_sched_audit_command,
 	&stat_command,
+	&spe_command,
 	&doctor_command,
 	NULL,
 };

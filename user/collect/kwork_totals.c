@@ -167,7 +167,7 @@ static int fetch_slots(struct kwork_totals *totals, uint32_t cpu, uint32_t gener
 	return 0;
 }
 
-static void take_row(struct kwork_totals *totals, const struct kwork_key *key, const void *value)
+static void drain_row(struct kwork_totals *totals, const struct kwork_key *key, const void *value)
 {
 	const struct kwork_row *row = value;
 	struct kwork_name name = kwork_name_of(totals->names, &key->id, row->label);
@@ -241,7 +241,7 @@ int kwork_totals_fetch(struct kwork_totals *totals)
 	for (uint32_t cpu = 0; cpu < totals->cpus.len && !err; cpu++)
 		if (totals->cpus.at[cpu].traced)
 			err = fetch_slots(totals, cpu, finished[cpu]);
-	err = err ?: drain(totals, totals->skel->maps.rows, finished, take_row);
+	err = err ?: drain(totals, totals->skel->maps.rows, finished, drain_row);
 	return err ?: drain(totals, totals->skel->maps.tasks, finished, take_thread);
 }
 
