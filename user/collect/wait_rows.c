@@ -160,9 +160,11 @@ static void name_sleeper(struct wait_rows *rows, const struct sleeper *sleeper,
 static void add_to_profile(struct profile *profile, const struct wait_identity *who,
 			   const struct wait_sums *sums)
 {
-	profile_add(
-		profile, who,
-		&(struct wait_times){ sums->count, sums->blocked_ns, sums->runq_ns, sums->max_ns });
+	profile_add(profile, who,
+		    &(struct wait_times){ .count = sums->count,
+					  .blocked_ns = sums->blocked_ns,
+					  .runq_ns = sums->runq_ns,
+					  .max_ns = sums->max_ns });
 }
 
 static void count_if_cut_short(struct wait_rows *rows, uint64_t stack, uint64_t count,

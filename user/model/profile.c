@@ -2,13 +2,14 @@
 
 #include "base/util.h"
 
-_Static_assert(sizeof(struct wait_identity) == 2 * 32 + 16, "padding would split equal rows");
+_Static_assert(sizeof(struct wait_identity) == 2 * 32 + 24, "padding would split equal rows");
 
 void wait_times_add(struct wait_times *sum, const struct wait_times *times)
 {
 	sum->count += times->count;
 	sum->blocked_ns += times->blocked_ns;
 	sum->runq_ns += times->runq_ns;
+	sum->running_ns += times->running_ns;
 	sum->max_ns = MAX(sum->max_ns, times->max_ns);
 }
 
@@ -35,7 +36,7 @@ static int largest_first(const void *left, const void *right)
 	const struct wait_row *a = *(const struct wait_row *const *)left;
 	const struct wait_row *b = *(const struct wait_row *const *)right;
 
-	return compare(off_cpu_ns(&b->times), off_cpu_ns(&a->times)) ?:
+	return compare(total_ns(&b->times), total_ns(&a->times)) ?:
 		       compare(a->who.sleeper.tid, b->who.sleeper.tid);
 }
 

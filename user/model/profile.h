@@ -1,4 +1,4 @@
-/* Time off the CPU, by thread, stack and waker. */
+/* Threads' time, by thread, stack and waker. */
 #pragma once
 
 #include <stdbool.h>
@@ -32,9 +32,17 @@ struct party {
 	uint32_t pid, tid;
 };
 
+/* Who woke the waker, and so on outwards. Interned like stacks. */
+struct hop {
+	struct party waker;
+	const struct hop *next;
+	uint64_t waker_kind;
+};
+
 /* What makes waits alike. Compared bytewise. */
 struct wait_identity {
 	struct party sleeper, waker;
+	const struct hop *chain; /* NULL without --chain, or where it ends at the waker */
 	const char *cgroup; /* NULL if unknown */
 	uint32_t waker_kind;
 	char state[4]; /* as ps shows it */
@@ -42,6 +50,7 @@ struct wait_identity {
 
 struct wait_times {
 	uint64_t count, blocked_ns, runq_ns, max_ns;
+	uint64_t running_ns; /* only in a wall profile */
 };
 
 struct wait_row {
@@ -53,6 +62,7 @@ struct wait_row {
 /* Starts out zeroed. */
 struct profile {
 	struct wait_row *rows;
+	bool wall; /* all of the time: rows have no waker, and each state is shown apart */
 	size_t top; /* how many rows to show; 0 leaves it to the format */
 	bool delimit; /* mark the border of user and kernel frames */
 };
@@ -71,6 +81,11 @@ struct wait_times profile_total(const struct profile *profile);
 static inline uint64_t off_cpu_ns(const struct wait_times *times)
 {
 	return times->blocked_ns + times->runq_ns;
+}
+
+static inline uint64_t total_ns(const struct wait_times *times)
+{
+	return off_cpu_ns(times) + times->running_ns;
 }
 
 bool stack_is_complete(const struct stack *stack);
