@@ -45,7 +45,8 @@ struct wait_identity {
 	const struct hop *chain; /* NULL without --chain, or where it ends at the waker */
 	const char *cgroup; /* NULL if unknown */
 	uint32_t waker_kind;
-	char state[4]; /* as ps shows it */
+	char state[3]; /* as ps shows it */
+	bool throttled; /* its cgroup's CPU limit caused most of the run-queue time */
 };
 
 struct wait_times {

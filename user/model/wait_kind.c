@@ -1,0 +1,165 @@
+#include "model/wait_kind.h"
+
+#include <ctype.h>
+
+#include "base/util.h"
+
+/* A lock's own functions are this near the leaf; further up, "lock" may name anything. */
+#define LOCK_FRAMES 8
+
+#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+/*
+ * The first entry that matches any frame wins. So a page fault that reads a file is a page fault,
+ * and a socket's lock is a lock. Each kind has several names, as compilers inline some.
+ */
+static const struct {
+	enum wait_kind kind;
+	const char *const *prefixes;
+} signs[] = {
+	{ WAIT_STOPPED,
+	  NAMES("do_signal_stop", "ptrace_stop", "do_freezer_trap", "__refrigerator") },
+	{ WAIT_MEMORY, NAMES("try_to_free_", "mem_cgroup_handle_over_high", "reclaim_throttle",
+			     "__mem_cgroup_handle_over_high", "try_to_compact_pages") },
+	{ WAIT_PAGE_FAULT, NAMES("handle_mm_fault", "do_user_addr_fault", "exc_page_fault",
+				 "do_page_fault", "do_mem_abort") },
+	{ WAIT_DISK, NAMES("io_schedule", "blk_", "submit_bio", "jbd2_", "folio_wait_",
+			   "balance_dirty_pages", "wb_wait_for_completion", "xlog_",
+			   "xfs_log_force", "wait_transaction_locked", "wait_current_trans",
+			   "__iomap_dio_rw", "vfs_fsync", "do_fsync", "ksys_sync", "read_events") },
+	{ WAIT_LOCK, NAMES("__mutex_lock", "mutex_lock", "rwsem_down_", "percpu_rwsem_wait",
+			   "rt_mutex_", "__down", "futex_lock_pi", "locks_lock_inode_wait",
+			   "flock_lock_inode", "fcntl_setlk", "do_lock_file_wait", "__do_sys_flock",
+			   "__lock_sock", "do_semtimedop", "__do_semtimedop") },
+	{ WAIT_CONDITION, NAMES("futex_wait", "__futex_wait", "futex_do_wait", "do_futex") },
+	{ WAIT_POLL, NAMES("ep_poll", "do_epoll_", "do_sys_poll", "do_poll", "do_select",
+			   "core_sys_select", "io_cqring_wait", "__do_sys_io_uring_enter") },
+	{ WAIT_PIPE, NAMES("pipe_", "anon_pipe_", "fifo_open", "wait_for_partner", "eventfd_",
+			   "do_msgrcv", "do_msgsnd", "do_mq_timed") },
+	{ WAIT_NETWORK, NAMES("sk_wait_data", "sk_stream_wait_", "tcp_", "udp", "inet", "unix_",
+			      "sock_", "__skb_wait_for_more", "__sys_accept", "__sys_connect",
+			      "__sys_recv", "__sys_send", "rpc_wait_bit") },
+	{ WAIT_TERMINAL, NAMES("n_tty_", "tty_") },
+	{ WAIT_SLEEP,
+	  NAMES("do_nanosleep", "hrtimer_nanosleep", "timerfd_read", "msleep", "usleep_range") },
+	{ WAIT_SIGNAL, NAMES("do_sigtimedwait", "sigsuspend", "signalfd_", "__do_sys_pause",
+			     "__x64_sys_pause", "__ia32_sys_pause") },
+	{ WAIT_CHILD, NAMES("do_wait", "kernel_wait", "kernel_clone", "wait_for_vfork_done") },
+};
+
+/* What kernel threads call schedule() from when they have nothing to do. */
+static const char *const idle_loops[] = { "worker_thread",
+					  "smpboot_thread_fn",
+					  "rescuer_thread",
+					  "kthread_worker_fn",
+					  "irq_thread",
+					  "kjournald2",
+					  "kswapd",
+					  "rcu_gp_",
+					  NULL };
+
+static const struct {
+	const char *name, *words;
+} kinds[WAIT_KINDS] = {
+	[WAIT_OTHER] = { "other", "something else" },
+	[WAIT_LOCK] = { "lock", "a lock" },
+	[WAIT_CONDITION] = { "condition", "a condition" },
+	[WAIT_DISK] = { "disk", "the disk" },
+	[WAIT_PAGE_FAULT] = { "page_fault", "a page fault" },
+	[WAIT_MEMORY] = { "memory", "free memory" },
+	[WAIT_NETWORK] = { "network", "the network" },
+	[WAIT_PIPE] = { "pipe", "a pipe" },
+	[WAIT_TERMINAL] = { "terminal", "a terminal" },
+	[WAIT_POLL] = { "poll", "a descriptor" },
+	[WAIT_SLEEP] = { "sleep", "a timer" },
+	[WAIT_SIGNAL] = { "signal", "a signal" },
+	[WAIT_CHILD] = { "child", "a child" },
+	[WAIT_STOPPED] = { "stopped", "leave to go on" },
+	[WAIT_IDLE] = { "idle", "work" },
+	[WAIT_CPU_QUEUE] = { "cpu_queue", "a CPU" },
+	[WAIT_CPU_LIMIT] = { "cpu_limit", "its cgroup's CPU limit" },
+};
+
+/* Among the first `depth` frames. */
+static bool has_frame(const struct stack *stack, size_t depth, const char *const *prefixes)
+{
+	for (size_t i = 0; i < MIN(depth, stack->depth); i++)
+		for (const char *const *prefix = prefixes; *prefix; prefix++)
+			if (stack->frames[i][0] == **prefix &&
+			    after_prefix(stack->frames[i], *prefix))
+				return true;
+	return false;
+}
+
+/* Looks for a word, as in LockAcquire or lll_lock_wait, but not in block or clock. */
+static bool names_a_lock(const char *name)
+{
+	if (strcasestr(name, "mutex") || strcasestr(name, "rwlock") || strstr(name, "Lock"))
+		return true;
+	for (const char *at = name; (at = strstr(at, "lock")); at++)
+		if (at == name || !isalpha((unsigned char)at[-1]))
+			return true;
+	return false;
+}
+
+/* The kernel cannot tell one futex from another, and PostgreSQL waits for its locks in epoll. */
+static enum wait_kind refine(enum wait_kind kind, const struct stack *user)
+{
+	if (is_joining(user))
+		return WAIT_CHILD;
+	for (size_t i = 0; i < MIN(user->depth, LOCK_FRAMES); i++) {
+		if (strstr(user->frames[i], "cond_") || strstr(user->frames[i], "Condvar") ||
+		    strstr(user->frames[i], "condition_variable"))
+			return kind;
+		if (names_a_lock(user->frames[i]))
+			return WAIT_LOCK;
+	}
+	return kind;
+}
+
+enum wait_kind wait_kind_at(const struct stack *user, const struct stack *kernel)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++) {
+		enum wait_kind kind = signs[i].kind;
+
+		if (has_frame(kernel, SIZE_MAX, signs[i].prefixes))
+			return kind == WAIT_CONDITION || kind == WAIT_POLL ? refine(kind, user) :
+									     kind;
+	}
+	/* At most __schedule, schedule and schedule_timeout come first. */
+	return has_frame(kernel, 4, idle_loops) ? WAIT_IDLE : WAIT_OTHER;
+}
+
+enum wait_kind queue_kind_of(const struct wait_identity *who)
+{
+	return who->throttled ? WAIT_CPU_LIMIT : WAIT_CPU_QUEUE;
+}
+
+enum wait_kind wait_kind_of(const struct wait_identity *who)
+{
+	if (who->state[0] == 'R')
+		return queue_kind_of(who);
+	return wait_kind_at(who->sleeper.user, who->sleeper.kernel);
+}
+
+const char *wait_kind_name(enum wait_kind kind)
+{
+	return kinds[kind].name;
+}
+
+const char *wait_kind_words(enum wait_kind kind)
+{
+	return kinds[kind].words;
+}
+
+bool is_joining(const struct stack *user)
+{
+	return has_frame(user, LOCK_FRAMES,
+			 NAMES("pthread_join", "__pthread_clockjoin", "___pthread_join",
+			       "pthread_timedjoin", "thrd_join", "std::thread::join"));
+}
+
+bool is_accepting(const struct stack *kernel)
+{
+	return has_frame(kernel, SIZE_MAX, NAMES("do_accept", "__sys_accept", "inet_csk_accept"));
+}

@@ -1,0 +1,42 @@
+/* What a thread was waiting for, as its stacks tell. */
+#pragma once
+
+#include "model/profile.h"
+
+enum wait_kind {
+	WAIT_OTHER,
+	WAIT_LOCK,
+	WAIT_CONDITION, /* a futex that is not known to be a lock */
+	WAIT_DISK,
+	WAIT_PAGE_FAULT,
+	WAIT_MEMORY,
+	WAIT_NETWORK,
+	WAIT_PIPE,
+	WAIT_TERMINAL,
+	WAIT_POLL,
+	WAIT_SLEEP,
+	WAIT_SIGNAL,
+	WAIT_CHILD,
+	WAIT_STOPPED,
+	WAIT_IDLE, /* a kernel thread's, for work */
+	WAIT_CPU_QUEUE,
+	WAIT_CPU_LIMIT,
+	WAIT_KINDS,
+};
+
+/* Of a thread that blocked with these stacks. */
+enum wait_kind wait_kind_at(const struct stack *user, const struct stack *kernel);
+/* Of a row's blocked time; for a thread that did not block, as queue_kind_of(). */
+enum wait_kind wait_kind_of(const struct wait_identity *who);
+/* Of a row's run-queue time. */
+enum wait_kind queue_kind_of(const struct wait_identity *who);
+
+/* "page_fault", for programs. */
+const char *wait_kind_name(enum wait_kind kind);
+/* "a page fault", to follow "waited for". */
+const char *wait_kind_words(enum wait_kind kind);
+
+/* Whether the thread waits for another of its process to end. */
+bool is_joining(const struct stack *user);
+/* Whether it waits for a connection. */
+bool is_accepting(const struct stack *kernel);
