@@ -20,6 +20,7 @@ const void *intern_bytes(struct pool *pool, const void *data, size_t size)
 		item = xcalloc(1, sizeof(*item) + size + 1);
 		memcpy(item->data, data, size);
 		HASH_ADD_KEYPTR(hh, pool->items, item->data, size, item);
+		pool->bytes += sizeof(*item) + size + 1;
 	}
 	return item->data;
 }
@@ -37,4 +38,5 @@ const char *intern_field(struct pool *pool, const char *text, size_t max)
 void pool_free(struct pool *pool)
 {
 	hash_free(pool->items, free);
+	pool->bytes = 0;
 }

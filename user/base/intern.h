@@ -6,6 +6,7 @@
 /* Starts out zeroed. What it hands out lives until pool_free(). */
 struct pool {
 	struct pool_item *items;
+	size_t bytes; /* that they take */
 };
 
 /* The copy is aligned for any pointer or integer, and is followed by a NUL. */

@@ -30,7 +30,7 @@ void report_free(struct report *report)
 
 void report_add_loss(struct report *report, const struct loss_kind *kind, uint64_t count)
 {
-	if (!count)
+	if (!count && !report->lists_zeros)
 		return;
 	vec_each(loss, &report->losses) {
 		if (streq(loss->kind->name, kind->name)) {

@@ -22,6 +22,7 @@ struct report {
 	uint64_t start_ns, end_ns;
 	bool last; /* no other follows */
 	bool fault; /* something was found that --strict fails on */
+	bool lists_zeros; /* `losses` also gets the kinds that did not occur */
 	VEC(struct loss) losses;
 	const struct profile *profile; /* borrowed; NULL without one */
 	const struct row_source *row_source; /* borrowed; the rows of JSON and folded, if set */

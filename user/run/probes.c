@@ -9,6 +9,7 @@
 #include "base/util.h"
 #include "run/iterator.h"
 #include "run/kernel.h"
+#include "run/meter.h"
 #include "sys/caps.h"
 
 #define QUIESCE_FALLBACK_US 20000
@@ -77,6 +78,7 @@ int probes_load(struct probes *probes, struct bpf_object_skeleton *skeleton)
 	int err;
 
 	probes->object = *skeleton->obj;
+	meter_prepare(probes->object);
 	kernel_types_forget(); /* libbpf is about to read its own copy */
 	err = bpf_object__load_skeleton(skeleton);
 	kernel_types_forget();

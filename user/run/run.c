@@ -124,12 +124,14 @@ static int begin(struct loop *loop)
 static int write_report(struct loop *loop, bool last)
 {
 	cleanup_with(report_free) struct report report;
+	int err;
 
 	report_init(&report, loop->command, loop->reported_ns, now_ns());
 	report.last = last;
 	loop->reported_ns = report.end_ns;
-	return loop->collector->report(loop->collector, &loop->run, &report) ?:
-		       output_report(&loop->run.output, &report);
+	loop->run.report_wanted = false;
+	err = loop->collector->report(loop->collector, &loop->run, &report);
+	return err || loop->run.serve ? err : output_report(&loop->run.output, &report);
 }
 
 static int report_if_due(struct loop *loop, uint64_t now)
@@ -137,7 +139,7 @@ static int report_if_due(struct loop *loop, uint64_t now)
 	uint64_t interval = loop->run.options->interval_ns;
 
 	if (now < loop->next_report_ns)
-		return 0;
+		return loop->run.report_wanted ? write_report(loop, false) : 0;
 	loop->next_report_ns += ((now - loop->next_report_ns) / interval + 1) * interval;
 	return write_report(loop, false);
 }
@@ -160,10 +162,14 @@ static void show_status(struct loop *loop, uint64_t now)
 static void wait_for_work(const struct loop *loop)
 {
 	uint64_t now = now_ns(), until = MIN(loop->next_report_ns, loop->stop_ns);
-	uint64_t ns = until > now && !loop->run.busy ? MIN(until - now, TICK_NS) : 0;
+	bool idle = until > now && !loop->run.busy && !loop->run.report_wanted;
+	uint64_t ns = idle ? MIN(until - now, TICK_NS) : 0;
 	struct epoll_event event;
 
-	epoll_wait(loop->run.epoll, &event, 1, (int)((ns + NS_PER_MS - 1) / NS_PER_MS));
+	if (loop->run.serve)
+		loop->run.serve(loop->collector, ns);
+	else
+		epoll_wait(loop->run.epoll, &event, 1, (int)((ns + NS_PER_MS - 1) / NS_PER_MS));
 }
 
 static int trace(struct loop *loop)
