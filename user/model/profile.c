@@ -1,5 +1,6 @@
 #include "model/profile.h"
 
+#include "base/cleanup.h"
 #include "base/util.h"
 
 _Static_assert(sizeof(struct wait_identity) == 2 * 32 + 24, "padding would split equal rows");
@@ -16,11 +17,15 @@ void wait_times_add(struct wait_times *sum, const struct wait_times *times)
 void profile_add(struct profile *profile, const struct wait_identity *who,
 		 const struct wait_times *times)
 {
-	struct wait_row *row = hash_find(profile->rows, who);
+	struct wait_identity key = *who;
+	struct wait_row *row;
 
+	if (profile->wall)
+		memset(key.state, 0, sizeof(key.state));
+	row = hash_find(profile->rows, &key);
 	if (!row) {
 		row = xnew(struct wait_row);
-		row->who = *who;
+		row->who = key;
 		hash_add(profile->rows, who, row);
 	}
 	wait_times_add(&row->times, times);
@@ -50,6 +55,33 @@ ranked_rows profile_ranked(const struct profile *profile)
 	return rows;
 }
 
+static int largest_share_first(const void *left, const void *right)
+{
+	const struct share *a = left, *b = right;
+
+	return compare(b->ns, a->ns)						 ?:
+		       compare(a->row->who.sleeper.tid, b->row->who.sleeper.tid) ?:
+		       compare(a->state, b->state);
+}
+
+share_list profile_shares(const struct profile *profile, size_t top)
+{
+	share_list shares = {};
+
+	for (const struct wait_row *row = profile->rows; row; row = row->hh.next) {
+		if (!profile->wall)
+			vec_push(&shares,
+				 (struct share){ row, THREAD_OFF_CPU, off_cpu_ns(&row->times) });
+		for (enum thread_state state = 0; profile->wall && state < THREAD_STATES; state++)
+			if (state_ns(&row->times, state))
+				vec_push(&shares, (struct share){ row, state,
+								  state_ns(&row->times, state) });
+	}
+	vec_sort(&shares, largest_share_first);
+	shares.len = MIN(shares.len, top ?: SIZE_MAX);
+	return shares;
+}
+
 struct wait_times profile_total(const struct profile *profile)
 {
 	struct wait_times total = {};
@@ -57,6 +89,41 @@ struct wait_times profile_total(const struct profile *profile)
 	for (const struct wait_row *row = profile->rows; row; row = row->hh.next)
 		wait_times_add(&total, &row->times);
 	return total;
+}
+
+uint64_t state_ns(const struct wait_times *times, enum thread_state state)
+{
+	switch (state) {
+	case THREAD_RUNNING:
+		return times->running_ns;
+	case THREAD_RUNNABLE:
+		return times->runq_ns;
+	case THREAD_BLOCKED:
+		return times->blocked_ns;
+	default:
+		return off_cpu_ns(times);
+	}
+}
+
+const char *thread_state_name(enum thread_state state)
+{
+	static const char *const names[] = { "running", "runnable", "blocked", "off-cpu" };
+
+	return names[state];
+}
+
+const struct stack *stack_intern(struct pool *pool, const char *const *names,
+				 const struct code_place *places, size_t depth)
+{
+	size_t size = sizeof(struct stack) + depth * sizeof(*names);
+	autofree struct stack *stack = xcalloc(1, size);
+
+	stack->depth = depth;
+	if (places && depth)
+		stack->places = intern_bytes(pool, places, depth * sizeof(*places));
+	for (size_t i = 0; i < depth; i++)
+		stack->frames[i] = intern(pool, names[i]);
+	return intern_bytes(pool, stack, size);
 }
 
 bool stack_is_complete(const struct stack *stack)
@@ -76,15 +143,22 @@ const char *waker_kind_name(enum waker_kind kind)
 	return names[kind];
 }
 
-char *waker_label(const struct wait_identity *who)
+char *hop_label(const struct hop *hop)
 {
-	switch (who->waker_kind) {
+	switch (hop->waker_kind) {
 	case WAKER_TASK:
-		return xstrdup(who->waker.name);
+		return xstrdup(hop->waker.name);
 	case WAKER_IRQ:
 	case WAKER_SOFTIRQ:
-		return xasprintf("[%s %s]", waker_kind_name(who->waker_kind), who->waker.name);
+		return xasprintf("[%s %s]", waker_kind_name(hop->waker_kind), hop->waker.name);
 	default:
-		return xasprintf("[%s]", who->waker.name);
+		return xasprintf("[%s]", hop->waker.name);
 	}
+}
+
+char *waker_label(const struct wait_identity *who)
+{
+	struct hop hop = first_hop(who);
+
+	return hop_label(&hop);
 }

@@ -5,14 +5,29 @@
 #include <stdint.h>
 
 #include "base/hash.h"
+#include "base/intern.h"
 #include "base/vec.h"
 
 #define FRAME_TRUNCATED "[truncated]"
 #define FRAME_LOST "[lost]"
 
+/* A file of code, or the kernel. Its addresses are offsets in the file. */
+struct code_file {
+	const char *path;
+	const char *build_id; /* NULL without one */
+};
+
+/* Where a frame's code is. Inlined functions share the place of the frame that follows them. */
+struct code_place {
+	const struct code_file *file; /* NULL if there is none, as for JIT code */
+	uint64_t offset;
+	uint64_t inlined;
+};
+
 /* Names, leaf first. Stacks and strings are interned by whoever fills the profile. */
 struct stack {
 	size_t depth;
+	const struct code_place *places; /* one for each frame; NULL unless a format needs them */
 	const char *frames[];
 };
 
@@ -54,6 +69,14 @@ struct wait_times {
 	uint64_t running_ns; /* only in a wall profile */
 };
 
+enum thread_state {
+	THREAD_RUNNING,
+	THREAD_RUNNABLE,
+	THREAD_BLOCKED,
+	THREAD_STATES,
+	THREAD_OFF_CPU = THREAD_STATES, /* runnable and blocked together */
+};
+
 struct wait_row {
 	struct wait_identity who;
 	struct wait_times times;
@@ -70,6 +93,15 @@ struct profile {
 
 typedef VEC(const struct wait_row *) ranked_rows;
 
+/* What views show as one entry: a row of waits, or a row's time in one state in a wall profile. */
+struct share {
+	const struct wait_row *row;
+	enum thread_state state;
+	uint64_t ns;
+};
+
+typedef VEC(struct share) share_list;
+
 void wait_times_add(struct wait_times *sum, const struct wait_times *times);
 
 void profile_add(struct profile *profile, const struct wait_identity *who,
@@ -77,6 +109,8 @@ void profile_add(struct profile *profile, const struct wait_identity *who,
 void profile_clear(struct profile *profile);
 /* Largest first. The caller frees the list. */
 ranked_rows profile_ranked(const struct profile *profile);
+/* Largest first, and at most `top` of them unless that is 0. The caller frees the list. */
+share_list profile_shares(const struct profile *profile, size_t top);
 struct wait_times profile_total(const struct profile *profile);
 
 static inline uint64_t off_cpu_ns(const struct wait_times *times)
@@ -89,7 +123,26 @@ static inline uint64_t total_ns(const struct wait_times *times)
 	return off_cpu_ns(times) + times->running_ns;
 }
 
+/* The direct waker as the head of the chain, so that one loop visits all wakers. */
+static inline struct hop first_hop(const struct wait_identity *who)
+{
+	return (struct hop){ who->waker, who->chain, who->waker_kind };
+}
+
+/* False in a wall profile, and where a folded file names only the sleeper. */
+static inline bool has_waker(const struct wait_identity *who)
+{
+	return who->waker_kind != WAKER_NONE || (who->waker.name && who->waker.name[0]);
+}
+
+uint64_t state_ns(const struct wait_times *times, enum thread_state state);
+const char *thread_state_name(enum thread_state state);
+
+/* Interns a stack of names, leaf first. `places` may be NULL. */
+const struct stack *stack_intern(struct pool *pool, const char *const *names,
+				 const struct code_place *places, size_t depth);
 bool stack_is_complete(const struct stack *stack);
 const char *waker_kind_name(enum waker_kind kind);
 /* A thread's name, or "[timer]", "[irq NAME]" and so on. The caller frees it. */
+char *hop_label(const struct hop *hop);
 char *waker_label(const struct wait_identity *who);

@@ -4,8 +4,13 @@
 
 typedef VEC(uint64_t) thread_ids; /* the pid above the tid */
 
+struct group_key {
+	struct wait_identity who;
+	uint64_t state;
+};
+
 struct gathering {
-	struct wait_identity without_ids;
+	struct group_key without_ids;
 	struct wait_group group;
 	thread_ids sleepers, wakers;
 	UT_hash_handle hh;
@@ -16,19 +21,36 @@ static uint64_t id_of(const struct party *party)
 	return (uint64_t)party->pid << 32 | party->tid;
 }
 
-static void gather(struct gathering **table, const struct wait_row *row)
+static const struct hop *chain_without_ids(struct pool *pool, const struct hop *chain)
 {
-	struct wait_identity key = row->who;
+	struct hop hop;
+
+	if (!chain)
+		return NULL;
+	hop = *chain;
+	hop.waker.pid = hop.waker.tid = 0;
+	hop.next = chain_without_ids(pool, chain->next);
+	return intern_bytes(pool, &hop, sizeof(hop));
+}
+
+static void gather(struct gathering **table, struct pool *chains, const struct share *share)
+{
+	const struct wait_row *row = share->row;
+	struct group_key key = { row->who, share->state };
 	struct gathering *gathering;
 
-	key.sleeper.pid = key.sleeper.tid = key.waker.pid = key.waker.tid = 0;
+	key.who.sleeper.pid = key.who.sleeper.tid = key.who.waker.pid = key.who.waker.tid = 0;
+	key.who.chain = chain_without_ids(chains, row->who.chain);
 	gathering = hash_find(*table, &key);
 	if (!gathering) {
 		gathering = xnew(struct gathering);
 		gathering->without_ids = key;
 		gathering->group.who = row->who;
+		gathering->group.state = share->state;
 		hash_add(*table, without_ids, gathering);
 	}
+	gathering->group.ns += share->ns;
+	gathering->group.chains_differ |= row->who.chain != gathering->group.who.chain;
 	wait_times_add(&gathering->group.times, &row->times);
 	vec_push(&gathering->sleepers, id_of(&row->who.sleeper));
 	vec_push(&gathering->wakers, id_of(&row->who.waker));
@@ -57,22 +79,67 @@ static int largest_first(const void *left, const void *right)
 {
 	const struct wait_group *a = left, *b = right;
 
-	return compare(off_cpu_ns(&b->times), off_cpu_ns(&a->times));
+	return compare(b->ns, a->ns);
 }
 
 wait_groups profile_grouped(const struct profile *profile)
 {
 	struct gathering *table = NULL;
+	share_list shares = profile_shares(profile, 0);
+	struct pool chains = {};
 	wait_groups groups = {};
 
-	for (const struct wait_row *row = profile->rows; row; row = row->hh.next)
-		gather(&table, row);
+	vec_each(share, &shares)
+		gather(&table, &chains, share);
 	for (struct gathering *at = table; at; at = at->hh.next) {
 		at->group.sleepers = count_crowd(&at->sleepers);
 		at->group.wakers = count_crowd(&at->wakers);
 		vec_push(&groups, at->group);
 	}
 	hash_free(table, free);
+	pool_free(&chains);
+	vec_free(&shares);
 	vec_sort(&groups, largest_first);
 	return groups;
+}
+
+struct thread_entry {
+	struct {
+		uint64_t id;
+		const char *name;
+	} key;
+	struct wait_times times;
+	UT_hash_handle hh;
+};
+
+static int busiest_first(const void *left, const void *right)
+{
+	const struct thread_total *a = left, *b = right;
+
+	return compare(b->times.running_ns + b->times.runq_ns, a->times.running_ns + a->times.runq_ns) ?:
+		       compare(a->tid, b->tid);
+}
+
+thread_totals profile_threads(const struct profile *profile)
+{
+	struct thread_entry *table = NULL, *entry;
+	thread_totals threads = {};
+
+	for (const struct wait_row *row = profile->rows; row; row = row->hh.next) {
+		struct thread_entry wanted = { .key = { id_of(&row->who.sleeper),
+							row->who.sleeper.name } };
+
+		entry = hash_find(table, &wanted.key);
+		if (!entry) {
+			entry = xmemdup(&wanted, sizeof(wanted));
+			hash_add(table, key, entry);
+		}
+		wait_times_add(&entry->times, &row->times);
+	}
+	for (entry = table; entry; entry = entry->hh.next)
+		vec_push(&threads, (struct thread_total){ entry->key.name, entry->key.id >> 32,
+							  (uint32_t)entry->key.id, entry->times });
+	hash_free(table, free);
+	vec_sort(&threads, busiest_first);
+	return threads;
 }

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/escape.h"
 #include "base/util.h"
+#include "model/path.h"
 #include "out/formats.h"
 
 struct line {
@@ -12,43 +13,28 @@ struct line {
 	UT_hash_handle hh;
 };
 
-static void write_name(FILE *out, const char *name)
+static bool changes_space(const struct step *a, const struct step *b)
 {
-	escape_write(out, *name ? name : "[unnamed]", ESCAPE_FOLDED);
+	return step_is_frame(a) && step_is_frame(b) && a->kind != b->kind;
 }
 
-static void write_stack(FILE *out, const struct stack *stack, bool leaf_first)
+static char *fold(struct path *path, const struct share *share, bool delimit)
 {
-	for (size_t i = 0; i < stack->depth; i++) {
-		fputc(';', out);
-		write_name(out, stack->frames[leaf_first ? i : stack->depth - 1 - i]);
-	}
-}
-
-static void write_pair(FILE *out, const struct stack *first, const struct stack *second,
-		       bool leaf_first, bool delimit)
-{
-	write_stack(out, first, leaf_first);
-	if (delimit && first->depth && second->depth)
-		fputs(";-", out);
-	write_stack(out, second, leaf_first);
-}
-
-static char *fold(const struct wait_identity *who, bool delimit)
-{
-	autofree char *waker = waker_label(who);
 	char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
 	if (!out)
 		out_of_memory();
-	write_name(out, who->sleeper.name);
-	write_pair(out, who->sleeper.user, who->sleeper.kernel, false, delimit);
-	fputs(";--", out);
-	write_pair(out, who->waker.kernel, who->waker.user, true, delimit);
-	fputc(';', out);
-	write_name(out, waker);
+	path_of(path, &share->row->who, share->state);
+	vec_each(step, &path->steps) {
+		if (step != path->steps.at)
+			fputs(delimit && changes_space(step - 1, step) ? ";-;" : ";", out);
+		if (step->kind == STEP_BORDER)
+			fputs(step->name, out);
+		else
+			escape_write(out, step->name, ESCAPE_FOLDED);
+	}
 	if (fclose(out))
 		out_of_memory();
 	return text;
@@ -69,13 +55,16 @@ void folded_write(const struct output *output, const struct report *report)
 {
 	const struct profile *profile = report->profile;
 	struct line *lines = NULL, *line;
+	struct path path = {};
+	share_list shares;
 	size_t left;
 
 	if (report->row_source)
 		return folded_write_rows(output, report->row_source);
 	left = profile->top ?: SIZE_MAX;
-	for (const struct wait_row *row = profile->rows; row; row = row->hh.next) {
-		autofree char *text = fold(&row->who, profile->delimit);
+	shares = profile_shares(profile, 0);
+	vec_each(share, &shares) {
+		autofree char *text = fold(&path, share, profile->delimit);
 
 		HASH_FIND_STR(lines, text, line);
 		if (!line) {
@@ -83,8 +72,10 @@ void folded_write(const struct output *output, const struct report *report)
 			line->text = take_ptr(text);
 			HASH_ADD_STR(lines, text, line);
 		}
-		line->ns += off_cpu_ns(&row->times);
+		line->ns += share->ns;
 	}
+	vec_free(&shares);
+	path_free(&path);
 	HASH_SORT(lines, largest_first);
 	for (line = lines; line && left; line = line->hh.next, left--)
 		fprintf(output->file.stream, "%s %" PRIu64 "\n", line->text,

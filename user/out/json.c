@@ -22,38 +22,66 @@ static void set_party(json_t *object, const char *name_key, const struct party *
 	json_object_set_new(object, "kernel_stack", stack_json(party->kernel));
 }
 
-static json_t *wait_json(const struct wait_row *wait)
+static json_t *hop_json(const struct hop *hop)
 {
-	json_t *row = json_object(), *waker = json_object();
+	json_t *waker = json_object();
 
+	row_set_text(waker, "kind", waker_kind_name(hop->waker_kind));
+	set_party(waker, "name", &hop->waker);
+	return waker;
+}
+
+static void set_sleeper(json_t *row, const struct wait_identity *who, const char *state)
+{
+	set_party(row, "comm", &who->sleeper);
+	json_object_set_new(row, "complete", json_boolean(stack_is_complete(who->sleeper.user)));
+	row_set_text(row, "state", state);
+	row_set_cgroup(row, who->cgroup);
+}
+
+static void set_wakers(json_t *row, const struct wait_identity *who)
+{
+	struct hop first = first_hop(who);
+
+	json_object_set_new(row, "waker", hop_json(&first));
+	if (who->chain)
+		json_object_set_new(row, "chain", json_array());
+	for (const struct hop *hop = who->chain; hop; hop = hop->next)
+		json_array_append_new(json_object_get(row, "chain"), hop_json(hop));
+}
+
+static json_t *share_json(const struct share *share)
+{
+	const struct wait_row *wait = share->row;
+	json_t *row = json_object();
+
+	if (share->state != THREAD_OFF_CPU) {
+		row_set_number(row, "ns", (int64_t)share->ns);
+		set_sleeper(row, &wait->who, thread_state_name(share->state));
+		return row;
+	}
 	row_set_number(row, "count", (int64_t)wait->times.count);
 	row_set_number(row, "blocked_ns", (int64_t)wait->times.blocked_ns);
 	row_set_number(row, "runq_ns", (int64_t)wait->times.runq_ns);
 	row_set_number(row, "max_ns", (int64_t)wait->times.max_ns);
-	set_party(row, "comm", &wait->who.sleeper);
-	json_object_set_new(row, "complete",
-			    json_boolean(stack_is_complete(wait->who.sleeper.user)));
-	row_set_text(row, "state", wait->who.state);
-	row_set_cgroup(row, wait->who.cgroup);
-	row_set_text(waker, "kind", waker_kind_name(wait->who.waker_kind));
-	set_party(waker, "name", &wait->who.waker);
-	json_object_set_new(row, "waker", waker);
+	set_sleeper(row, &wait->who, wait->who.state);
+	set_wakers(row, &wait->who);
 	return row;
 }
 
-static void write_waits(FILE *out, const struct profile *profile)
+static void write_profile(FILE *out, const struct profile *profile)
 {
-	ranked_rows rows = profile_ranked(profile);
+	share_list shares = profile_shares(profile, profile->top);
 
 	fputs(", \"rows\": [", out);
-	for (size_t i = 0; i < MIN(rows.len, profile->top ?: SIZE_MAX); i++) {
-		json_auto_t *row = wait_json(rows.at[i]);
+	vec_each(share, &shares) {
+		json_auto_t *row = share_json(share);
 
-		fputs(i ? ", " : "", out);
+		fputs(share == shares.at ? "" : ", ", out);
 		json_dumpf(row, out, JSON_LINE);
 	}
 	fputc(']', out);
-	vec_free(&rows);
+	vec_free(&shares);
 }
 
 struct row_list {
@@ -110,7 +138,7 @@ void json_write(const struct output *output, const struct report *report)
 	fputc('{', out);
 	json_dumpf(object, out, JSON_LINE | JSON_EMBED);
 	if (report->profile)
-		write_waits(out, report->profile);
+		write_profile(out, report->profile);
 	else if (report->row_source)
 		write_rows(out, report->row_source);
 	fputs("}\n", out);

@@ -1,5 +1,8 @@
 #include "out/style.h"
 
+#include <inttypes.h>
+
+#include "base/cleanup.h"
 #include "base/util.h"
 
 struct short_text format_duration(uint64_t ns)
@@ -16,4 +19,29 @@ struct short_text format_duration(uint64_t ns)
 		decimals = value < 9.995 ? 2 : 1;
 	snprintf(out.text, sizeof(out.text), "%.*f %s", decimals, value, units[unit]);
 	return out;
+}
+
+char *profile_summary(const struct report *report)
+{
+	struct wait_times total = profile_total(report->profile);
+	uint64_t ns = report->end_ns - report->start_ns;
+	struct short_text duration = format_duration(ns), all = format_duration(total_ns(&total));
+	struct short_text blocked = format_duration(total.blocked_ns);
+	struct short_text runq = format_duration(total.runq_ns);
+	autofree char *subject =
+		ns ? xasprintf("In %s, threads", duration.text) : xstrdup("Threads");
+
+	if (!report->profile->rows)
+		return xasprintf("No %s%s%s.", report->profile->wall ? "threads" : "waits",
+				 ns ? " in " : "", ns ? duration.text : "");
+	if (report->profile->wall)
+		return xasprintf("%s spent %s: %s running, %s runnable, %s blocked.", subject,
+				 all.text, format_duration(total.running_ns).text, runq.text,
+				 blocked.text);
+	if (!total.count)
+		return xasprintf("%s spent %s off the CPU.", subject, all.text);
+	return xasprintf("%s spent %s off the CPU in %" PRIu64
+			 " wait%s: %s blocked, %s on a run queue.",
+			 subject, all.text, total.count, total.count == 1 ? "" : "s", blocked.text,
+			 runq.text);
 }

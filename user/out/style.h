@@ -22,3 +22,6 @@ struct short_text {
 
 /* Three or four digits and a unit: "1.25 s", "310 us". */
 struct short_text format_duration(uint64_t ns);
+
+/* The sentence that opens each view of the report's profile. The caller frees it. */
+char *profile_summary(const struct report *report);

@@ -63,7 +63,7 @@ static void write_name(const struct output *output, const char *role, const char
 		fprintf(out, "  %zu threads in %zu processes", crowd.threads, crowd.processes);
 	else if (crowd.threads > 1)
 		fprintf(out, "  pid %" PRIu32 ", %zu threads", party->pid, crowd.threads);
-	else if (party->tid)
+	else if (crowd.threads && party->tid)
 		fprintf(out, "  pid %" PRIu32 ", tid %" PRIu32, party->pid, party->tid);
 }
 
@@ -91,70 +91,138 @@ static void write_stacks(const struct output *output, const struct party *party,
 	write_stack(output, "kernel", party->kernel, STYLE_DIM);
 }
 
-static void write_times(const struct output *output, const struct wait_times *times,
-			uint64_t total_ns)
+static double percent(uint64_t part, uint64_t whole)
 {
-	FILE *out = output->file.stream;
-	uint64_t ns = off_cpu_ns(times);
-
-	fprintf(out, "\n%s%4.1f%% %s%s in %" PRIu64 " wait%s", style(output, STYLE_BOLD),
-		100.0 * (double)ns / (double)MAX(total_ns, 1), format_duration(ns).text,
-		style(output, STYLE_PLAIN), times->count, times->count == 1 ? "" : "s");
-	fprintf(out, ", mean %s, longest %s (%s blocked, %s run queue)\n",
-		format_duration(ns / MAX(times->count, 1)).text,
-		format_duration(times->max_ns).text, format_duration(times->blocked_ns).text,
-		format_duration(times->runq_ns).text);
+	return 100.0 * (double)part / (double)MAX(whole, 1);
 }
 
-static void write_row(const struct output *output, const struct wait_group *row, uint64_t total_ns)
+/* A folded file has no counts, and does not tell blocked from runnable. */
+static void write_times(const struct output *output, const struct wait_group *row, uint64_t all_ns)
+{
+	const struct wait_times *times = &row->times;
+	FILE *out = output->file.stream;
+
+	fprintf(out, "\n%s%4.1f%% %s%s", style(output, STYLE_BOLD), percent(row->ns, all_ns),
+		format_duration(row->ns).text, style(output, STYLE_PLAIN));
+	if (row->state != THREAD_OFF_CPU)
+		fprintf(out, " %s", thread_state_name(row->state));
+	else if (times->count)
+		fprintf(out,
+			" in %" PRIu64 " wait%s, mean %s, longest %s (%s blocked, %s run queue)",
+			times->count, times->count == 1 ? "" : "s",
+			format_duration(row->ns / times->count).text,
+			format_duration(times->max_ns).text,
+			format_duration(times->blocked_ns).text,
+			format_duration(times->runq_ns).text);
+	fputc('\n', out);
+}
+
+static void write_waker(const struct output *output, const struct hop *hop, bool direct,
+			struct crowd crowd)
+{
+	bool woken = hop->waker_kind != WAKER_NONE && hop->waker_kind != WAKER_PREEMPTED;
+	const char *role = direct ? "woken by" : "and it by";
+	autofree char *label = hop_label(hop);
+
+	write_name(output, woken ? role : "no waker", label, &hop->waker, crowd, STYLE_WAKER);
+	write_stacks(output, &hop->waker, STYLE_WAKER);
+}
+
+static void write_row(const struct output *output, const struct wait_group *row, uint64_t all_ns)
 {
 	const struct wait_identity *who = &row->who;
-	bool woken = who->waker_kind != WAKER_NONE && who->waker_kind != WAKER_PREEMPTED;
-	autofree char *waker = waker_label(who);
+	struct hop first = first_hop(who);
+	bool wall = row->state != THREAD_OFF_CPU;
 
-	write_times(output, &row->times, total_ns);
-	write_name(output, "sleeper", who->sleeper.name, &who->sleeper, row->sleepers,
-		   STYLE_SLEEPER);
+	write_times(output, row, all_ns);
+	write_name(output, wall ? "thread" : "sleeper", who->sleeper.name, &who->sleeper,
+		   row->sleepers, STYLE_SLEEPER);
 	if (who->state[0])
 		fprintf(output->file.stream, ", state %s", who->state);
 	write_owner(output->file.stream, who->cgroup);
 	write_stacks(output, &who->sleeper, STYLE_SLEEPER);
-	write_name(output, woken ? "woken by" : "no waker", waker, &who->waker, row->wakers,
-		   STYLE_WAKER);
-	write_stacks(output, &who->waker, STYLE_WAKER);
+	if (wall || !has_waker(who))
+		return;
+	write_waker(output, &first, true, row->wakers);
+	for (const struct hop *hop = who->chain; hop; hop = hop->next)
+		write_waker(output, hop, false, (struct crowd){ !row->chains_differ, 1 });
 }
 
-static void write_rest(FILE *out, const wait_groups *rows, size_t shown, uint64_t total_ns)
+static void write_rest(FILE *out, const wait_groups *rows, size_t shown, uint64_t all_ns)
 {
 	uint64_t ns = 0;
 
 	for (size_t i = shown; i < rows->len; i++)
-		ns += off_cpu_ns(&rows->at[i].times);
+		ns += rows->at[i].ns;
 	fprintf(out, "\n%4.1f%% %s in %zu smaller rows; --top %zu shows them all\n",
-		100.0 * (double)ns / (double)MAX(total_ns, 1), format_duration(ns).text,
-		rows->len - shown, rows->len);
+		percent(ns, all_ns), format_duration(ns).text, rows->len - shown, rows->len);
+}
+
+static void add_thread(struct table *table, const struct thread_total *thread)
+{
+	static const char *const shares[] = { "running_share", "runnable_share", "blocked_share" };
+	uint64_t all_ns = total_ns(&thread->times);
+	json_t *row = table_add_row(table);
+
+	row_set_text(row, "comm", thread->name);
+	if (thread->tid) {
+		row_set_number(row, "pid", thread->pid);
+		row_set_number(row, "tid", thread->tid);
+	}
+	row_set_number(row, "total", (int64_t)all_ns);
+	for (enum thread_state state = 0; state < THREAD_STATES; state++) {
+		uint64_t ns = state_ns(&thread->times, state);
+
+		row_set_number(row, thread_state_name(state), (int64_t)ns);
+		json_object_set_new(row, shares[state], json_real(percent(ns, all_ns) / 100));
+	}
+}
+
+static void write_threads(const struct output *output, const struct profile *profile)
+{
+	static const struct column columns[] = {
+		{ "comm", "THREAD", COLUMN_TEXT, 0 },
+		{ "pid", "PID", COLUMN_COUNT, 0 },
+		{ "tid", "TID", COLUMN_COUNT, 0 },
+		{ "total", "TOTAL", COLUMN_DURATION, 0 },
+		{ "running", "RUNNING", COLUMN_DURATION, 10 },
+		{ "running_share", "", COLUMN_SHARE, 0 },
+		{ "runnable", "RUNNABLE", COLUMN_DURATION, 10 },
+		{ "runnable_share", "", COLUMN_SHARE, 0 },
+		{ "blocked", "BLOCKED", COLUMN_DURATION, 10 },
+		{ "blocked_share", "", COLUMN_SHARE, 0 },
+		{},
+	};
+	json_auto_t *rows = json_array();
+	struct table table = { .columns = columns, .rows = rows };
+	thread_totals threads = profile_threads(profile);
+	size_t shown = MIN(MAX(profile->top, DEFAULT_TOP), threads.len);
+
+	for (size_t i = 0; i < shown; i++)
+		add_thread(&table, &threads.at[i]);
+	fputc('\n', output->file.stream);
+	text_write_table(output, &table);
+	if (shown < threads.len)
+		fprintf(output->file.stream, "%zu less busy threads; --top %zu shows them all\n",
+			threads.len - shown, threads.len);
+	vec_free(&threads);
 }
 
 void text_write_profile(const struct output *output, const struct report *report)
 {
-	struct short_text duration = format_duration(report->end_ns - report->start_ns);
-	struct wait_times total = profile_total(report->profile);
-	wait_groups rows = profile_grouped(report->profile);
-	size_t shown = MIN(report->profile->top ?: DEFAULT_TOP, rows.len);
+	const struct profile *profile = report->profile;
+	struct wait_times total = profile_total(profile);
+	wait_groups rows = profile_grouped(profile);
+	size_t shown = MIN(profile->top ?: DEFAULT_TOP, rows.len);
+	autofree char *summary = profile_summary(report);
 	FILE *out = output->file.stream;
 
-	if (!rows.len)
-		fprintf(out, "No waits in %s.\n", duration.text);
-	else
-		fprintf(out,
-			"In %s, threads spent %s off the CPU in %" PRIu64
-			" wait%s: %s blocked, %s on a run queue.\n",
-			duration.text, format_duration(off_cpu_ns(&total)).text, total.count,
-			total.count == 1 ? "" : "s", format_duration(total.blocked_ns).text,
-			format_duration(total.runq_ns).text);
+	fprintf(out, "%s\n", summary);
+	if (profile->wall && rows.len)
+		write_threads(output, profile);
 	for (size_t i = 0; i < shown; i++)
-		write_row(output, &rows.at[i], off_cpu_ns(&total));
+		write_row(output, &rows.at[i], total_ns(&total));
 	if (shown < rows.len)
-		write_rest(out, &rows, shown, off_cpu_ns(&total));
+		write_rest(out, &rows, shown, total_ns(&total));
 	vec_free(&rows);
 }

@@ -1,0 +1,60 @@
+#include "model/path.h"
+
+#include "base/cleanup.h"
+
+static void add_step(struct path *path, struct step step)
+{
+	step.name = *step.name ? step.name : PATH_UNNAMED;
+	vec_push(&path->steps, step);
+}
+
+static void add_frames(struct path *path, const struct stack *stack, enum step_kind kind,
+		       unsigned int hop)
+{
+	for (size_t i = 0; i < stack->depth; i++) {
+		size_t at = hop ? i : stack->depth - 1 - i;
+
+		add_step(path,
+			 (struct step){ stack->frames[at],
+					stack->places ? &stack->places[at] : NULL, kind, hop });
+	}
+}
+
+static void add_waker(struct path *path, const struct hop *hop, unsigned int number)
+{
+	autofree char *label = hop_label(hop);
+
+	add_step(path, (struct step){ PATH_BORDER, NULL, STEP_BORDER, number });
+	add_frames(path, hop->waker.kernel, STEP_KERNEL, number);
+	add_frames(path, hop->waker.user, STEP_USER, number);
+	add_step(path, (struct step){ intern(&path->labels, label), NULL, STEP_THREAD, number });
+}
+
+void path_of(struct path *path, const struct wait_identity *who, enum thread_state state)
+{
+	struct hop first = first_hop(who);
+	unsigned int number = 0;
+
+	path->steps.len = 0;
+	add_step(path, (struct step){ who->sleeper.name, NULL, STEP_THREAD, 0 });
+	add_frames(path, who->sleeper.user, STEP_USER, 0);
+	add_frames(path, who->sleeper.kernel, STEP_KERNEL, 0);
+	if (state != THREAD_OFF_CPU)
+		add_step(path, (struct step){ thread_state_frame(state), NULL, STEP_STATE, 0 });
+	else if (has_waker(who))
+		for (const struct hop *hop = &first; hop; hop = hop->next)
+			add_waker(path, hop, ++number);
+}
+
+void path_free(struct path *path)
+{
+	vec_free(&path->steps);
+	pool_free(&path->labels);
+}
+
+const char *thread_state_frame(enum thread_state state)
+{
+	static const char *const frames[] = { "[running]", "[runnable]", "[blocked]", "[off-cpu]" };
+
+	return frames[state];
+}
