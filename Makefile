@@ -32,6 +32,7 @@ CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 USER_FLAGS := -std=gnu17 -D_GNU_SOURCE -DBPFPROF_VERSION='"$(VERSION)"' $(WARNINGS) \
 	-Iuser -iquote bpf -iquote arch/$(ARCH) -isystem $(O)/skel
 LIBS := -pthread -Wl,--as-needed -lbpf -ldw -lelf -ljansson -lcap -lpfm -liberty -llzma -lzstd -lz -lm
+LIBS += -lprotobuf-c
 
 SOURCES := $(sort $(shell find user arch/$(ARCH) -name '*.c' ! -name '*.bpf.c' ! -path user/main.c))
 OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o)
@@ -39,6 +40,7 @@ OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o)
 all: $(O)/bpfprof
 
 include skel/skel.mk
+include user/out/out.mk
 include tests/tests.mk
 
 $(O)/bpfprof: $(O)/obj/user/main.o $(O)/libbpfprof.a

@@ -1,6 +1,7 @@
 #include "model/path.h"
 
 #include "base/cleanup.h"
+#include "model/wait_kind.h"
 
 static void add_step(struct path *path, struct step step)
 {
@@ -50,6 +51,16 @@ void path_free(struct path *path)
 {
 	vec_free(&path->steps);
 	pool_free(&path->labels);
+}
+
+const char *share_wait_kind(const struct share *share)
+{
+	const struct wait_identity *who = &share->row->who;
+
+	if (share->state == THREAD_RUNNING)
+		return NULL;
+	return wait_kind_name(share->state == THREAD_RUNNABLE ? queue_kind_of(who) :
+								wait_kind_of(who));
 }
 
 const char *thread_state_frame(enum thread_state state)

@@ -39,5 +39,8 @@ static inline bool step_is_frame(const struct step *step)
 	return step->kind == STEP_USER || step->kind == STEP_KERNEL;
 }
 
+/* The name of its kind of wait; NULL for running time. */
+const char *share_wait_kind(const struct share *share);
+
 /* "[running]" and so on. */
 const char *thread_state_frame(enum thread_state state);

@@ -87,6 +87,7 @@ struct wait_row {
 struct profile {
 	struct wait_row *rows;
 	bool wall; /* all of the time: rows have no waker, and each state is shown apart */
+	const struct profile *base; /* borrowed; if set, views show what changed since */
 	size_t top; /* how many rows to show; 0 leaves it to the format */
 	bool delimit; /* mark the border of user and kernel frames */
 };

@@ -9,6 +9,7 @@
 void text_write(const struct output *output, const struct report *report);
 void json_write(const struct output *output, const struct report *report);
 void folded_write(const struct output *output, const struct report *report);
+void pprof_write(const struct output *output, const struct report *report);
 
 void folded_write_rows(const struct output *output, const struct row_source *source);
 void text_write_profile(const struct output *output, const struct report *report);

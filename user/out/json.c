@@ -1,5 +1,6 @@
 /* One object on one line. Rows are written one by one, as a profile can be large. */
 #include "base/util.h"
+#include "model/path.h"
 #include "out/formats.h"
 
 #define SCHEMA 1
@@ -55,6 +56,10 @@ static json_t *share_json(const struct share *share)
 	const struct wait_row *wait = share->row;
 	json_t *row = json_object();
 
+	if (share_wait_kind(share))
+		row_set_text(row, "wait_kind", share_wait_kind(share));
+	if (wait->who.throttled && share->state != THREAD_RUNNING && share->state != THREAD_BLOCKED)
+		json_object_set_new(row, "throttled", json_true());
 	if (share->state != THREAD_OFF_CPU) {
 		row_set_number(row, "ns", (int64_t)share->ns);
 		set_sleeper(row, &wait->who, thread_state_name(share->state));

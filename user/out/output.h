@@ -8,17 +8,20 @@ enum format {
 	FORMAT_TEXT,
 	FORMAT_JSON,
 	FORMAT_FOLDED,
+	FORMAT_PPROF,
+	FORMAT_PERFETTO,
 	FORMAT_COUNT,
 };
 
 /* A command's formats, as a set. */
 #define FORMAT_BIT(format) (1U << (format))
 #define TABLE_FORMATS (FORMAT_BIT(FORMAT_TEXT) | FORMAT_BIT(FORMAT_JSON))
-#define PROFILE_FORMATS (TABLE_FORMATS | FORMAT_BIT(FORMAT_FOLDED))
+#define PROFILE_FORMATS (TABLE_FORMATS | FORMAT_BIT(FORMAT_FOLDED) | FORMAT_BIT(FORMAT_PPROF))
 
 struct output {
 	struct outfile file;
 	enum format format;
+	struct timeline *timeline; /* see out/timeline.h; NULL unless the format is perfetto */
 	bool terminal, colour;
 	unsigned int reports; /* written so far */
 	bool flawed; /* one of them had a loss or a fault */
@@ -26,6 +29,9 @@ struct output {
 
 /* The format called `name`; without a name the one of `path`'s extension, else text. */
 int format_choose(const char *name, const char *path, unsigned int offered);
+const char *format_name(enum format format);
+/* Whether a file of this format holds just one report. */
+bool format_is_document(enum format format);
 
 int output_open(struct output *output, const char *path, enum format format);
 /* Writes the report, and tells its losses on stderr. */
@@ -33,6 +39,9 @@ int output_report(struct output *output, const struct report *report);
 /* Makes the file appear. Returns the exit status that `strict` asks for, or an error. */
 int output_finish(struct output *output, bool strict);
 void output_close(struct output *output);
+
+/* The report as a whole file in memory, without a word on stderr. The caller frees it. */
+char *output_render(enum format format, const struct report *report, size_t *size);
 
 /* For events that are printed as they come: a line of the table, or of JSON. */
 void output_stream_header(struct output *output, const struct column *columns);

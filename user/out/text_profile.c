@@ -114,6 +114,8 @@ static void write_times(const struct output *output, const struct wait_group *ro
 			format_duration(times->max_ns).text,
 			format_duration(times->blocked_ns).text,
 			format_duration(times->runq_ns).text);
+	if (row->who.throttled && row->state != THREAD_RUNNING && row->state != THREAD_BLOCKED)
+		fputs(", held back by its cgroup CPU limit", out);
 	fputc('\n', out);
 }
 

@@ -194,6 +194,10 @@ int options_parse(const struct command_line *line, int argc, char **argv,
 	format = format_choose(options->format_name, options->output, line->formats);
 	if (format < 0)
 		return format;
+	if (options->interval_ns && format_is_document(format))
+		return log_usage("%s holds one report, and --interval makes many; leave it out, or "
+				 "save json for bpfprof report",
+				 format_name(format));
 	options->format = format;
 	return 0;
 }

@@ -220,6 +220,19 @@ void images_name(struct images *images, struct frame frame, struct pool *pool, n
 		push_name(names, pool, name_without_symbol(image, frame));
 }
 
+struct code_place images_place(struct images *images, struct frame frame, struct pool *pool)
+{
+	const struct image *image = find(images, frame.image);
+	const char *build_id = image && image->file ? objfile_build_id(image->file) : NULL;
+	struct code_file file;
+
+	if (!image || frame.image & IMAGE_ANONYMOUS)
+		return (struct code_place){};
+	file.path = intern(pool, frame.image == IMAGE_VDSO ? "[vdso]" : image->mapped.path);
+	file.build_id = build_id ? intern(pool, build_id) : NULL;
+	return (struct code_place){ intern_bytes(pool, &file, sizeof(file)), frame.offset, false };
+}
+
 static const struct loss_kind *flaw_of(const struct image *image)
 {
 	if (image->perfmap)

@@ -36,6 +36,8 @@ struct objfile *images_file(struct images *images, const struct mapping *mapping
 void images_refresh(struct images *images, struct report *report);
 /* Appends at least one name, the innermost first. */
 void images_name(struct images *images, struct frame frame, struct pool *pool, name_list *names);
+/* After naming it: its file, interned, and its offset there. */
+struct code_place images_place(struct images *images, struct frame frame, struct pool *pool);
 /* After naming: adds the files that have newly turned out to be missing or damaged. */
 void images_report_losses(struct images *images, struct report *report);
 

@@ -1,6 +1,5 @@
 #include "collect/stacks/store.h"
 
-#include "base/cleanup.h"
 #include "base/util.h"
 #include "run/interrupt_frames.h"
 
@@ -20,13 +19,19 @@ struct stored_stack {
 static const struct stack *make_stack(struct stack_store *store, const char *const *names,
 				      size_t depth)
 {
-	size_t size = sizeof(struct stack) + depth * sizeof(*names);
-	autofree struct stack *stack = xcalloc(1, size);
+	return stack_intern(&store->pool, names, NULL, depth);
+}
 
-	stack->depth = depth;
+/* Kernel addresses are left out: they would give away where the kernel is. */
+static const struct stack *make_kernel_stack(struct stack_store *store, const char *const *names,
+					     size_t depth)
+{
+	static const struct code_file kernel = { "[kernel.kallsyms]", NULL };
+	struct code_place places[MAX_KERNEL_FRAMES + 1];
+
 	for (size_t i = 0; i < depth; i++)
-		stack->frames[i] = intern(&store->pool, names[i]);
-	return intern_bytes(&store->pool, stack, size);
+		places[i] = (struct code_place){ .file = &kernel };
+	return stack_intern(&store->pool, names, store->places ? places : NULL, depth);
 }
 
 static struct stored_stack *add(struct stack_store *store, uint64_t id, size_t depth)
@@ -120,7 +125,7 @@ static void find_interrupt(struct stack_store *store, struct stored_stack *store
 
 		if (!hardirq && !enters_softirq(whole->frames[i]))
 			continue;
-		stored->interrupt.stack = make_stack(store, whole->frames, i + 1);
+		stored->interrupt.stack = make_kernel_stack(store, whole->frames, i + 1);
 		stored->interrupt.hardirq = hardirq ? intern(&store->pool, hardirq) : NULL;
 		if (!store->boundaries[boundary_slot(addresses[i])])
 			store->boundaries[boundary_slot(addresses[i])] = addresses[i];
@@ -143,7 +148,7 @@ void store_add_kernel(struct stack_store *store, uint64_t id, const __u64 *addre
 	if (count >= CUT_KERNEL_FRAMES)
 		names[count++] = FRAME_TRUNCATED;
 	stored = add(store, id, 0);
-	stored->named = make_stack(store, names + own, count - own);
+	stored->named = make_kernel_stack(store, names + own, count - own);
 	find_interrupt(store, stored, addresses + own);
 }
 
@@ -157,13 +162,25 @@ static const struct stack *name_user_stack(struct stack_store *store,
 					   const struct stored_stack *stored)
 {
 	const struct stack *stack;
+	VEC(struct code_place) places = {};
 	name_list names = {};
 
-	for (size_t i = 0; i < stored->depth; i++)
+	for (size_t i = 0; i < stored->depth; i++) {
 		images_name(store->images, stored->frames[i], &store->pool, &names);
-	if (stored->end != WALK_COMPLETE)
+		while (store->places && places.len < names.len) {
+			struct code_place place =
+				images_place(store->images, stored->frames[i], &store->pool);
+
+			place.inlined = places.len + 1 < names.len;
+			vec_push(&places, place);
+		}
+	}
+	if (stored->end != WALK_COMPLETE) {
 		vec_push(&names, FRAME_TRUNCATED);
-	stack = make_stack(store, names.at, names.len);
+		vec_push(&places, (struct code_place){});
+	}
+	stack = stack_intern(&store->pool, names.at, store->places ? places.at : NULL, names.len);
+	vec_free(&places);
 	vec_free(&names);
 	return stack;
 }

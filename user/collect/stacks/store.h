@@ -4,12 +4,13 @@
 #include "collect/stacks/images.h"
 #include "run/ksyms.h"
 
-/* Starts out zeroed but for the first four members. */
+/* Starts out zeroed but for the first five members. */
 struct stack_store {
 	struct images *images;
 	struct ksyms *ksyms;
 	__u64 *boundaries; /* the BPF side's */
 	size_t limit;
+	bool places; /* give stacks their places, and so tell them apart by call site too */
 	struct stored_stack *table;
 	size_t count;
 	struct pool pool;

@@ -1,0 +1,292 @@
+#include "out/timeline.h"
+
+#include "base/cleanup.h"
+#include "base/util.h"
+#include "model/wait_kind.h"
+#include "out/perfetto.h"
+
+/* Compared bytewise. */
+struct track_key {
+	uint64_t parent;
+	const char *name; /* interned; NULL for a thread or a process */
+	uint32_t pid, tid;
+};
+
+struct track {
+	struct track_key key;
+	uint64_t id;
+	const char *name;
+	uint64_t free_from_ns; /* the end of its last slice */
+	uint64_t followed_in; /* the era in which that is known to be the end of a wait */
+	struct track *overflow; /* takes the slices that would overlap its own */
+	UT_hash_handle hh;
+};
+
+struct timeline {
+	struct perfetto trace;
+	struct track *tracks;
+	struct pool names;
+	uint64_t ids; /* given to tracks and arrows so far */
+	uint64_t era; /* each loss of waits starts another */
+	bool show_running;
+};
+
+struct timeline *timeline_new(FILE *out)
+{
+	struct timeline *timeline = xnew(struct timeline);
+
+	timeline->trace.out = out;
+	timeline->era = 1;
+	return timeline;
+}
+
+static void track_free(struct track *track)
+{
+	for (struct track *next; track; track = next) {
+		next = track->overflow;
+		free(track);
+	}
+}
+
+void timeline_free(struct timeline *timeline)
+{
+	if (!timeline)
+		return;
+	hash_free(timeline->tracks, track_free);
+	pool_free(&timeline->names);
+	perfetto_free(&timeline->trace);
+	free(timeline);
+}
+
+static struct track *new_track(struct timeline *timeline, struct track_key key)
+{
+	struct track *track = xnew(struct track);
+
+	track->key = key;
+	track->id = ++timeline->ids;
+	if (key.name)
+		perfetto_track(&timeline->trace, track->id, key.parent, key.name);
+	return track;
+}
+
+static struct track *find_track(struct timeline *timeline, struct track_key key)
+{
+	struct track *track = hash_find(timeline->tracks, &key);
+
+	if (!track) {
+		track = new_track(timeline, key);
+		hash_add(timeline->tracks, key, track);
+	}
+	return track;
+}
+
+static struct track *named_track(struct timeline *timeline, const char *group, const char *name)
+{
+	struct track_key key = { .name = intern(&timeline->names, group) };
+
+	if (name) {
+		key.parent = find_track(timeline, key)->id;
+		key.name = intern(&timeline->names, name);
+	}
+	return find_track(timeline, key);
+}
+
+/* Perfetto shows siblings of one name as one track of several rows. */
+static struct track *free_row(struct timeline *timeline, struct track *track, uint64_t from_ns)
+{
+	for (; track->free_from_ns > from_ns; track = track->overflow)
+		if (!track->overflow)
+			track->overflow = new_track(timeline, track->key);
+	return track;
+}
+
+/* Returns whether that is news. */
+static bool rename_track(struct timeline *timeline, struct track *track, const char *name)
+{
+	if (track->name && streq(track->name, name))
+		return false;
+	track->name = intern(&timeline->names, name);
+	return true;
+}
+
+/* Outside our pid namespace, threads have only their names. */
+static struct track *thread_track(struct timeline *timeline, const struct party *thread)
+{
+	struct track *process, *track;
+
+	if (!thread->tid || !thread->pid)
+		return named_track(timeline, "Threads without ids", thread->name);
+	track = find_track(timeline, (struct track_key){ .pid = thread->pid, .tid = thread->tid });
+	if (!rename_track(timeline, track, thread->name))
+		return track;
+	process = find_track(timeline, (struct track_key){ .pid = thread->pid });
+	if ((!process->name || thread->tid == thread->pid) &&
+	    rename_track(timeline, process, thread->name))
+		perfetto_process(&timeline->trace, process->id, thread->pid, thread->name);
+	perfetto_thread(&timeline->trace, track->id, thread);
+	return track;
+}
+
+static void add_on(struct timeline *timeline, struct track *track, struct perfetto_event *event)
+{
+	event->track = track->id;
+	perfetto_add(&timeline->trace, event);
+	if (!event->instant)
+		track->free_from_ns = MAX(event->start_ns, event->end_ns);
+}
+
+/* Leaves the notes' room untouched: clearing it would cost more than the rest. */
+static void start_event(struct perfetto_event *event, const char *name, uint64_t start_ns,
+			uint64_t end_ns)
+{
+	memset(event, 0, offsetof(struct perfetto_event, notes));
+	event->name = name;
+	event->start_ns = start_ns;
+	event->end_ns = end_ns;
+}
+
+static void note_text(struct perfetto_event *event, const char *name, const char *text)
+{
+	perfetto_note(event, (struct perfetto_note){ name, NOTE_TEXT, .text = text });
+}
+
+static void note_number(struct perfetto_event *event, const char *name, uint64_t number)
+{
+	perfetto_note(event,
+		      (struct perfetto_note){ name, NOTE_NUMBER, .number = (int64_t)number });
+}
+
+static void note_stacks(struct perfetto_event *event, const struct party *party)
+{
+	perfetto_note(event,
+		      (struct perfetto_note){ "user_stack", NOTE_STACK, .stack = party->user });
+	perfetto_note(event,
+		      (struct perfetto_note){ "kernel_stack", NOTE_STACK, .stack = party->kernel });
+}
+
+static void add_running(struct timeline *timeline, struct track *track, uint64_t until_ns)
+{
+	struct perfetto_event event;
+
+	if (!timeline->show_running || track->key.name || track->followed_in != timeline->era ||
+	    track->free_from_ns >= until_ns)
+		return;
+	start_event(&event, thread_state_name(THREAD_RUNNING), track->free_from_ns, until_ns);
+	add_on(timeline, track, &event);
+}
+
+/* Returns the id of the arrow that starts there, or 0 if nobody woke the thread. */
+static uint64_t add_wakeup(struct timeline *timeline, const struct wait_identity *who,
+			   const char *waker, uint64_t ns)
+{
+	struct perfetto_event event;
+
+	if (who->waker_kind == WAKER_NONE || who->waker_kind == WAKER_PREEMPTED)
+		return 0;
+	start_event(&event, "wakeup", ns, ns);
+	event.instant = true;
+	event.arrow_from = ++timeline->ids;
+	note_text(&event, "woke", who->sleeper.name);
+	note_number(&event, "woke_tid", who->sleeper.tid);
+	note_stacks(&event, &who->waker);
+	add_on(timeline,
+	       who->waker_kind == WAKER_TASK ? thread_track(timeline, &who->waker) :
+					       named_track(timeline, "Interrupts", waker),
+	       &event);
+	return event.arrow_from;
+}
+
+void timeline_add_wait(struct timeline *timeline, const struct wait_identity *who,
+		       uint64_t began_ns, uint64_t woken_ns, uint64_t ended_ns)
+{
+	struct track *track = thread_track(timeline, &who->sleeper);
+	autofree char *waker = waker_label(who);
+	struct perfetto_event event;
+	uint64_t arrow;
+
+	if (track->key.name)
+		track = free_row(timeline, track, began_ns);
+	began_ns = MAX(began_ns, track->free_from_ns);
+	ended_ns = MAX(ended_ns, began_ns);
+	woken_ns = MIN(MAX(woken_ns, began_ns), ended_ns);
+	add_running(timeline, track, began_ns);
+	track->followed_in = timeline->era;
+	if (woken_ns > began_ns) {
+		start_event(&event, thread_state_name(THREAD_BLOCKED), began_ns, woken_ns);
+		note_text(&event, "wait_kind", wait_kind_name(wait_kind_of(who)));
+		note_text(&event, "state", who->state);
+		note_text(&event, "waker", waker);
+		note_stacks(&event, &who->sleeper);
+		add_on(timeline, track, &event);
+	}
+	arrow = add_wakeup(timeline, who, waker, woken_ns);
+	if (ended_ns > woken_ns || arrow) {
+		start_event(&event, thread_state_name(THREAD_RUNNABLE), woken_ns, ended_ns);
+		event.arrow_to = arrow;
+		note_text(&event, "wait_kind", wait_kind_name(queue_kind_of(who)));
+		if (woken_ns == began_ns)
+			note_stacks(&event, &who->sleeper);
+		add_on(timeline, track, &event);
+	}
+	track->free_from_ns = ended_ns;
+}
+
+void timeline_show_running(struct timeline *timeline)
+{
+	timeline->show_running = true;
+}
+
+void timeline_thread_begins(struct timeline *timeline, const struct party *thread, uint64_t ns)
+{
+	struct track *track = thread_track(timeline, thread);
+
+	track->free_from_ns = MAX(track->free_from_ns, ns);
+	track->followed_in = timeline->era;
+}
+
+void timeline_thread_ends(struct timeline *timeline, const struct party *thread, uint64_t ns)
+{
+	struct track *track = thread_track(timeline, thread);
+
+	add_running(timeline, track, ns);
+	track->followed_in = 0;
+}
+
+void timeline_waits_lost(struct timeline *timeline)
+{
+	timeline->era++;
+}
+
+void timeline_add_slice(struct timeline *timeline, const struct cpu_slice *slice)
+{
+	struct perfetto_event event;
+	const json_t *value;
+	const char *key;
+	char cpu[16];
+
+	snprintf(cpu, sizeof(cpu), "CPU %u", slice->cpu);
+	start_event(&event, slice->name, slice->start_ns, slice->end_ns);
+	json_object_foreach((json_t *)slice->details, key, value)
+		perfetto_note(&event, (struct perfetto_note){ key, NOTE_JSON, .json = value });
+	add_on(timeline,
+	       free_row(timeline, named_track(timeline, cpu, slice->track), slice->start_ns),
+	       &event);
+}
+
+/* A loss is counted for each report, so its slice spans the time in which it may lie. */
+void timeline_add_report(struct timeline *timeline, const struct report *report)
+{
+	struct track *track = named_track(timeline, "bpfprof", NULL);
+	struct perfetto_event event;
+
+	start_event(&event, report->command, report->start_ns, report->end_ns);
+	add_on(timeline, free_row(timeline, track, report->start_ns), &event);
+	vec_each(loss, &report->losses) {
+		autofree char *name = xasprintf("lost: %s", loss->kind->name);
+
+		start_event(&event, name, report->start_ns, report->end_ns);
+		note_number(&event, "count", loss->count);
+		note_text(&event, "advice", loss->kind->advice);
+		add_on(timeline, free_row(timeline, track, report->start_ns), &event);
+	}
+}

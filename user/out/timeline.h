@@ -1,0 +1,42 @@
+/*
+ * Events as they come, for --format perfetto. `output->timeline` is NULL in any other format, and
+ * then none of this may be called. Each report adds its losses. Times are CLOCK_MONOTONIC.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/report.h"
+
+struct timeline;
+
+struct timeline *timeline_new(FILE *out);
+void timeline_free(struct timeline *timeline);
+
+/*
+ * Blocked from `began_ns` to `woken_ns`, then runnable until `ended_ns`, with an arrow from the
+ * waker. A preempted thread is woken as it begins, and one that is still blocked as it ends.
+ * Each thread's waits come in order. Stacks must stay valid while waits are being added.
+ */
+void timeline_add_wait(struct timeline *timeline, const struct wait_identity *who,
+		       uint64_t began_ns, uint64_t woken_ns, uint64_t ended_ns);
+
+/* Says that no wait is filtered out, so that the time between two is drawn as running. */
+void timeline_show_running(struct timeline *timeline);
+/* For running time before a thread's first wait, and after its last. Stacks are not read. */
+void timeline_thread_begins(struct timeline *timeline, const struct party *thread, uint64_t ns);
+void timeline_thread_ends(struct timeline *timeline, const struct party *thread, uint64_t ns);
+/* Waits went missing here, so no thread is known to have run until its next one. */
+void timeline_waits_lost(struct timeline *timeline);
+
+/* Work on a CPU. Slices may overlap, and take the fewest rows if they come in order of end. */
+struct cpu_slice {
+	unsigned int cpu;
+	const char *track, *name;
+	uint64_t start_ns, end_ns;
+	const json_t *details; /* an object, shown as the slice's arguments; may be NULL */
+};
+
+void timeline_add_slice(struct timeline *timeline, const struct cpu_slice *slice);
+
+void timeline_add_report(struct timeline *timeline, const struct report *report);
