@@ -6,6 +6,23 @@
 
 #define IRQ_NONE 0
 
+/* Where no handler can be running: so that one lost exit does not stick. */
+static __always_inline void forget_handlers(struct cpu *cpu)
+{
+	if (cpu->depth) {
+		cpu->depth = 0;
+		count_loss(KWORK_LOSS_UNPAIRED);
+	}
+}
+
+static __always_inline void forget_run(struct run *run)
+{
+	if (run->open) {
+		run->open = false;
+		count_loss(KWORK_LOSS_UNPAIRED);
+	}
+}
+
 /* Interrupts are off in all of these, down to the softirqs. */
 
 static __always_inline void enter_handler(struct kwork_id id, const char *label)
@@ -16,6 +33,9 @@ static __always_inline void enter_handler(struct kwork_id id, const char *label)
 
 	if (!cpu)
 		return;
+	/* A vector is inside no handler. With --type irq, nothing else would find a lost exit. */
+	if (id.source == SOURCE_VECTOR)
+		forget_handlers(cpu);
 	cpu->depth++;
 	run = innermost_handler(cpu);
 	if (!run)
@@ -46,23 +66,6 @@ static __always_inline void exit_handler(void *ctx, enum kwork_source kind, bool
 	claim(run, &now, &cpu->irq_ns);
 	if (shows(KWORK_IRQ) && concerns_current())
 		record_run(ctx, cpu, run, kind, now.ns);
-}
-
-/* Where no handler can be running: so that one lost exit does not stick. */
-static __always_inline void forget_handlers(struct cpu *cpu)
-{
-	if (cpu->depth) {
-		cpu->depth = 0;
-		count_loss(KWORK_LOSS_UNPAIRED);
-	}
-}
-
-static __always_inline void forget_run(struct run *run)
-{
-	if (run->open) {
-		run->open = false;
-		count_loss(KWORK_LOSS_UNPAIRED);
-	}
 }
 
 /* Programs are attached in this order: each exit before its entry, or the entry would stay open. */
@@ -174,8 +177,10 @@ int BPF_PROG(on_softirq_exit, unsigned int number)
 {
 	struct cpu *cpu = traced_cpu();
 
-	if (!cpu || !cpu->softirq.open)
+	if (!cpu)
 		return 0;
+	if (!cpu->softirq.open)
+		return count_loss(KWORK_LOSS_UNPAIRED);
 	hold(cpu);
 	close_soft_run(ctx, cpu, &cpu->softirq, SOURCE_SOFTIRQ,
 		       shows(KWORK_SOFTIRQ) && concerns_current());
@@ -196,6 +201,7 @@ int BPF_PROG(on_softirq_entry, unsigned int number)
 		return 0;
 	hold(cpu);
 	forget_handlers(cpu);
+	forget_run(&cpu->softirq);
 	due_ns = with_delay ? take_raise(cpu, number) : 0;
 	cpu->softirq.id.source = SOURCE_SOFTIRQ;
 	cpu->softirq.id.number = number;

@@ -127,8 +127,12 @@ static __always_inline void end_item(void *ctx, struct cpu *cpu)
 	struct kthread_state *state = followed(task);
 	struct instant now;
 
-	if (!state || !state->item.open)
+	if (!state)
 		return;
+	if (!state->item.open) {
+		count_loss(KWORK_LOSS_UNPAIRED);
+		return;
+	}
 	now = now_on(cpu);
 	advance(cpu, task, state, &now);
 	state->item.open = false;

@@ -17,11 +17,14 @@ DEFINE_MAP(tasks, BPF_MAP_TYPE_HASH, 1, struct kwork_key, struct kwork_task);
 
 static const struct kthread_state blank_kthread;
 
+/* Set by the loader. A state made earlier could miss the start or the end of its work item. */
+bool all_attached;
+
+/* Not by PF_WQ_WORKER, which a worker gets after its first switch and loses before its last. */
 static __always_inline bool is_followed(const struct task_struct *task)
 {
-	__u32 flag = shows(KWORK_KTHREAD) ? PF_KTHREAD : shows(KWORK_WORKQUEUE) ? PF_WQ_WORKER : 0;
-
-	return (task->flags & flag) && task->pid;
+	return (shows(KWORK_KTHREAD) || shows(KWORK_WORKQUEUE)) && (task->flags & PF_KTHREAD) &&
+	       task->pid;
 }
 
 /* An item that began before the trace, and may never end, still gets its time from now on. */
@@ -56,10 +59,10 @@ static __noinline struct kthread_state *kthread_state_of(struct task_struct *tas
 	return state;
 }
 
-/* NULL for all but the kernel threads that matter to what is shown. */
+/* NULL for all but kernel threads, and for those too unless they matter to what is shown. */
 static __always_inline struct kthread_state *followed(struct task_struct *task)
 {
-	return is_followed(task) ? kthread_state_of(task) : NULL;
+	return is_followed(task) && all_attached ? kthread_state_of(task) : NULL;
 }
 
 /* As late as can be: a thread has its creator's name at first. */
@@ -127,8 +130,7 @@ static __always_inline void advance(struct cpu *cpu, struct task_struct *task,
 	cpu->running = task;
 	if (!state && !config.per_task)
 		return;
-	/* Before the trace, or its switch was skipped: the time since the mark is not all its own.
-	 */
+	/* Its switch was before the trace, or skipped: not all time since the mark is its own. */
 	if (!seen_to_start) {
 		count_loss(KWORK_LOSS_UNPAIRED);
 		return;

@@ -96,7 +96,10 @@ static int start(struct collector *self, struct run *run)
 	if (!err && kwork->options->view == KWORK_TIMEHIST)
 		err = kwork_events_open(&kwork->events, kwork->skel, &kwork->names, &run->output);
 	err = err ?: probes_attach(&kwork->probes);
-	return err ?: target_enrol(&run->target, kwork->skel->obj);
+	if (err)
+		return err;
+	kwork->skel->bss->all_attached = true;
+	return target_enrol(&run->target, kwork->skel->obj);
 }
 
 static int add_losses(struct kwork *kwork, struct report *report)
