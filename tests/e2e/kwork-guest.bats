@@ -47,12 +47,10 @@ ftrace_stop() { # PROGRAM
 	find_disk alone && alone=$DEVICE steps=(file "$DISK" reads 300)
 	find_disk busy && busy=$DEVICE steps+=(file "$DISK" reads 200)
 	find_disk quiet
-	count_load everywhere 2000 cpu 0 "${steps[@]}" file /tmp/file syncs 1000 file /dev/tty1 leds 20
+	count_load 1800 everywhere 2000 cpu 0 "${steps[@]}" file /tmp/file syncs 1000 file /dev/tty1 leds 20
 	assert_jq "$OUT" 'nothing_lost, fits_in_elapsed,
 		(.duration_ns as $all | .rows | every(.max_ns <= $all)),
-		(beside_proc($truth) | every(.inner - 1 <= .ours and .ours <= .outer),
-		 (map(select(.inner >= 1800)) | some(.line == "NET_RX"), some(.line != "NET_RX"),
-		  every(.inner as $want | .ours | within($want; 1)))),
+		(beside_proc($truth) | every(.inner - 1 <= .ours and .ours <= .outer)),
 		named("own line"; rows($alone + "-req.0") | [total(.handled), total(.unhandled)] | equals([300, 0])),
 		named("BLOCK"; count_of("BLOCK") | equals(500)),
 		named("busy"; rows($busy) | total(.handled) | equals(200)),
@@ -70,13 +68,13 @@ ftrace_stop() { # PROGRAM
 	truncate -s 8M /tmp/image
 	busybox mke2fs -F -q /tmp/image >/dev/null
 	mkdir /tmp/loop
-	mount -t ext4 -o loop /tmp/image /tmp/loop
-	workload_start "$LOAD" cpu 1 file /tmp/loop/file syncs 100
 	trace_start kwork timehist -k workqueue --max-stack 4 --format json
 	ftrace_start workqueue_execute_start
-	workload_run
+	# The device's whole life is inside both traces, and it makes the kernel start new workers.
+	mount -t ext4 -o loop /tmp/image /tmp/loop
+	"$LOAD" cpu 1 file /tmp/loop/file syncs 100 >"$TRUTH"
+	umount /tmp/loop
 	trace_stop
-	workload_end
 	ftrace_stop '{ count[$8]++ } END { for (name in count) printf "{\"%s\": %d}\n", name, count[name] }'
 	assert_jq "$OUT" '($truth | add) as $ftrace | (events | is_sorted(.end_ns)),
 		(events | every(.kernel_stack | length <= 4 and (.[0] | test("^process_(one|sched)")))),

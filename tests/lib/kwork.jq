@@ -19,6 +19,11 @@ def beside_proc($truth):
 	   | [$rows[] | select(.cpu == $line.cpu and proc_line == $line.line)] as $mine
 	   | . + {ours: (if $mine[0].irq then $mine | map(.count) | max else $mine | total(.count) end)}];
 
+def agrees_with_proc($truth; $least):
+	beside_proc($truth) | map(select(.inner >= $least))
+	| some(.line == "NET_RX"), some(.line != "NET_RX"),
+	  every(. as $line | named($line.line; .ours | within($line.inner; 1)));
+
 def fits_in_elapsed:
 	.duration_ns as $elapsed
 	| named("each CPU's rows"; .rows | group_by(.cpu) | map(total(.total_ns)) | every(. <= $elapsed));
