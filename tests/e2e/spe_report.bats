@@ -253,6 +253,14 @@ assert_true_counts() { # SETTING...
 		(.rows | map(.tid) | unique | equals([1000, 1001, 1002, 2000]))'
 }
 
+@test "when no record has any of the events, it says how to see them" {
+	# A PC, the event "retired", an operation that is neither access nor branch, and the end.
+	printf '\260\0\20\0\0\0\0\0\200\102\2\110\0\1' >bare.bin
+	assert_matches "$("$BPFPROF" spe report --raw bare.bin)" '^1 record\. None .*--events instructions'
+	report --raw bare.bin --events instructions --sort pc
+	assert_jq "$OUT" '.rows | map([.pc, .samples]) | equals([["0x1000", 1]])'
+}
+
 @test "dump words each packet as perf does" {
 	needs_perf
 	generate perf.data records=3000 sve kernel chunk=1000000

@@ -369,6 +369,17 @@ static void warn_of_filter(const struct spe_analysis *analysis)
 			    thinned);
 }
 
+static char *remark_on_records(const struct spe_analysis *analysis)
+{
+	uint64_t count = analysis->recording.decoder.records;
+	bool tabled = analysis->tally.entries.len || analysis->tally.overflowed;
+
+	return xasprintf("%" PRIu64 " record%s. %s", count, count == 1 ? "" : "s",
+			 tabled || !count ?
+				 "Each counts in every event that it has." :
+				 "None has any of these events; --events instructions shows all.");
+}
+
 void spe_report_tables(struct spe_tables *tables, struct report *report)
 {
 	const struct spe_analysis *analysis = tables->analysis;
@@ -380,9 +391,7 @@ void spe_report_tables(struct spe_tables *tables, struct report *report)
 	report->row_source = tables->view == SPE_VIEW_TABLES ? NULL : &tables->source;
 	for (size_t event = 0; event < analysis->selections.len; event++)
 		add_event(tables, event, totals, report);
-	report_add_remark(report,
-			  xasprintf("%" PRIu64 " records. Each counts in every event that it has.",
-				    recording->decoder.records));
+	report_add_remark(report, remark_on_records(analysis));
 	if (recording->event) {
 		row_set_number(report->fields, "period",
 			       (int64_t)recording->event->attr.sample_period);
