@@ -1,0 +1,59 @@
+#include "model/site.h"
+
+#include "base/util.h"
+
+/* clang-format off */
+static const char *const runtime_prefixes[] = {
+	"__", "_IO_", "_dl_", "[", "futex_", "lll_", "pthread_", "sem_", "new_sem_", "do_futex_",
+	"epoll_", "clock_nanosleep", "new_do_write", "libc.so", "libc-", "libpthread", "ld-linux",
+	"std::", "core::", "<std::", "runtime.", "runtime/", "syscall.", "internal/", "sync.", NULL,
+};
+
+static const char *const libc_calls[] = {
+	"accept", "accept4", "close", "connect", "fdatasync", "flock", "fcntl", "fcntl64", "fsync",
+	"ioctl", "msync", "nanosleep", "open", "open64", "openat", "pause", "poll", "ppoll", "pread",
+	"pread64", "pselect", "pwrite", "pwrite64", "read", "readv", "recv", "recvfrom", "recvmsg",
+	"sched_yield", "select", "send", "sendmsg", "sendto", "sigsuspend", "sigtimedwait", "sigwait",
+	"sleep", "syscall", "usleep", "wait", "wait4", "waitid", "waitpid", "write", "writev", NULL,
+};
+
+static const char *const scheduler_prefixes[] = {
+	"__schedule", "schedule", "io_schedule", "preempt_schedule", "__cond_resched",
+	"finish_task_switch", "try_to_wake_up", "wake_up_", "__wake_up", "default_wake_function", NULL,
+};
+/* clang-format on */
+
+static bool has_prefix_of(const char *name, const char *const *prefixes)
+{
+	while (*prefixes && !after_prefix(name, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
+
+/* With --lines, a space and the source follow the name. */
+static bool is_libc_call(const char *name)
+{
+	for (const char *const *call = libc_calls; *call; call++) {
+		const char *rest = after_prefix(name, *call);
+
+		if (rest && (!*rest || *rest == ' '))
+			return true;
+	}
+	return false;
+}
+
+const char *site_of(const struct party *party)
+{
+	const struct stack *user = party->user, *kernel = party->kernel;
+
+	for (size_t i = 0; i < user->depth; i++)
+		if (!has_prefix_of(user->frames[i], runtime_prefixes) &&
+		    !is_libc_call(user->frames[i]))
+			return user->frames[i];
+	if (user->depth)
+		return user->frames[0];
+	for (size_t i = 0; i < kernel->depth; i++)
+		if (!has_prefix_of(kernel->frames[i], scheduler_prefixes))
+			return kernel->frames[i];
+	return kernel->depth ? kernel->frames[0] : "";
+}

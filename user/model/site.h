@@ -1,0 +1,10 @@
+/* The one frame that says where a thread was, for views with no room for a stack. */
+#pragma once
+
+#include "model/profile.h"
+
+/*
+ * The innermost user frame that is not a known part of libc or of a language's runtime; failing
+ * that the innermost user frame, or the kernel's outside the scheduler. "" without any frame.
+ */
+const char *site_of(const struct party *party);
