@@ -94,27 +94,27 @@ int BPF_PROG(on_handler_entry, int irq, struct irqaction *action)
 
 /* It fires inside the IPI's handler, and so only names that. */
 SEC("tp_btf/ipi_entry")
-int on_ipi_entry(__u64 *arguments)
+int BPF_PROG(on_ipi_entry, __u64 reason)
 {
 	struct cpu *cpu = traced_cpu();
 	struct run *run = cpu ? innermost_handler(cpu) : NULL;
 
 	if (run) {
 		run->id.source = SOURCE_IPI;
-		run->label = (const char *)arguments[0];
+		run->label = (const char *)reason;
 	}
 	return 0;
 }
 
 #define DEFINE_VECTOR_PROGRAMS(name, line, always) \
 	SEC("tp_btf/" #name "_exit") \
-	int name##_exit(void *ctx) \
+	int BPF_PROG(name##_exit) \
 	{ \
 		exit_handler(ctx, SOURCE_VECTOR, false); \
 		return 0; \
 	} \
 	SEC("tp_btf/" #name "_entry") \
-	int name##_entry(void *ctx) \
+	int BPF_PROG(name##_entry) \
 	{ \
 		enter_handler( \
 			(struct kwork_id){ .number = VECTOR_##name, .source = SOURCE_VECTOR }, \
@@ -215,7 +215,7 @@ int BPF_PROG(on_softirq_entry, unsigned int number)
 }
 
 SEC("tp_btf/tasklet_exit")
-int on_tasklet_exit(void *ctx)
+int BPF_PROG(on_tasklet_exit)
 {
 	struct cpu *cpu = traced_cpu();
 

@@ -159,7 +159,7 @@ static __always_inline void sample_item(struct cpu *cpu, struct work_struct *wor
 }
 
 SEC("tp_btf/workqueue_execute_end")
-int on_item_end(void *ctx)
+int BPF_PROG(on_item_end)
 {
 	struct cpu *cpu = any_cpu();
 

@@ -30,6 +30,8 @@ types_without() { # TRACEPOINT...
 	done
 	assert_refused 2 "softirq, workqueue, kthread" "$BPFPROF" kwork latency -k irq
 	assert_refused 2 "use it with kwork timehist" "$BPFPROF" kwork report -g
+	assert_refused 2 "use it with kwork timehist" "$BPFPROF" kwork top -o "$RUN.pftrace"
+	assert_refused 2 "leave out -S" "$BPFPROF" kwork timehist -S --format perfetto
 	assert_refused 2 "add workqueue" "$BPFPROF" kwork --by-origin -k irq
 	assert_refused 2 "needs no recording" "$BPFPROF" kwork record
 	assert_refused 2 "unexpected argument 'top'" "$BPFPROF" kwork report top

@@ -102,6 +102,26 @@ teardown() {
 		 every(.delay_ns > 0 and (.comm | startswith("kworker/"))))' --slurp
 }
 
+# The load's STEPs as a Perfetto trace, which goes to $OUT as JSON.
+perfetto_of() { # OPTION... -- STEP...
+	trace_load timehist -p LOAD_PID --format perfetto "$@"
+	mv "$OUT" "$RUN.pftrace"
+	python3 "$TESTS_LIB/perfetto.py" "$RUN.pftrace" >"$OUT"
+}
+
+@test "timehist's Perfetto trace has each run on its CPU's track, and the losses" {
+	perfetto_of -k softirq -g -- cpu 1 flood 500
+	assert_jq "$OUT" '.slices | map(select(.name == "NET_RX" and .group == "CPU 1"))
+		| (length | at_least(495)), every(.track == "softirq" and .args.tid == $truth[0].pid),
+		  every(.args.runtime_ns <= .end_ns - .start_ns and (.args.kernel_stack[0] | test("softirq")))'
+	perfetto_of --by-origin -- file "$FILE" syncs 200
+	assert_jq "$OUT" '.slices | map(select(.name == "aio_fsync_work")) | (length | equals(200)),
+		every(.track == "workqueue" and .args.delay_ns > 0),
+		every(.args | [.queued_by, .queued_by_pid] == ["load", $truth[0].pid])'
+	perfetto_of --buffer-size 4 -- flood 5000
+	assert_jq "$OUT" '.slices | some(.name == "lost: ring_full" and .args.count >= 1000)'
+}
+
 @test "an interrupt is subtracted from the softirq that it interrupted" {
 	trace_load timehist -C 1 -k irq,softirq --buffer-size 65536 -- cpu 1 flood 30000
 	assert_jq "$OUT" '(summary | nothing_lost), (events | every(.cpu == 1), softirqs_are_exclusive)' --slurp

@@ -194,6 +194,11 @@ static int check_together(const struct settings *settings, const struct run_opti
 	if (settings->timehist_option && options->view != KWORK_TIMEHIST)
 		return log_usage("%s is for single events; use it with kwork timehist",
 				 settings->timehist_option);
+	if (run->format == FORMAT_PERFETTO && options->view != KWORK_TIMEHIST)
+		return log_usage("perfetto is a timeline of single events; use it with kwork "
+				 "timehist, or choose text or json");
+	if (run->format == FORMAT_PERFETTO && (options->summary || options->histograms))
+		return log_usage("perfetto has no place for tables; leave out -S and --hist");
 	if (options->by_origin && options->types && !(options->types & KWORK_BIT(KWORK_WORKQUEUE)))
 		return log_usage("--by-origin is for work items; add workqueue to --type");
 	vec_each(order, &options->order)
@@ -222,18 +227,17 @@ static int kwork_main(int argc, char **argv)
 		.arguments = "[report|latency|timehist|top] [-- COMMAND...]",
 		.description =
 			"Show what interrupts, softirqs, work items and kernel threads cost, and "
-			"how "
-			"long they waited.\n\n"
-			"  report     time by name and CPU, less what interrupted it (the "
-			"default)\n"
+			"how long they waited.\n\n"
+			"  report     time by name and CPU, less what interrupted it (default)\n"
 			"  latency    delays from the raise, the queueing or the wakeup\n"
 			"  timehist   each run, as it ends\n"
 			"  top        each CPU's time in tasks, irq, softirq and idle, live"
 			"\vWith -p, -t, --comm or --cgroup, the rows are of what interrupted those "
 			"tasks or was queued by them. With COMMAND alone they are of the whole "
-			"machine. Either way, a table says what interrupts took from each thread.",
+			"machine. Either way, a table says what interrupts took from each thread. "
+			"FORMAT is text or json, and for timehist also perfetto.",
 		.groups = OPTIONS_TRACING,
-		.formats = TABLE_FORMATS,
+		.formats = TABLE_FORMATS | FORMAT_BIT(FORMAT_PERFETTO),
 		.options = own_options,
 		.parse = parse_option,
 	};

@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "kwork.skel.h"
+#include "out/timeline.h"
 
 #define BUFFER_KIB 4096
 #define MAX_MUTED 8192
@@ -134,17 +135,42 @@ static void join_stack(json_t *row)
 	row_set_text(row, "kernel_stack", text);
 }
 
-static void write_event(struct kwork_events *events, const struct kwork_event *event)
+static void write_line(struct kwork_events *events, json_t *row)
 {
-	struct kwork_name name = kwork_name_of(events->names, &event->id, event->label);
-	json_auto_t *row = row_of(events, event, &name);
-
 	if (!events->titled)
 		output_stream_header(events->output, events->columns);
 	events->titled = true;
 	if (events->names->options->max_stack && events->output->format == FORMAT_TEXT)
 		join_stack(row);
 	output_stream_row(events->output, events->columns, row);
+}
+
+static void write_slice(struct timeline *timeline, const struct kwork_event *event,
+			const struct kwork_name *name, json_t *row)
+{
+	static const char *const shown_otherwise[] = { "event",	   "type",   "name",  "cpu",
+						       "start_ns", "end_ns", "origin" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(shown_otherwise); i++)
+		json_object_del(row, shown_otherwise[i]);
+	if (name->origin)
+		row_set_text(row, "queued_by", name->origin);
+	if (name->origin_pid >= 0)
+		row_set_number(row, "queued_by_pid", name->origin_pid);
+	timeline_add_slice(timeline,
+			   &(struct cpu_slice){ event->cpu, kwork_type_names[name->type],
+						name->name, event->start_ns, event->end_ns, row });
+}
+
+static void write_event(struct kwork_events *events, const struct kwork_event *event)
+{
+	struct kwork_name name = kwork_name_of(events->names, &event->id, event->label);
+	json_auto_t *row = row_of(events, event, &name);
+
+	if (events->output->timeline)
+		write_slice(events->output->timeline, event, &name, row);
+	else
+		write_line(events, row);
 	events->late += event->end_ns < events->written_ns;
 	events->written_ns = MAX(events->written_ns, event->end_ns);
 }
