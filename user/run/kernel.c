@@ -59,6 +59,8 @@ static const struct section {
 	{ "fexit+", BPF_TRACE_FEXIT, "", BTF_KIND_FUNC, 0 },
 };
 
+#define FIXED_SECTIONS 3 /* the first ones, whose attach points are not chosen at run time */
+
 /* Seeming to attach to another program is what keeps libbpf from opening sysfs. */
 static int disguise(struct bpf_program *program, UNUSED long section)
 {
@@ -88,9 +90,12 @@ static int attach_by_id(const struct bpf_program *program, long index, struct bp
 	return *link ? 0 : -errno;
 }
 
-static void take_over_sections(void)
+static void take_over_sections(size_t count)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+	static size_t taken;
+
+	for (; taken < count; taken++) {
+		size_t i = taken;
 		LIBBPF_OPTS(libbpf_prog_handler_opts, handlers, .cookie = (long)i,
 			    .prog_setup_fn = disguise, .prog_prepare_load_fn = supply_attach_id,
 			    .prog_attach_fn = attach_by_id);
@@ -117,6 +122,9 @@ int kernel_use_types(const char *file)
 {
 	bool in_sysfs = access(SYSFS_TYPES, R_OK) == 0;
 
+	/* That spares libbpf a copy of the types, which is a quarter of the peak memory. */
+	if (!file && in_sysfs)
+		take_over_sections(FIXED_SECTIONS);
 	if (!file)
 		return in_sysfs ? 0 : explain_missing_types();
 	if (file == types_file)
@@ -129,7 +137,7 @@ int kernel_use_types(const char *file)
 				 file, SYSFS_TYPES);
 	types_file = file;
 	if (!in_sysfs)
-		take_over_sections();
+		take_over_sections(ARRAY_SIZE(sections));
 	return 0;
 }
 
