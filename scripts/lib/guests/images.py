@@ -1,4 +1,4 @@
-"""What a guest boots from: a kernel with its modules, busybox, and a foreign userland."""
+"""What a guest needs: an emulator, a kernel with its modules, busybox, and a foreign userland."""
 
 import lzma
 import os
@@ -6,7 +6,7 @@ import shutil
 import time
 from pathlib import Path
 
-from . import GuestError, cache, tool
+from . import HOST_ARCH, GuestError, cache, tool
 from .archive import Archive
 
 USERLAND_SUITE = "bookworm"
@@ -22,6 +22,11 @@ BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
 UNUSED_MODULES = tuple(f"*/kernel/{name}" for name in (
     "sound", "drivers/gpu", "drivers/media", "drivers/infiniband", "drivers/staging",
     "drivers/iio", "drivers/usb", "drivers/net/ethernet", "drivers/net/wireless"))
+
+# Debian 12's QEMU can miss a change to code that another emulated CPU is translating. Attaching to
+# a tracepoint is such a change, so its guests now and then crash or never fire the tracepoint.
+EMULATOR_SUITE = "trixie"
+EMULATOR_PACKAGES = ("qemu-system-x86", "qemu-system-arm")
 
 SYSROOT_PACKAGES = """
     libc6-dev libstdc++-12-dev libbpf-dev libdw-dev libelf-dev libjansson-dev libcap-dev libpfm4-dev
@@ -82,6 +87,20 @@ def _copy_boot_modules(tree: Path, release: str, target: Path) -> None:
         data = Path(file).read_bytes()
         (target / f"{order:02}.ko").write_bytes(
             lzma.decompress(data) if file.endswith(".xz") else data)
+
+
+def emulator(program: str) -> list[str]:
+    """The command that starts it, with the libraries and firmware of its own suite."""
+    def build(result: Path, scratch: Path) -> None:
+        archive = Archive(HOST_ARCH, EMULATOR_SUITE, scratch)
+        archive.download_with_dependencies(EMULATOR_PACKAGES)
+        archive.unpack(result, SYSROOT_UNUSED)
+        _make_links_relative(result)
+
+    usr = cache.entry(f"qemu-{HOST_ARCH}", (EMULATOR_SUITE, EMULATOR_PACKAGES), build) / "usr"
+    loader = next(usr.glob("lib/*-linux-gnu/ld-linux-*.so.*"))
+    return [str(loader), "--library-path", str(loader.parent), str(usr / "bin" / program),
+            "-L", str(usr / "share/qemu"), "-L", str(usr / "share/seabios")]
 
 
 def busybox(arch: str) -> Path:

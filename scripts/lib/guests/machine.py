@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import ARCHES, HOST_ARCH, GuestError, GuestTimeout, find_tool, images, tool
+from . import ARCHES, HOST_ARCH, GuestError, GuestTimeout, images, tool
 from .settings import Settings
 
 # Architecture: emulator, board, serial console.
@@ -66,7 +66,8 @@ def _default_cpu(arch: str, kernel: str) -> str:
 
 def _hardware(arch: str, kernel: str, settings: Settings) -> list[str]:
     emulator, board, _ = BOARDS[arch]
-    return [find_tool(emulator), "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none",
+    return [*images.emulator(emulator),
+            "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none",
             "-accel", "tcg", "-machine", board, "-cpu", settings.cpu or _default_cpu(arch, kernel),
             "-smp", settings.smp, "-m", settings.memory]
 
