@@ -2,7 +2,7 @@
 
 BEGIN {
 	# Top to bottom. Directories joined by a comma are peers, and may use each other.
-	order = "cmd > agent > collect > run,out > model > unwind,spe,perfdata > sym > sys > base"
+	order = "cmd > agent > collect > saved > run,out > model > unwind,spe,perfdata > sym > sys > base"
 	for (level = split(order, levels, " > "); level > 0; level--)
 		for (i = split(levels[level], peers, ","); i > 0; i--)
 			depth[peers[i]] = level

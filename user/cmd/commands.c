@@ -6,6 +6,7 @@ extern const struct command throttle_command;
 extern const struct command pmu_sched_audit_command;
 extern const struct command stat_command;
 extern const struct command spe_command;
+extern const struct command report_command;
 extern const struct command doctor_command;
 
 /* clang-format off */
@@ -16,6 +17,7 @@ const struct command *const commands[] = {
 	&pmu_sched_audit_command,
 	&stat_command,
 	&spe_command,
+	&report_command,
 	&doctor_command,
 	NULL,
 };

@@ -42,5 +42,11 @@ static inline bool step_is_frame(const struct step *step)
 /* The name of its kind of wait; NULL for running time. */
 const char *share_wait_kind(const struct share *share);
 
+static inline bool share_is_throttled(const struct share *share)
+{
+	return share->row->who.throttled &&
+	       (share->state == THREAD_RUNNABLE || share->state == THREAD_OFF_CPU);
+}
+
 /* "[running]" and so on. */
 const char *thread_state_frame(enum thread_state state);

@@ -130,6 +130,12 @@ static inline struct hop first_hop(const struct wait_identity *who)
 	return (struct hop){ who->waker, who->chain, who->waker_kind };
 }
 
+/* False where the thread was preempted, is still blocked, or its waker was not seen. */
+static inline bool hop_woke(const struct hop *hop)
+{
+	return hop->waker_kind != WAKER_NONE && hop->waker_kind != WAKER_PREEMPTED;
+}
+
 /* False in a wall profile, and where a folded file names only the sleeper. */
 static inline bool has_waker(const struct wait_identity *who)
 {

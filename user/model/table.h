@@ -10,6 +10,7 @@ enum column_kind {
 	COLUMN_DURATION, /* nanoseconds, shown in the unit that suits each value */
 	COLUMN_MS, /* nanoseconds, shown as milliseconds */
 	COLUMN_TIMESTAMP, /* nanoseconds, shown as seconds to the microsecond */
+	COLUMN_REAL, /* shown to six digits */
 	COLUMN_SHARE, /* a real from 0 to 1, shown as a percentage */
 	COLUMN_BAR, /* a real from 0 to 1, drawn */
 };

@@ -1,4 +1,7 @@
-/* bcc's folded form, in microseconds. Rows that read alike, as two threads' may, are summed. */
+/*
+ * bcc's folded form, in microseconds. Rows that read alike, as two threads' may, are summed. With a
+ * base each line has two counts, which flamegraph.pl draws as a differential graph.
+ */
 #include <inttypes.h>
 
 #include "base/cleanup.h"
@@ -9,7 +12,7 @@
 
 struct line {
 	char *text;
-	uint64_t ns;
+	uint64_t ns, base_ns;
 	UT_hash_handle hh;
 };
 
@@ -42,7 +45,7 @@ static char *fold(struct path *path, const struct share *share, bool delimit)
 
 static int largest_first(const struct line *a, const struct line *b)
 {
-	return compare(b->ns, a->ns) ?: strcmp(a->text, b->text);
+	return compare(MAX(b->ns, b->base_ns), MAX(a->ns, a->base_ns)) ?: strcmp(a->text, b->text);
 }
 
 static void line_free(struct line *line)
@@ -51,34 +54,52 @@ static void line_free(struct line *line)
 	free(line);
 }
 
+static void add_lines(struct line **lines, const struct profile *profile, bool delimit, bool base)
+{
+	share_list shares = profile_shares(profile, 0);
+	struct path path = {};
+	struct line *line;
+
+	vec_each(share, &shares) {
+		autofree char *text = fold(&path, share, delimit);
+
+		HASH_FIND_STR(*lines, text, line);
+		if (!line) {
+			line = xnew(struct line);
+			line->text = take_ptr(text);
+			HASH_ADD_STR(*lines, text, line);
+		}
+		*(base ? &line->base_ns : &line->ns) += share->ns;
+	}
+	vec_free(&shares);
+	path_free(&path);
+}
+
+static void write_count(FILE *out, uint64_t ns)
+{
+	fprintf(out, " %" PRIu64, (ns + NS_PER_US / 2) / NS_PER_US);
+}
+
 void folded_write(const struct output *output, const struct report *report)
 {
 	const struct profile *profile = report->profile;
-	struct line *lines = NULL, *line;
-	struct path path = {};
-	share_list shares;
+	FILE *out = output->file.stream;
+	struct line *lines = NULL;
 	size_t left;
 
 	if (report->row_source)
 		return folded_write_rows(output, report->row_source);
 	left = profile->top ?: SIZE_MAX;
-	shares = profile_shares(profile, 0);
-	vec_each(share, &shares) {
-		autofree char *text = fold(&path, share, profile->delimit);
-
-		HASH_FIND_STR(lines, text, line);
-		if (!line) {
-			line = xnew(struct line);
-			line->text = take_ptr(text);
-			HASH_ADD_STR(lines, text, line);
-		}
-		line->ns += share->ns;
-	}
-	vec_free(&shares);
-	path_free(&path);
+	add_lines(&lines, profile, profile->delimit, false);
+	if (profile->base)
+		add_lines(&lines, profile->base, profile->delimit, true);
 	HASH_SORT(lines, largest_first);
-	for (line = lines; line && left; line = line->hh.next, left--)
-		fprintf(output->file.stream, "%s %" PRIu64 "\n", line->text,
-			(line->ns + NS_PER_US / 2) / NS_PER_US);
+	for (const struct line *line = lines; line && left; line = line->hh.next, left--) {
+		fputs(line->text, out);
+		if (profile->base)
+			write_count(out, line->base_ns);
+		write_count(out, line->ns);
+		fputc('\n', out);
+	}
 	hash_free(lines, line_free);
 }

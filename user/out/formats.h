@@ -6,13 +6,18 @@
 /* ASCII only, so that no name can bring a control character to a terminal. */
 #define JSON_LINE (JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(9))
 
+#define TEXT_TOP 20 /* rows of a profile, unless --top says otherwise */
+
 void text_write(const struct output *output, const struct report *report);
 void json_write(const struct output *output, const struct report *report);
 void folded_write(const struct output *output, const struct report *report);
+void html_write(const struct output *output, const struct report *report);
+void svg_write(const struct output *output, const struct report *report);
 void pprof_write(const struct output *output, const struct report *report);
 
 void folded_write_rows(const struct output *output, const struct row_source *source);
 void text_write_profile(const struct output *output, const struct report *report);
+void text_write_diff(const struct output *output, const struct report *report);
 void text_write_table(const struct output *output, const struct table *table);
 /* One line of a streamed table; a NULL row gives the titles. */
 void text_write_line(const struct output *output, const struct column *columns, const json_t *row);

@@ -1,9 +1,8 @@
 /* One object on one line. Rows are written one by one, as a profile can be large. */
 #include "base/util.h"
+#include "model/diff.h"
 #include "model/path.h"
 #include "out/formats.h"
-
-#define SCHEMA 1
 
 static json_t *stack_json(const struct stack *stack)
 {
@@ -58,7 +57,7 @@ static json_t *share_json(const struct share *share)
 
 	if (share_wait_kind(share))
 		row_set_text(row, "wait_kind", share_wait_kind(share));
-	if (wait->who.throttled && share->state != THREAD_RUNNING && share->state != THREAD_BLOCKED)
+	if (share_is_throttled(share))
 		json_object_set_new(row, "throttled", json_true());
 	if (share->state != THREAD_OFF_CPU) {
 		row_set_number(row, "ns", (int64_t)share->ns);
@@ -103,6 +102,65 @@ static void write_row(json_t *row, void *to)
 	list->separator = ", ";
 }
 
+static void forget_ids(json_t *waker)
+{
+	json_object_del(waker, "pid");
+	json_object_del(waker, "tid");
+}
+
+/* Without the ids and counts, which are those of only one of the path's rows. */
+static json_t *change_json(const struct change *change)
+{
+	static const char *const keys[] = { "comm",	 "user_stack", "kernel_stack",
+					    "wait_kind", "waker",      "chain" };
+	json_auto_t *whole = share_json(&change->share);
+	json_t *row = json_object(), *hop;
+	size_t index;
+
+	forget_ids(json_object_get(whole, "waker"));
+	json_array_foreach(json_object_get(whole, "chain"), index, hop)
+		forget_ids(hop);
+	row_set_number(row, "change_ns", change_ns(change));
+	row_set_number(row, "base_ns", (int64_t)change->base_ns);
+	row_set_number(row, "ns", (int64_t)change->ns);
+	if (change->share.state != THREAD_OFF_CPU)
+		row_set_text(row, "state", thread_state_name(change->share.state));
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (json_object_get(whole, keys[i]))
+			json_object_set(row, keys[i], json_object_get(whole, keys[i]));
+	return row;
+}
+
+static void write_changes(FILE *out, const struct profile *profile)
+{
+	struct row_list list = { out, "" };
+	size_t left_out;
+	change_list changes = profile_changes(profile, profile->top, &left_out);
+
+	fputs(", \"rows\": [", out);
+	vec_each(change, &changes) {
+		json_auto_t *row = change_json(change);
+
+		write_row(row, &list);
+	}
+	fputc(']', out);
+	vec_free(&changes);
+}
+
+/* So that a view made from the file can say all that one made at once would. */
+static void set_notes(json_t *object, const struct report *report)
+{
+	if (report->losses.len)
+		json_object_set_new(object, "advice", json_object());
+	vec_each(loss, &report->losses)
+		row_set_text(json_object_get(object, "advice"), loss->kind->name,
+			     loss->kind->advice);
+	if (report->remarks.len)
+		json_object_set_new(object, "remarks", json_array());
+	vec_each(remark, &report->remarks)
+		json_array_append_new(json_object_get(object, "remarks"), json_text(*remark));
+}
+
 static void write_rows(FILE *out, const struct row_source *source)
 {
 	fputs(", \"rows\": [", out);
@@ -114,13 +172,15 @@ static json_t *report_json(const struct report *report)
 {
 	json_t *object = json_object(), *losses = json_object();
 
-	row_set_number(object, "schema", SCHEMA);
+	row_set_number(object, "schema", JSON_SCHEMA);
 	row_set_text(object, "command", report->command);
 	row_set_number(object, "start_ns", (int64_t)report->start_ns);
 	row_set_number(object, "duration_ns", (int64_t)(report->end_ns - report->start_ns));
 	vec_each(loss, &report->losses)
 		row_set_number(losses, loss->kind->name, (int64_t)loss->count);
 	json_object_set_new(object, "losses", losses);
+	if (report->profile)
+		set_notes(object, report);
 	json_object_update(object, report->fields);
 	if (!report->profile && !report->row_source)
 		json_object_set_new(object, "rows", json_array());
@@ -142,7 +202,9 @@ void json_write(const struct output *output, const struct report *report)
 
 	fputc('{', out);
 	json_dumpf(object, out, JSON_LINE | JSON_EMBED);
-	if (report->profile)
+	if (report->profile && report->profile->base)
+		write_changes(out, report->profile);
+	else if (report->profile)
 		write_profile(out, report->profile);
 	else if (report->row_source)
 		write_rows(out, report->row_source);

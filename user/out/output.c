@@ -28,6 +28,8 @@ static const struct {
 	[FORMAT_TEXT] = { "text", text_write, 0, { ".txt" } },
 	[FORMAT_JSON] = { "json", json_write, 0, { ".json" } },
 	[FORMAT_FOLDED] = { "folded", folded_write, 0, { ".folded" } },
+	[FORMAT_HTML] = { "html", html_write, DOCUMENT, { ".html", ".htm" } },
+	[FORMAT_SVG] = { "svg", svg_write, DOCUMENT, { ".svg" } },
 	[FORMAT_PPROF] = { "pprof",
 			   pprof_write,
 			   DOCUMENT | BINARY,
@@ -95,6 +97,14 @@ int output_open(struct output *output, const char *path, enum format format)
 	return 0;
 }
 
+void output_tell_losses(struct output *output, const struct report *report)
+{
+	vec_each(loss, &report->losses)
+		log_warning("%s=%" PRIu64 ": %s", loss->kind->name, loss->count,
+			    loss->kind->advice);
+	output->flawed |= report->fault || report->losses.len;
+}
+
 int output_report(struct output *output, const struct report *report)
 {
 	int err;
@@ -102,11 +112,8 @@ int output_report(struct output *output, const struct report *report)
 	log_status(NULL);
 	formats[output->format].write(output, report);
 	err = outfile_flush(&output->file);
-	vec_each(loss, &report->losses)
-		log_warning("%s=%" PRIu64 ": %s", loss->kind->name, loss->count,
-			    loss->kind->advice);
+	output_tell_losses(output, report);
 	output->reports++;
-	output->flawed |= report->fault || report->losses.len;
 	return err;
 }
 

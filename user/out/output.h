@@ -4,10 +4,14 @@
 #include "model/report.h"
 #include "sys/outfile.h"
 
+#define JSON_SCHEMA 1
+
 enum format {
 	FORMAT_TEXT,
 	FORMAT_JSON,
 	FORMAT_FOLDED,
+	FORMAT_HTML,
+	FORMAT_SVG,
 	FORMAT_PPROF,
 	FORMAT_PERFETTO,
 	FORMAT_COUNT,
@@ -16,7 +20,9 @@ enum format {
 /* A command's formats, as a set. */
 #define FORMAT_BIT(format) (1U << (format))
 #define TABLE_FORMATS (FORMAT_BIT(FORMAT_TEXT) | FORMAT_BIT(FORMAT_JSON))
-#define PROFILE_FORMATS (TABLE_FORMATS | FORMAT_BIT(FORMAT_FOLDED) | FORMAT_BIT(FORMAT_PPROF))
+#define PROFILE_FORMATS \
+	(TABLE_FORMATS | FORMAT_BIT(FORMAT_FOLDED) | FORMAT_BIT(FORMAT_HTML) | \
+	 FORMAT_BIT(FORMAT_SVG) | FORMAT_BIT(FORMAT_PPROF))
 
 struct output {
 	struct outfile file;
@@ -36,6 +42,8 @@ bool format_is_document(enum format format);
 int output_open(struct output *output, const char *path, enum format format);
 /* Writes the report, and tells its losses on stderr. */
 int output_report(struct output *output, const struct report *report);
+/* For a report that was written some other way. */
+void output_tell_losses(struct output *output, const struct report *report);
 /* Makes the file appear. Returns the exit status that `strict` asks for, or an error. */
 int output_finish(struct output *output, bool strict);
 void output_close(struct output *output);

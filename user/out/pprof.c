@@ -10,9 +10,9 @@
 #include "base/numbering.h"
 #include "base/util.h"
 #include "model/path.h"
-#include "model/wait_kind.h"
 #include "out/formats.h"
 #include "out/protobuf.h"
+#include "out/style.h"
 #include "pprof.pb-c.h"
 #include "sys/cgroup.h"
 
@@ -268,8 +268,7 @@ static void write_header(struct pprof *pprof, const struct report *report)
 		WRITE_ITEM(pprof, sample_type, &type);
 	}
 	vec_each(loss, &report->losses) {
-		autofree char *text = xasprintf("lost: %s=%" PRIu64 ": %s", loss->kind->name,
-						loss->count, loss->kind->advice);
+		autofree char *text = loss_sentence(loss);
 
 		vec_push(&comments, string_index(pprof, text));
 	}

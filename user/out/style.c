@@ -21,6 +21,54 @@ struct short_text format_duration(uint64_t ns)
 	return out;
 }
 
+struct short_text format_change(uint64_t ns, uint64_t base_ns)
+{
+	struct short_text out, size = format_duration(MAX(ns, base_ns) - MIN(ns, base_ns));
+
+	snprintf(out.text, sizeof(out.text), "%s%.30s",
+		 ns > base_ns ? "+" :
+		 ns < base_ns ? "-" :
+				"",
+		 size.text);
+	return out;
+}
+
+struct short_text format_growth(uint64_t ns, uint64_t base_ns)
+{
+	struct short_text out;
+
+	if (ns && base_ns)
+		snprintf(out.text, sizeof(out.text), "%+.0f%%",
+			 100 * ((double)ns / (double)base_ns - 1));
+	else
+		snprintf(out.text, sizeof(out.text), "%s", ns ? "new" : base_ns ? "gone" : "+0%");
+	return out;
+}
+
+char *loss_sentence(const struct loss *loss)
+{
+	return xasprintf("lost: %s=%" PRIu64 ": %s", loss->kind->name, loss->count,
+			 loss->kind->advice);
+}
+
+const char *profile_title(const struct profile *profile)
+{
+	if (profile->base)
+		return profile->wall ? "Change in wall-clock time" : "Change in off-CPU time";
+	return profile->wall ? "Wall-clock time" : "Off-CPU time";
+}
+
+static char *diff_summary(const struct profile *profile)
+{
+	struct wait_times after = profile_total(profile), before = profile_total(profile->base);
+	uint64_t ns = total_ns(&after), base_ns = total_ns(&before);
+
+	return xasprintf("Threads' time%s went from %s to %s: %s (%s).",
+			 profile->wall ? "" : " off the CPU", format_duration(base_ns).text,
+			 format_duration(ns).text, format_change(ns, base_ns).text,
+			 format_growth(ns, base_ns).text);
+}
+
 char *profile_summary(const struct report *report)
 {
 	struct wait_times total = profile_total(report->profile);
@@ -31,6 +79,8 @@ char *profile_summary(const struct report *report)
 	autofree char *subject =
 		ns ? xasprintf("In %s, threads", duration.text) : xstrdup("Threads");
 
+	if (report->profile->base)
+		return diff_summary(report->profile);
 	if (!report->profile->rows)
 		return xasprintf("No %s%s%s.", report->profile->wall ? "threads" : "waits",
 				 ns ? " in " : "", ns ? duration.text : "");

@@ -25,3 +25,11 @@ struct short_text format_duration(uint64_t ns);
 
 /* The sentence that opens each view of the report's profile. The caller frees it. */
 char *profile_summary(const struct report *report);
+const char *profile_title(const struct profile *profile);
+
+/* "+1.25 s", and "+25%" or "new". */
+struct short_text format_change(uint64_t ns, uint64_t base_ns);
+struct short_text format_growth(uint64_t ns, uint64_t base_ns);
+
+/* For formats that carry their losses as notes. The caller frees it. */
+char *loss_sentence(const struct loss *loss);

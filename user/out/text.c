@@ -8,7 +8,7 @@ void text_write(const struct output *output, const struct report *report)
 
 	if (report->profile) {
 		fputs(gap ? "\n" : "", out);
-		text_write_profile(output, report);
+		(report->profile->base ? text_write_diff : text_write_profile)(output, report);
 		gap = true;
 	}
 	vec_each(table, &report->tables) {

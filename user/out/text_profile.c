@@ -9,7 +9,6 @@
 #include "out/style.h"
 #include "sys/cgroup.h"
 
-#define DEFAULT_TOP 20
 #define LINE_WIDTH 100
 #define INDENT "      "
 
@@ -122,11 +121,11 @@ static void write_times(const struct output *output, const struct wait_group *ro
 static void write_waker(const struct output *output, const struct hop *hop, bool direct,
 			struct crowd crowd)
 {
-	bool woken = hop->waker_kind != WAKER_NONE && hop->waker_kind != WAKER_PREEMPTED;
 	const char *role = direct ? "woken by" : "and it by";
 	autofree char *label = hop_label(hop);
 
-	write_name(output, woken ? role : "no waker", label, &hop->waker, crowd, STYLE_WAKER);
+	write_name(output, hop_woke(hop) ? role : "no waker", label, &hop->waker, crowd,
+		   STYLE_WAKER);
 	write_stacks(output, &hop->waker, STYLE_WAKER);
 }
 
@@ -198,7 +197,7 @@ static void write_threads(const struct output *output, const struct profile *pro
 	json_auto_t *rows = json_array();
 	struct table table = { .columns = columns, .rows = rows };
 	thread_totals threads = profile_threads(profile);
-	size_t shown = MIN(MAX(profile->top, DEFAULT_TOP), threads.len);
+	size_t shown = MIN(MAX(profile->top, TEXT_TOP), threads.len);
 
 	for (size_t i = 0; i < shown; i++)
 		add_thread(&table, &threads.at[i]);
@@ -215,7 +214,7 @@ void text_write_profile(const struct output *output, const struct report *report
 	const struct profile *profile = report->profile;
 	struct wait_times total = profile_total(profile);
 	wait_groups rows = profile_grouped(profile);
-	size_t shown = MIN(profile->top ?: DEFAULT_TOP, rows.len);
+	size_t shown = MIN(profile->top ?: TEXT_TOP, rows.len);
 	autofree char *summary = profile_summary(report);
 	FILE *out = output->file.stream;
 

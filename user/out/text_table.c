@@ -37,6 +37,8 @@ static char *format_number(const json_t *value, enum column_kind kind)
 	case COLUMN_TIMESTAMP:
 		return xasprintf("%" PRIu64 ".%06" PRIu64, integer / NS_PER_S,
 				 integer % NS_PER_S / NS_PER_US);
+	case COLUMN_REAL:
+		return xasprintf("%g", json_number_value(value));
 	case COLUMN_SHARE:
 		return xasprintf("%.1f%%", json_number_value(value) * 100);
 	case COLUMN_BAR:

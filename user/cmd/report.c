@@ -1,0 +1,212 @@
+#include "base/cleanup.h"
+#include "base/util.h"
+#include "cmd/command.h"
+#include "out/style.h"
+#include "saved/replay.h"
+
+enum {
+	KEY_DIFF = 256,
+	KEY_TOP,
+	KEY_UNIT,
+};
+
+static const struct argp_option own_options[] = {
+	{ .doc = "Input:", .group = 1 },
+	{ "input", 'i', "FILE", 0, "JSON reports or folded stacks; - is stdin", 1 },
+	{ "diff", KEY_DIFF, "BASE", 0, "Show what changed since this earlier profile", 1 },
+	{ "unit", KEY_UNIT, "UNIT", 0, "Of a folded file's counts: ns, us (default), ms, s", 1 },
+	{ "delimited", 'd', NULL, 0, "In folded, put - between user and kernel frames", 12 },
+	{ "top", KEY_TOP, "N", 0, "Only the N largest (in text: 20)", 12 },
+	{},
+};
+
+struct settings {
+	struct run_options options;
+	const char *input, *base;
+	uint64_t top, unit_ns;
+	bool delimit;
+};
+
+static int parse_unit(const char *value, uint64_t *unit_ns)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s", NULL };
+	static const uint64_t sizes[] = { 1, NS_PER_US, NS_PER_MS, NS_PER_S };
+	int chosen = parse_choice("--unit", value, units);
+
+	*unit_ns = sizes[MAX(chosen, 0)];
+	return MIN(chosen, 0);
+}
+
+static int parse_option(int key, const char *value, void *context)
+{
+	struct settings *settings = context;
+
+	switch (key) {
+	case OPTION_POSITIONAL:
+	case 'i':
+		if (settings->input)
+			return log_usage("'%s' is a second input; compare two with --diff, or add "
+					 "them up with cat FILE... | bpfprof report -i -",
+					 value);
+		settings->input = value;
+		return 0;
+	case KEY_DIFF:
+		settings->base = value;
+		return 0;
+	case 'd':
+		settings->delimit = true;
+		return 0;
+	case KEY_TOP:
+		return parse_number("--top", value, 1, INT32_MAX, &settings->top);
+	case KEY_UNIT:
+		return parse_unit(value, &settings->unit_ns);
+	default:
+		return OPTION_UNKNOWN;
+	}
+}
+
+static int check_inputs(const struct settings *settings)
+{
+	if (!settings->input)
+		return log_usage("no input given; name a saved report with -i FILE");
+	if (settings->base && streq(settings->base, "-") && streq(settings->input, "-"))
+		return log_usage("-i and --diff cannot both read stdin; put one in a file");
+	return 0;
+}
+
+static int check_format(const struct saved *saved, enum format format)
+{
+	char offered[80] = "", *end = offered;
+
+	if (saved_formats(saved) & FORMAT_BIT(format))
+		return 0;
+	for (enum format other = 0; other < FORMAT_COUNT; other++)
+		if (saved_formats(saved) & FORMAT_BIT(other))
+			end = stpcpy(stpcpy(end, *offered ? ", " : ""), format_name(other));
+	if (saved->report.profile)
+		return log_usage(
+			"%s holds sums, and %s needs each event's time; trace with --format "
+			"%s, or choose from %s",
+			saved->name, format_name(format), format_name(format), offered);
+	return log_usage("%s is a report of %s, which has no data for %s; choose from %s",
+			 saved->name, saved->report.command, format_name(format), offered);
+}
+
+static int read_input(struct saved *saved)
+{
+	int err = saved_read(saved);
+
+	if (!err && saved->folded && !saved->profile.rows)
+		log_warning("%s is empty; if it should not be, save it again", saved->name);
+	if (!err && saved->report.profile && saved->reports > 1)
+		log_info("Adding up the %zu reports of %s.", saved->reports, saved->name);
+	return err;
+}
+
+static void remark_on_lengths(struct report *report, const struct report *base)
+{
+	uint64_t ns = report->end_ns - report->start_ns, base_ns = base->end_ns - base->start_ns;
+
+	if (ns && base_ns && MAX(ns, base_ns) - MIN(ns, base_ns) > base_ns / 10)
+		report_add_remark(report, xasprintf("The base lasted %s and this profile %s; times "
+						    "are not scaled to make up for that.",
+						    format_duration(base_ns).text,
+						    format_duration(ns).text));
+}
+
+static int set_base(struct saved *saved, struct saved *base)
+{
+	const struct saved *tables = saved->report.profile ? base : saved;
+	struct report *report = &saved->report;
+
+	if (!tables->report.profile)
+		return log_usage(
+			"%s is a report of %s, which has no stacks to compare; --diff takes "
+			"those of offwake, wall and why, and folded files",
+			tables->name, tables->report.command);
+	if (saved->profile.rows && base->profile.rows && saved->profile.wall != base->profile.wall)
+		return log_usage("only one of %s and %s is a wall profile; compare two of a kind",
+				 saved->name, base->name);
+	saved->profile.wall = saved->profile.rows ? saved->profile.wall : base->profile.wall;
+	saved->profile.base = &base->profile;
+	vec_each(loss, &base->report.losses) {
+		autofree char *name = xasprintf("base_%s", loss->kind->name);
+		struct loss_kind kind = { intern(saved->pool, name), loss->kind->advice };
+
+		report_add_loss(report, intern_bytes(saved->pool, &kind, sizeof(kind)),
+				loss->count);
+	}
+	remark_on_lengths(report, &base->report);
+	report->command = "diff";
+	json_object_clear(report->fields);
+	row_set_number(report->fields, "base_duration_ns",
+		       (int64_t)(base->report.end_ns - base->report.start_ns));
+	return 0;
+}
+
+static int write_output(const struct settings *settings, struct saved *saved, struct output *output)
+{
+	/* A profile has no room for all that the rows of why say. */
+	bool verbatim = output->format == FORMAT_JSON && streq(saved->report.command, "why");
+
+	if (!saved->report.profile || verbatim)
+		return saved_replay(saved, output, settings->top);
+	saved->profile.top = settings->top;
+	saved->profile.delimit |= settings->delimit;
+	return output_report(output, &saved->report);
+}
+
+static int convert(const struct settings *settings, struct pool *pool)
+{
+	const struct run_options *options = &settings->options;
+	cleanup_with(saved_free) struct saved saved = { .path = settings->input,
+							.pool = pool,
+							.unit_ns = settings->unit_ns };
+	cleanup_with(saved_free) struct saved base = { .path = settings->base,
+						       .pool = pool,
+						       .unit_ns = settings->unit_ns };
+	cleanup_with(output_close) struct output output = {};
+	int err = output_open(&output, options->output, options->format);
+
+	err = err ?: read_input(&saved);
+	err = err ?: check_format(&saved, options->format);
+	if (!err && settings->base)
+		err = read_input(&base) ?: set_base(&saved, &base);
+	err = err ?: write_output(settings, &saved, &output);
+	return err ?: output_finish(&output, options->strict);
+}
+
+static int report_main(int argc, char **argv)
+{
+	static const struct command_line line = {
+		.name = "report",
+		.arguments = "-i FILE",
+		.description =
+			"Turn a saved JSON report or a folded file into another format: text, "
+			"json, "
+			"folded, html, svg, pprof, or for kwork timehist perfetto. It needs no "
+			"privileges.\vExamples:\n"
+			"  bpfprof report -i waits.json -o waits.html      a flame graph\n"
+			"  bpfprof report -i bcc.folded -o waits.pb.gz     for go tool pprof\n"
+			"  bpfprof report -i new.json --diff old.json      what grew",
+		.groups = OPTIONS_OUTPUT,
+		.formats = PROFILE_FORMATS | FORMAT_BIT(FORMAT_PERFETTO),
+		.options = own_options,
+		.parse = parse_option,
+	};
+	struct settings settings = { .unit_ns = NS_PER_US };
+	struct pool pool = {};
+	int result = options_parse(&line, argc, argv, &settings.options, &settings);
+
+	result = result ?: check_inputs(&settings);
+	result = result ?: convert(&settings, &pool);
+	pool_free(&pool);
+	options_free(&settings.options);
+	return result;
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "Turn a saved report into another format, or compare two",
+	.main = report_main,
+};

@@ -1,0 +1,172 @@
+/* One page with all that it needs: page/ has its parts, and tree.js says how the data is laid out.
+ */
+#include <inttypes.h>
+
+#include "base/cleanup.h"
+#include "base/escape.h"
+#include "base/util.h"
+#include "model/site.h"
+#include "out/formats.h"
+#include "out/palette.h"
+#include "out/style.h"
+
+#define EMBED(symbol, file) \
+	extern const char symbol[]; \
+	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"user/out/page/" file "\"\n" \
+		".byte 0\n.popsection")
+
+EMBED(page_html, "page.html");
+EMBED(page_css, "page.css");
+EMBED(tree_js, "tree.js");
+EMBED(graph_js, "graph.js");
+EMBED(page_js, "page.js");
+
+/* A JSON string with no '<', so that nothing in it can end or confuse its <script>. */
+static void write_string(FILE *out, const char *text)
+{
+	autofree char *safe = escape(text, ESCAPE_TERMINAL);
+
+	fputc('"', out);
+	for (const char *at = safe; *at; at++) {
+		if (strchr("\"\\<", *at))
+			fprintf(out, "\\u%04x", *at);
+		else
+			fputc(*at, out);
+	}
+	fputc('"', out);
+}
+
+static void write_tree(FILE *out, const struct flame *flame)
+{
+	fputs("\"tree\":[", out);
+	vec_each(node, &flame->nodes) {
+		uint64_t look = node->side * STEP_KINDS + node->kind;
+
+		if (node->depth && node[-1].depth >= node->depth)
+			fprintf(out, ",-%" PRIu32, node[-1].depth - node->depth + 1);
+		fprintf(out, "%s%" PRIu64, node->depth ? "," : "",
+			(uint64_t)node->name * FLAME_SIDES * STEP_KINDS + look);
+	}
+	fprintf(out, "],\n\"nodes\":%zu,\n", flame->nodes.len);
+}
+
+static void write_sample(FILE *out, struct flame *flame, const struct flame_sample *sample)
+{
+	const struct wait_row *row = sample->share.row;
+	const struct wait_identity *who = &row->who;
+	bool waits = sample->share.state == THREAD_OFF_CPU;
+	bool by_task = waits && who->waker_kind == WAKER_TASK;
+
+	fprintf(out, "%" PRIu32 ",%" PRIu64 ",%d,%" PRIu32 ",%" PRIu32, sample->node,
+		sample->share.ns, sample->in_base, who->sleeper.pid, who->sleeper.tid);
+	fprintf(out, ",%" PRIu64 ",%" PRIu64, waits ? row->times.count : 0,
+		waits ? row->times.max_ns : 0);
+	fprintf(out, ",%" PRIu32, flame_name(flame, site_of(&who->sleeper)));
+	fprintf(out, ",%" PRIu32, flame_name(flame, by_task ? site_of(&who->waker) : ""));
+	fprintf(out, ",%" PRIu32,
+		flame_name(flame, share_is_throttled(&sample->share) ? "cgroup CPU limit" :
+				  share_wait_kind(&sample->share)    ?:
+								       ""));
+}
+
+static void write_samples(FILE *out, struct flame *flame)
+{
+	fputs("\"samples\":[", out);
+	vec_each(sample, &flame->samples) {
+		fputs(sample == flame->samples.at ? "" : ",\n", out);
+		write_sample(out, flame, sample);
+	}
+	fputs("],\n\"names\":[", out);
+	vec_each(name, &flame->names) {
+		fputs(name == flame->names.at ? "" : ",\n", out);
+		write_string(out, *name);
+	}
+	fputs("],\n", out);
+}
+
+static void write_colours(FILE *out, const struct profile *profile)
+{
+	struct legend_entry legend[MAX_LEGEND];
+
+	fputs("\"paints\":[", out);
+	for (unsigned int look = 0; look < FLAME_SIDES * STEP_KINDS; look++) {
+		struct paint paint = paint_of(look / STEP_KINDS, look % STEP_KINDS);
+
+		fprintf(out, "%s[\"#%06" PRIx32 "\",\"#%06" PRIx32 "\"]", look ? "," : "",
+			paint.fill, paint.ink);
+	}
+	fputs("],\n\"changes\":[", out);
+	for (int step = -10; step <= 10; step++)
+		fprintf(out, "%s\"#%06" PRIx32 "\"", step > -10 ? "," : "",
+			paint_of_change(10 + MIN(step, 0), 10 - MAX(step, 0)).fill);
+	fputs("],\n\"legend\":[", out);
+	legend_of(profile, legend);
+	for (const struct legend_entry *entry = legend; entry->label; entry++)
+		fprintf(out, "%s[\"%s\",\"#%06" PRIx32 "\"]", entry == legend ? "" : ",",
+			entry->label, entry->fill);
+	fputs("],\n", out);
+}
+
+static void write_notes(FILE *out, const struct report *report)
+{
+	fputs("\"losses\":[", out);
+	vec_each(loss, &report->losses) {
+		fputs(loss == report->losses.at ? "[" : ",[", out);
+		write_string(out, loss->kind->name);
+		fprintf(out, ",%" PRIu64 ",", loss->count);
+		write_string(out, loss->kind->advice);
+		fputc(']', out);
+	}
+	fputs("],\n\"remarks\":[", out);
+	vec_each(remark, &report->remarks) {
+		fputs(remark == report->remarks.at ? "" : ",", out);
+		write_string(out, *remark);
+	}
+	fputs("],\n", out);
+}
+
+static void write_data(FILE *out, const struct report *report)
+{
+	const struct profile *profile = report->profile;
+	struct flame flame;
+
+	flame_build(&flame, profile, profile->base ? 0 : profile->top);
+	fputc('{', out);
+	write_tree(out, &flame);
+	write_samples(out, &flame);
+	write_colours(out, profile);
+	write_notes(out, report);
+	fprintf(out, "\"wall\":%d,\"diff\":%d}", profile->wall, profile->base != NULL);
+	flame_free(&flame);
+}
+
+static void write_part(FILE *out, const char *part, const struct report *report)
+{
+	if (after_prefix(part, "title}}")) {
+		fputs(profile_title(report->profile), out);
+	} else if (after_prefix(part, "summary}}")) {
+		autofree char *summary = profile_summary(report);
+
+		fputs(summary, out);
+	} else if (after_prefix(part, "version}}")) {
+		fputs(BPFPROF_VERSION, out);
+	} else if (after_prefix(part, "style}}")) {
+		fputs(page_css, out);
+	} else if (after_prefix(part, "data}}")) {
+		write_data(out, report);
+	} else {
+		fprintf(out, "%s\n%s\n%s", tree_js, graph_js, page_js);
+	}
+}
+
+void html_write(const struct output *output, const struct report *report)
+{
+	FILE *out = output->file.stream;
+	const char *rest = page_html;
+
+	for (const char *hole; (hole = strstr(rest, "{{")); rest = strstr(hole, "}}") + 2) {
+		fwrite(rest, 1, hole - rest, out);
+		write_part(out, hole + 2, report);
+	}
+	fputs(rest, out);
+}

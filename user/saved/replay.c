@@ -1,0 +1,149 @@
+#include "saved/replay.h"
+
+#include "base/cleanup.h"
+#include "base/util.h"
+#include "out/formats.h"
+#include "out/timeline.h"
+#include "saved/readers.h"
+
+#define MAX_COLUMNS 32
+
+struct replay {
+	const struct saved *saved;
+	struct output *output;
+	size_t top;
+	json_t *events; /* since the last report */
+};
+
+unsigned int saved_formats(const struct saved *saved)
+{
+	if (saved->report.profile)
+		return PROFILE_FORMATS;
+	if (saved->events && after_prefix(saved->report.command, "kwork"))
+		return TABLE_FORMATS | FORMAT_BIT(FORMAT_PERFETTO);
+	return TABLE_FORMATS;
+}
+
+static enum column_kind kind_of(const char *key, const json_t *value)
+{
+	if (!json_is_number(value))
+		return COLUMN_TEXT;
+	if (has_suffix(key, "start_ns") || has_suffix(key, "end_ns") || streq(key, "time"))
+		return COLUMN_TIMESTAMP;
+	if (has_suffix(key, "_ns"))
+		return COLUMN_DURATION;
+	return json_is_real(value) ? COLUMN_REAL : COLUMN_COUNT;
+}
+
+/* Adds those of the members that fit in a cell, and are new; of an object, its own. */
+static void add_columns(struct replay *replay, struct column *columns, const char *prefix,
+			json_t *row)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(row, name, value) {
+		autofree char *path = xasprintf("%s%s%s", prefix, *prefix ? "." : "", name);
+		const char *key = intern(replay->saved->pool, path);
+		size_t at = 0;
+
+		if (json_is_object(value) && !*prefix)
+			add_columns(replay, columns, key, value);
+		if (json_is_object(value) || json_is_array(value) || json_is_null(value))
+			continue;
+		while (columns[at].key && columns[at].key != key)
+			at++;
+		if (has_suffix(path, "_ns"))
+			path[strlen(path) - strlen("_ns")] = 0;
+		if (at < MAX_COLUMNS && !columns[at].key)
+			columns[at] = (struct column){ key, intern(replay->saved->pool, path),
+						       kind_of(key, value), 0 };
+	}
+}
+
+static void write_table(struct replay *replay, const char *title, const json_t *rows)
+{
+	struct column columns[MAX_COLUMNS + 1] = {};
+	json_auto_t *shown = json_array();
+	autofree char *heading = NULL;
+	size_t count = json_array_size(rows);
+
+	for (size_t i = 0; i < MIN(count, replay->top ?: SIZE_MAX); i++) {
+		json_array_append(shown, json_array_get(rows, i));
+		add_columns(replay, columns, "", json_array_get(rows, i));
+	}
+	if (!columns[0].key)
+		return;
+	heading = xasprintf("%s (%zu):", title, count);
+	fputc('\n', replay->output->file.stream);
+	text_write_table(replay->output, &(struct table){ NULL, heading, columns, shown });
+}
+
+static int write_as_text(json_t *object, size_t line UNUSED, void *context)
+{
+	struct replay *replay = context;
+	json_auto_t *itself = NULL;
+	const json_t *value;
+	const char *key;
+
+	if (!is_report(object))
+		return json_array_append(replay->events, object);
+	json_object_del(object, "schema");
+	json_object_del(object, "event");
+	itself = json_pack("[O]", object);
+	write_table(replay, "report", itself);
+	write_table(replay, "events", replay->events);
+	json_array_clear(replay->events);
+	json_object_foreach(object, key, value)
+		write_table(replay, key, value);
+	return 0;
+}
+
+static int write_as_json(json_t *object, size_t line UNUSED, void *context)
+{
+	output_stream_row(((struct replay *)context)->output, NULL, object);
+	return 0;
+}
+
+static int write_as_slice(json_t *object, size_t line, void *context)
+{
+	static const char *const drawn[] = { "event", "type", "name", "cpu", "start_ns", "end_ns" };
+	const struct replay *replay = context;
+	json_auto_t *details = json_copy(object);
+	json_int_t start, end;
+	const char *type, *name;
+	int cpu;
+
+	if (is_report(object))
+		return 0;
+	if (json_unpack(object, "{s:s, s:s, s:i, s:I, s:I}", "type", &type, "name", &name, "cpu",
+			&cpu, "start_ns", &start, "end_ns", &end) ||
+	    cpu < 0 || start < 0 || end < start)
+		return saved_error(
+			replay->saved, line,
+			"the event lacks a valid type, name, cpu, start_ns or end_ns; mend "
+			"the line, or remove it");
+	for (size_t i = 0; i < ARRAY_SIZE(drawn); i++)
+		json_object_del(details, drawn[i]);
+	timeline_add_slice(replay->output->timeline,
+			   &(struct cpu_slice){ cpu, type,
+						saved_name(replay->saved, name, strlen(name)),
+						start, end, details });
+	return 0;
+}
+
+int saved_replay(const struct saved *saved, struct output *output, size_t top)
+{
+	json_auto_t *events = json_array();
+	struct replay replay = { saved, output, top, events };
+	int err;
+
+	if (output->timeline)
+		return saved_each_object(saved, write_as_slice, &replay) ?:
+			       output_report(output, &saved->report);
+	err = saved_each_object(
+		saved, output->format == FORMAT_JSON ? write_as_json : write_as_text, &replay);
+	write_table(&replay, "events", events);
+	output_tell_losses(output, &saved->report);
+	return err;
+}

@@ -1,0 +1,33 @@
+/* A file of JSON reports or of folded stacks, read back. */
+#pragma once
+
+#include "model/report.h"
+
+/* Starts out zeroed but for the first three members. */
+struct saved {
+	const char *path; /* "-" is stdin */
+	struct pool *pool; /* takes the names and stacks */
+	uint64_t unit_ns; /* of a folded file's counts */
+
+	const char *name; /* for messages */
+	char *data; /* the whole file */
+	const char *text, *end; /* without a byte order mark */
+	bool folded;
+	size_t reports, events; /* lines of JSON with a schema, and without */
+	struct report
+		report; /* all reports added up; `profile` is NULL if their rows are no stacks */
+	struct profile profile;
+	uint64_t total_ns;
+};
+
+int saved_read(struct saved *saved);
+void saved_free(struct saved *saved);
+
+/* Lends each JSON object of the file to take(), and stops at its first error. */
+typedef int (*take_object)(json_t *object, size_t line, void *context);
+int saved_each_object(const struct saved *saved, take_object take, void *context);
+
+static inline bool is_report(const json_t *object)
+{
+	return json_object_get(object, "schema");
+}
