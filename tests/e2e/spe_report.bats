@@ -134,6 +134,13 @@ assert_true_counts() { # SETTING...
 	done
 }
 
+@test "text's columns line up, although its rows are not held" {
+	generate perf.data records=100000 functions=200
+	"$BPFPROF" spe report --events memory --sort thread,symbol --top 0 >text.txt
+	assert_equal "$(awk 'match($0, /SYMBOL|(alpha|beta)_[0-9]/) { print RSTART }' text.txt | uniq | wc -l)" 1
+	(($(wc -l <text.txt) > 500))
+}
+
 @test "a full table keeps its totals, and says what to raise" {
 	generate perf.data records=100000 functions=2000
 	run -4 report --sort pc,address --memory 1 --top 3 --strict
@@ -254,6 +261,7 @@ assert_true_counts() { # SETTING...
 }
 
 @test "when no record has any of the events, it says how to see them" {
+	use_run
 	# A PC, the event "retired", an operation that is neither access nor branch, and the end.
 	printf '\260\0\20\0\0\0\0\0\200\102\2\110\0\1' >bare.bin
 	assert_matches "$("$BPFPROF" spe report --raw bare.bin)" '^1 record\. None .*--events instructions'

@@ -192,10 +192,10 @@ int spe_report_main(int argc, char **argv)
 			"Show a table for each event of an Arm SPE recording, ours or perf's. It "
 			"needs no privileges, and no Arm machine.\v"
 			"KEY is symbol, dso, line, srcfile, pc, thread, process, comm, cpu, "
-			"address, "
-			"cacheline, page or source. EVENT is one of perf's: l1d-miss, l1d-access, "
-			"llc-miss, llc-access, tlb-miss, tlb-access, branch-miss, remote-access, "
-			"memory, branch or instructions. FORMAT is text, json or folded.",
+			"address, cacheline, page or source. EVENT is one of perf's: l1d-miss, "
+			"l1d-access, llc-miss, llc-access, tlb-miss, tlb-access, branch-miss, "
+			"remote-access, memory, branch or instructions. FORMAT is text, json or "
+			"folded.",
 		.groups = OPTIONS_OUTPUT,
 		.formats = TABLE_FORMATS | FORMAT_BIT(FORMAT_FOLDED),
 		.options = report_options,
@@ -213,9 +213,9 @@ int spe_report_main(int argc, char **argv)
 	err = err ?: spe_analyse(&analysis, &settings.analysis);
 	if (err)
 		return err;
-	tables.view = settings.options.format == FORMAT_TEXT ? SPE_VIEW_TABLES : SPE_VIEW_ROWS;
-	tables.top = settings.top_given || tables.view == SPE_VIEW_ROWS ? settings.top :
-									  DEFAULT_TEXT_ROWS;
+	tables.text = settings.options.format == FORMAT_TEXT ? &settings.output : NULL;
+	tables.top = settings.top_given || !tables.text ? settings.top : DEFAULT_TEXT_ROWS;
+	log_status(NULL);
 	report_init(&report, line.name, analysis.first_ns, analysis.last_ns);
 	spe_report_tables(&tables, &report);
 	return finish(&settings, &report, analysis.recording.damage);

@@ -4,11 +4,9 @@
 
 #include "base/cleanup.h"
 #include "collect/spe_common.h"
-#include "spe/sources.h"
+#include "collect/spe_rows.h"
 
-#define UNKNOWN "[unknown]"
-#define OTHER "[other]"
-#define SOURCES_SHOWN 3
+#define MAX_WIDTH 64 /* one very long name should not stretch every line */
 
 const struct spe_sort_key spe_sort_keys[] = {
 	{ "symbol", "sym", SPE_BY_SYMBOL | SPE_BY_DSO },
@@ -27,34 +25,15 @@ const struct spe_sort_key spe_sort_keys[] = {
 	{},
 };
 
-/* Outermost first. */
-static const struct {
-	unsigned int keys;
-	struct column column;
-} key_columns[] = {
-	{ SPE_BY_CPU, { "cpu", "CPU", COLUMN_COUNT, 0 } },
-	{ SPE_BY_PROCESS, { "pid", "PID", COLUMN_COUNT, 0 } },
-	{ SPE_BY_THREAD, { "tid", "TID", COLUMN_COUNT, 0 } },
-	{ SPE_BY_COMM, { "comm", "COMM", COLUMN_TEXT, 0 } },
-	{ SPE_BY_DSO, { "dso", "FILE", COLUMN_TEXT, 0 } },
-	{ SPE_BY_SYMBOL, { "symbol", "SYMBOL", COLUMN_TEXT, 0 } },
-	{ SPE_BY_SOURCE_FILE, { "srcfile", "SOURCE", COLUMN_TEXT, 0 } },
-	{ SPE_BY_LINE, { "line", "LINE", COLUMN_COUNT, 0 } },
-	{ SPE_BY_PC, { "pc", "PC", COLUMN_TEXT, 0 } },
-	{ SPE_BY_PAGE | SPE_BY_CACHE_LINE | SPE_BY_ADDRESS,
-	  { "address", "ADDRESS", COLUMN_TEXT, 0 } },
-	{ SPE_BY_DATA_SOURCE, { "source", "DATA SOURCE", COLUMN_TEXT, 0 } },
-};
-
 static const struct column figure_columns[] = {
-	{ "share", "SHARE", COLUMN_SHARE, 0 },	   { "samples", "SAMPLES", COLUMN_COUNT, 0 },
-	{ "p50", "P50", COLUMN_COUNT, 0 }, { "p90", "P90", COLUMN_COUNT, 0 },
-	{ "p99", "P99", COLUMN_COUNT, 0 }, { "max", "MAX", COLUMN_COUNT, 0 },
+	{ "share", "SHARE", COLUMN_SHARE, 6 },	   { "samples", "SAMPLES", COLUMN_COUNT, 0 },
+	{ "latency.p50", "P50", COLUMN_COUNT, 0 }, { "latency.p90", "P90", COLUMN_COUNT, 0 },
+	{ "latency.p99", "P99", COLUMN_COUNT, 0 }, { "latency.max", "MAX", COLUMN_COUNT, 0 },
 };
 
 static const struct loss_kind table_full = {
 	"table_full",
-	"so many records found no room for a row, and are summed in " OTHER
+	"so many records found no room for a row, and are summed in " SPE_OTHER
 	"; raise --memory, or sort by something coarser",
 };
 static const struct loss_kind without_percentiles = {
@@ -75,160 +54,19 @@ static const struct loss_kind without_names = {
 static void lay_out(struct spe_tables *tables)
 {
 	unsigned int keys = tables->analysis->options->keys;
-	bool frames = tables->view == SPE_VIEW_ROWS;
+	bool frames = !tables->text;
 	struct column *next = tables->columns;
 
 	if (frames)
 		*next++ = (struct column){ .key = "event" };
 	else
 		next = mempcpy(next, figure_columns, sizeof(figure_columns));
-	for (size_t i = 0; i < ARRAY_SIZE(key_columns); i++)
-		if (keys & key_columns[i].keys)
-			*next++ = key_columns[i].column;
+	next = spe_key_columns(next, keys);
 	if (frames)
 		*next++ = (struct column){ .key = "samples", .kind = COLUMN_COUNT };
 	else if (!(keys & SPE_BY_DATA_SOURCE))
 		*next++ = (struct column){ .key = "top_sources", .title = "DATA SOURCES" };
 	*next = (struct column){};
-}
-
-static json_t *number_unless(uint32_t number, uint32_t unknown)
-{
-	return number == unknown ? json_null() : json_integer(number);
-}
-
-static json_t *owned_text(char *text)
-{
-	json_t *value = json_text(text);
-
-	free(text);
-	return value;
-}
-
-static json_t *symbol_of(const struct spe_row_key *key)
-{
-	if (key->symbol)
-		return json_text(key->symbol);
-	if (key->dso && !(key->offset >> 63))
-		return owned_text(xasprintf("%s+0x%" PRIx64, key->dso, key->offset));
-	return json_sprintf("0x%" PRIx64, key->offset);
-}
-
-static json_t *value_of(const struct spe_row_key *key, unsigned int which)
-{
-	switch (which) {
-	case SPE_BY_CPU:
-		return number_unless(key->cpu, PERF_UNKNOWN);
-	case SPE_BY_PROCESS:
-		return number_unless(key->pid, PERF_UNKNOWN);
-	case SPE_BY_THREAD:
-		return number_unless(key->tid, PERF_UNKNOWN);
-	case SPE_BY_COMM:
-		return json_text(key->comm ?: UNKNOWN);
-	case SPE_BY_DSO:
-		return json_text(key->dso ?: UNKNOWN);
-	case SPE_BY_SYMBOL:
-		return symbol_of(key);
-	case SPE_BY_SOURCE_FILE:
-		return json_text(key->source);
-	case SPE_BY_LINE:
-		return number_unless(key->line, 0);
-	case SPE_BY_PC:
-		return json_sprintf("0x%" PRIx64, key->offset);
-	case SPE_BY_DATA_SOURCE:
-		return key->data_source ? owned_text(spe_source_name(key->data_source)) :
-					  json_null();
-	default:
-		return key->has_address ? json_sprintf("0x%" PRIx64, key->address) : json_null();
-	}
-}
-
-/* A NULL `key` is the row for all the rest. */
-static void set_keys(json_t *row, const struct spe_row_key *key, unsigned int keys)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(key_columns); i++) {
-		const struct column *column = &key_columns[i].column;
-
-		if (!(keys & key_columns[i].keys))
-			continue;
-		json_object_set_new(row, column->key,
-				    key ? value_of(key, key_columns[i].keys) :
-					  json_text(column->kind == COLUMN_TEXT ? OTHER : NULL));
-	}
-	if (!key)
-		json_object_set_new(row, "other", json_true());
-}
-
-static void set_latency(json_t *row, const struct spe_cell *cell)
-{
-	static const struct {
-		const char *key;
-		unsigned int percent;
-	} percentiles[] = { { "p50", 50 }, { "p90", 90 }, { "p99", 99 } };
-	json_t *latency = cell->timed ? json_object() : json_null();
-
-	json_object_set_new(row, "latency", latency);
-	if (!cell->timed)
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(percentiles) && !cell->starved; i++)
-		row_set_number(latency, percentiles[i].key,
-			       spe_cell_percentile(cell, percentiles[i].percent));
-	row_set_number(latency, "max", cell->latency_max);
-	row_set_number(latency, "total", (int64_t)cell->latency_sum);
-}
-
-static int commonest_first(const void *left, const void *right)
-{
-	const struct spe_source_count *a = left, *b = right;
-
-	return compare(b->count, a->count) ?: compare(a->source, b->source);
-}
-
-static void set_sources(json_t *row, const struct spe_cell *cell)
-{
-	struct spe_source_count sorted[SPE_CELL_SOURCES];
-	json_t *sources = json_object();
-
-	for (size_t i = 0; i < cell->source_count; i++)
-		sorted[i] = cell->sources[i];
-	qsort(sorted, cell->source_count, sizeof(*sorted), commonest_first);
-	for (size_t i = 0; i < cell->source_count; i++) {
-		autofree char *name =
-			sorted[i].source ? spe_source_name(sorted[i].source) : xstrdup(OTHER);
-
-		row_set_number(sources, name, (int64_t)sorted[i].count);
-	}
-	json_object_set_new(row, "sources", sources);
-}
-
-static void summarise_sources(json_t *row)
-{
-	double samples = json_number_value(json_object_get(row, "samples"));
-	autofree char *summary = NULL;
-	size_t shown = 0;
-	const char *name;
-	json_t *count;
-
-	json_object_foreach(json_object_get(row, "sources"), name, count) {
-		autofree char *before = take_ptr(summary);
-
-		summary = xasprintf("%s%s%s: %.0f%%", before ?: "", before ? ", " : "", name,
-				    100 * json_number_value(count) / samples);
-		if (++shown == SOURCES_SHOWN)
-			break;
-	}
-	row_set_text(row, "top_sources", summary);
-}
-
-static json_t *new_row(const struct spe_selection *selection, const struct spe_cell *cell)
-{
-	json_t *row = json_object();
-
-	row_set_text(row, "event", selection->name);
-	row_set_number(row, "samples", (int64_t)cell->samples);
-	set_latency(row, cell);
-	set_sources(row, cell);
-	return row;
 }
 
 static char *title_of(const struct spe_selection *selection, const struct spe_cell *total)
@@ -284,8 +122,8 @@ static void make_rows(const struct spe_tables *tables, size_t event, const struc
 			spe_row_sum(summed, &sum);
 		else
 			spe_cell_merge(&sum, &ranking->rest);
-		row = new_row(&tables->analysis->selections.at[event], &sum);
-		set_keys(row, summed ? summed->key : NULL, tables->analysis->options->keys);
+		row = spe_row_json(&tables->analysis->selections.at[event], &sum);
+		spe_row_set_keys(row, summed ? summed->key : NULL, tables->analysis->options->keys);
 		json_object_set_new(
 			row, "share",
 			json_real((double)sum.samples / (double)ranking->total.samples));
@@ -304,32 +142,81 @@ static void each_row(const struct row_source *source, take_row take, void *to)
 	}
 }
 
-/* A table holds all its rows at once, so they keep only what its columns show. */
-static void keep_row(json_t *row, void *to)
+static int digits(uint64_t number)
 {
-	struct table *table = to;
-	json_t *kept = table_add_row(table);
-
-	summarise_sources(row);
-	json_object_update(row, json_object_get(row, "latency"));
-	for (const struct column *column = table->columns; column->key; column++)
-		json_object_set(kept, column->key, json_object_get(row, column->key));
+	return snprintf(NULL, 0, "%" PRIu64, number);
 }
 
-static void add_event(const struct spe_tables *tables, size_t event, struct table *totals,
+static void widen_for_key(struct spe_tables *tables, const struct spe_row_key *key)
+{
+	json_auto_t *row = json_object();
+
+	spe_row_set_keys(row, key, tables->analysis->options->keys);
+	for (struct column *column = tables->columns; column->key; column++) {
+		const json_t *value = json_object_get(row, column->key);
+		size_t width = json_is_integer(value) ? (size_t)digits(json_integer_value(value)) :
+							json_string_length(value);
+
+		column->width = MAX(column->width, (int)MIN(width, MAX_WIDTH));
+	}
+}
+
+/* The rows are too many to hold, so the widths come from their keys and their total. */
+static void fit_columns(struct spe_tables *tables, const struct ranking *ranking)
+{
+	lay_out(tables);
+	for (struct column *column = tables->columns; column->key; column++) {
+		if (streq(column->key, "samples"))
+			column->width = digits(ranking->total.samples);
+		else if (after_prefix(column->key, "latency."))
+			column->width = digits(ranking->total.latency_max);
+	}
+	for (size_t i = 0; i < ranking->shown; i++)
+		widen_for_key(tables, ranking->rows.at[i].key);
+	if (ranking->rest.samples)
+		widen_for_key(tables, NULL);
+}
+
+static void write_row(json_t *row, void *to)
+{
+	const struct spe_tables *tables = to;
+
+	spe_row_summarise_sources(row);
+	output_stream_row(tables->text, tables->columns, row);
+}
+
+static void write_line(struct output *output, const char *text)
+{
+	static const struct column whole_line[] = { { "text", "", COLUMN_TEXT, 0 }, {} };
+	json_auto_t *row = json_object();
+
+	row_set_text(row, "text", text);
+	output_stream_row(output, whole_line, row);
+}
+
+static void write_table(struct spe_tables *tables, size_t event, const struct ranking *ranking,
+			const char *title)
+{
+	fit_columns(tables, ranking);
+	write_line(tables->text, title);
+	output_stream_header(tables->text, tables->columns);
+	make_rows(tables, event, ranking, write_row, tables);
+	write_line(tables->text, "");
+}
+
+static void add_event(struct spe_tables *tables, size_t event, struct table *totals,
 		      struct report *report)
 {
 	const struct spe_selection *selection = &tables->analysis->selections.at[event];
 	cleanup_with(ranking_free) struct ranking ranking = rank(tables, event);
 	autofree char *title = title_of(selection, &ranking.total);
 
-	json_array_append_new(totals->rows, new_row(selection, &ranking.total));
+	json_array_append_new(totals->rows, spe_row_json(selection, &ranking.total));
 	report_add_loss(report, &without_percentiles, ranking.starved);
 	if (!ranking.total.samples && tables->analysis->chosen)
 		report_add_remark(report, xasprintf("%s.", title));
-	if (ranking.total.samples && tables->view == SPE_VIEW_TABLES)
-		make_rows(tables, event, &ranking, keep_row,
-			  report_add_table(report, NULL, title, tables->columns));
+	if (ranking.total.samples && tables->text)
+		write_table(tables, event, &ranking, title);
 }
 
 /* The driver has never moved these bits, and a file does not say where they are. */
@@ -388,7 +275,7 @@ void spe_report_tables(struct spe_tables *tables, struct report *report)
 
 	lay_out(tables);
 	tables->source = (struct row_source){ tables->columns, each_row };
-	report->row_source = tables->view == SPE_VIEW_TABLES ? NULL : &tables->source;
+	report->row_source = tables->text ? NULL : &tables->source;
 	for (size_t event = 0; event < analysis->selections.len; event++)
 		add_event(tables, event, totals, report);
 	report_add_remark(report, remark_on_records(analysis));

@@ -1,7 +1,7 @@
 /* An analysis as tables, one for each event. */
 #pragma once
 
-#include "model/report.h"
+#include "out/output.h"
 #include "spe/analysis.h"
 
 struct spe_sort_key {
@@ -12,16 +12,12 @@ struct spe_sort_key {
 /* Ends with a NULL name. */
 extern const struct spe_sort_key spe_sort_keys[];
 
-enum spe_view {
-	SPE_VIEW_TABLES,
-	SPE_VIEW_ROWS, /* made one by one as they are written, with the columns of a stack */
-};
-
-/* The caller sets `analysis`, `view` and `top`. The report borrows it. */
+/* The caller sets `analysis`, `text` and `top`. The report borrows it. */
 struct spe_tables {
 	struct row_source source;
 	const struct spe_analysis *analysis;
-	enum spe_view view;
+	/* Gets the tables at once. If NULL, the report makes its rows as it is written. */
+	struct output *text;
 	size_t top; /* rows of a table before the rest is summed in one; 0: no limit */
 	struct column columns[24];
 };
