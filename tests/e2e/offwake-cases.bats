@@ -21,7 +21,8 @@ setup() {
 
 # Each line becomes an object of its KEY=VALUE pairs; `s` after a word is filed under that word.
 parse_truth() {
-	jq -Rc 'select(test("^[a-z]+: ")) | [scan("(?:(\\S+) (?:n=\\d+ )?s|(\\w+))=(\\S*)")] as $pairs
+	jq -Rc 'select(test("^(?!bpfprof)[a-z]+: "))
+		| [scan("(?:(\\S+) (?:n=\\d+ )?s|(\\w+))=(\\S*)")] as $pairs
 		| reduce $pairs[] as [$frame, $key, $value] ({};
 			if $frame then .[$frame] = ($value | tonumber * 1e9)
 			elif $key == "hex" then . else .[$key] = ($value | tonumber) end)' "$ERR" >"$TRUTH"
@@ -41,7 +42,7 @@ check() { # FILTER
 			| total(.blocked_ns) | at_least(1), (. as $all | $part | within($all; 3));
 		def woken_by($pattern): mostly(.waker.user_stack | fits($pattern));
 		def timed($ns): lasts($ns), mostly(.waker.kind == "timer" or waker_missed);
-		($truth | add) as $t | sound, (.self_check.disagreed | equals(0)), '"$1"
+		($truth | add) as $t | sound, (.self_check.disagreed | equals(0)), ('"$1)"
 }
 
 @test "slow" {
