@@ -8,35 +8,19 @@
  * sched_waking runs in the waker's context, so the waker is taken there. It can come before the
  * switch that it undoes, or for a thread that never leaves the CPU, so the last one wins, and is
  * forgotten only once it has had its effect. A preempted thread is on the run queue throughout and
- *has no waker.
+ * has no waker.
  *
  * The hooks run from before `window_start` to after `window_end`, and count what lies between.
  * Iterators add the waits that were under way at either edge.
  */
-#include "abi/waits.h"
-#include "lib/target_mark.h"
-
-/* The lowest bit of `since`: the wait began before the trace, and its sleeper is sleepers[1]. */
-#define FOUND_ASLEEP 1ULL
-
-struct thread {
-	struct target_mark mark;
-	/* From when the wait is uncounted; 0 if none. Whoever counts it swaps this atomically. */
-	__u64 since;
-	__u64 began; /* for -m and -M, which judge the whole wait */
-	__u64 runnable_at; /* 0 while blocked */
-	__u64 birthplace; /* where a new thread starts on its empty stack; 0 for a fork */
-	__u64 cpu_time; /* the scheduler's count, when the wait began */
-	struct waker waker;
-	/* The iterator has one of its own, as the thread may run while it is being filled. */
-	struct sleeper sleepers[2];
-};
-
-#include "lib/context.h"
-#include "lib/target.h"
-#include "unwind/kernel.h"
-#include "unwind/user.h"
+#include "waits/running.h"
 #include "waits/totals.h"
+
+/* With a share of 1 in N, a thread that waits at most once in N times this keeps all stacks. */
+#define CALM_NS 1000000ULL
+
+/* Set by the loader: how many of ALL_WAITS get stacks. */
+__u32 stack_share = ALL_WAITS;
 
 /* For kernel_stack(). A waker's site is its enum wake_source. */
 enum {
@@ -58,42 +42,19 @@ static __always_inline bool wait_wanted(struct task_struct *task, __u32 state)
 	       state_wanted(state);
 }
 
-static __always_inline bool is_idle_wait(struct task_struct *task, __u32 state)
+/* Whether the wait that is about to begin matters, if only to explain others'. */
+static __always_inline bool admit(struct thread *thread, struct task_struct *task, bool traced,
+				  __u32 state)
 {
-	return waits.hide_idle && (task->flags & PF_KTHREAD) &&
-	       (state & (TASK_INTERRUPTIBLE | TASK_NOLOAD | TASK_PARKED));
+	thread->counted = traced && wait_wanted(task, state);
+	if (waits.hops && traced)
+		thread->reach = waits.hops + 1;
+	return waits.hops || thread->counted;
 }
 
-static __always_inline void read_ids(struct task_struct *task, __u32 *pid, __u32 *tid)
+static __always_inline bool gets_stacks(const struct thread *thread, const struct sleeper *sleeper)
 {
-	*pid = observer.level ? observed_pid(task) : task->tgid;
-	*tid = observer.level ? observed_tid(task) : task->pid;
-}
-
-static __always_inline void copy_comm(void *to, struct task_struct *task)
-{
-	const __u64 *words = (const void *)task->comm;
-
-	((__u64 *)to)[0] = words[0];
-	((__u64 *)to)[1] = words[1];
-}
-
-/* All but its stacks. `walker` is scratch space, and NULL for this CPU's. */
-static __always_inline void describe_sleeper(struct sleeper *sleeper, struct task_struct *task,
-					     __u32 state, struct walker *walker)
-{
-	struct kernfs_node *cgroup = task->cgroups->dfl_cgrp->kn;
-	__u64 id = cgroup->id;
-
-	if (sleeper->cgroup != id &&
-	    announce_cgroup(walker ?: array_at(&walkers, 0), id,
-			    (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp, kn)))
-		sleeper->cgroup = id;
-	read_ids(task, &sleeper->pid, &sleeper->tid);
-	copy_comm(sleeper->comm, task);
-	sleeper->state = state;
-	sleeper->idle = is_idle_wait(task, state);
-	sleeper->user_stack = sleeper->kernel_stack = STACK_NONE;
+	return waits.hops ? thread->reach : !sleeper->idle;
 }
 
 /* The exchange orders the sleeper's description before it, for an iterator on another CPU. */
@@ -103,7 +64,10 @@ static __always_inline void start_clock(struct thread *thread, struct task_struc
 	thread->cpu_time = task->se.sum_exec_runtime;
 	now &= ~FOUND_ASLEEP;
 	thread->began = now;
-	thread->runnable_at = state == TASK_RUNNING ? now : 0;
+	if (state == TASK_RUNNING)
+		join_queue(thread, task, now);
+	else
+		thread->runnable_at = 0;
 	__sync_lock_test_and_set(&thread->since, now);
 }
 
@@ -115,6 +79,20 @@ static __always_inline __u64 place_of(const struct pt_regs *regs)
 	return mix(registers[REGISTER_PC], registers[REGISTER_SP]);
 }
 
+/* Whether chance leaves this wait without stacks. */
+static __always_inline bool draws_blank(struct thread *thread, __u64 now)
+{
+	__u32 share = stack_share;
+
+	if (share >= ALL_WAITS || (now - thread->began) * share >= CALM_NS * ALL_WAITS)
+		return false;
+	thread->sleepers[0].drawn = true;
+	if (bpf_get_prandom_u32() % ALL_WAITS < share)
+		return false;
+	thread->sleepers[0].user_stack = STACK_SKIPPED;
+	return true;
+}
+
 static __always_inline void begin_wait(void *ctx, struct thread *thread, struct task_struct *task,
 				       __u32 state, __u64 now)
 {
@@ -122,12 +100,15 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 	struct sleeper *sleeper = &thread->sleepers[0];
 
 	describe_sleeper(sleeper, task, state, NULL);
-	if (waits.kernel_stacks && !sleeper->idle)
-		sleeper->kernel_stack = kernel_stack(ctx, locate_stack(ctx, task, regs),
-						     state ? SITE_BLOCKED : SITE_PREEMPTED, false);
-	if (waits.user_stacks && !sleeper->idle && place_of(regs) != thread->birthplace)
-		sleeper->user_stack =
-			user_stack(task, regs, (struct ticket){ task->pid, ROLE_SLEEPER }, true);
+	if (gets_stacks(thread, sleeper) && !draws_blank(thread, now)) {
+		if (waits.kernel_stacks)
+			sleeper->kernel_stack =
+				kernel_stack(ctx, locate_stack(ctx, task, regs),
+					     state ? SITE_BLOCKED : SITE_PREEMPTED, false);
+		if (waits.user_stacks && place_of(regs) != thread->birthplace)
+			sleeper->user_stack = user_stack(
+				task, regs, (struct ticket){ task->pid, ROLE_SLEEPER }, true);
+	}
 	start_clock(thread, task, now, state);
 }
 
@@ -149,15 +130,48 @@ static __always_inline enum wake_source identify_waker(struct task_struct *curre
 		bpf_probe_read_kernel_str(waker->name, sizeof(waker->name), context->irq_name);
 		return WAKE_IRQ;
 	}
-	if (context && context->softirq) {
+	if (context && context->softirq && !context->delivering) {
 		waker->softirq = context->softirq - 1;
 		return WAKE_SOFTIRQ;
 	}
-	if (!current->pid || !on_task_stack)
+	if (!current->pid || !(on_task_stack || (context && context->delivering)))
 		return WAKE_IRQ;
 	read_ids(current, &waker->pid, &waker->tid);
 	copy_comm(waker->name, current);
 	return WAKE_TASK;
+}
+
+/* Stacks spread outwards to wakers, and to whom a traced thread wakes: it may be a request. */
+static __always_inline void spread_reach(struct thread *wakee, struct thread *waker)
+{
+	if (wakee->reach > waker->reach + 1)
+		waker->reach = wakee->reach - 1;
+	else if (waker->reach > waits.hops && wakee->reach < waits.hops)
+		wakee->reach = waits.hops;
+}
+
+static __always_inline void follow_waker(struct thread *thread, struct task_struct *wakee,
+					 struct task_struct *current)
+{
+	struct thread *waker = thread->waker.source == WAKE_TASK ? known_thread(current) : NULL;
+	struct history *history = waker ? history_of(current) : NULL;
+
+	if (waker)
+		spread_reach(thread, waker);
+	if (history && !(wakee->flags & PF_KTHREAD))
+		history->delivered = true;
+	explain_wait(thread, history_of(wakee), history);
+}
+
+static __always_inline bool waker_wanted(struct thread *thread, struct task_struct *wakee)
+{
+	__u64 since = thread->since;
+	__u32 state = wakee->__state;
+
+	if (since && thread->sleepers[bounded(since, 2)].user_stack == STACK_SKIPPED)
+		return false;
+	return waits.hops || ((since || target_thread(wakee)) && wait_wanted(wakee, state) &&
+			      !is_idle_wait(wakee, state));
 }
 
 SEC("tp_btf/sched_waking")
@@ -168,23 +182,25 @@ int BPF_PROG(on_waking, struct task_struct *wakee)
 	struct kernel_scratch *scratch;
 	const struct pt_regs *regs;
 	struct waker *waker;
-	__u32 state;
 
 	/* A thread that wakes itself stays on the CPU; only then can interrupts be on here. */
 	if (!thread || wakee == current)
 		return 0;
 	waker = &thread->waker;
 	*waker = (struct waker){};
-	state = wakee->__state;
-	if (!thread->since && !target_thread(wakee))
-		return 0;
-	if (!wait_wanted(wakee, state) || is_idle_wait(wakee, state))
+	if (!waker_wanted(thread, wakee))
 		return 0;
 	regs = (void *)bpf_task_pt_regs(current);
 	scratch = locate_stack(ctx, current, regs);
 	waker->source = identify_waker(current, scratch && scratch->on_task_stack, waker);
+	if (waits.hops)
+		follow_waker(thread, wakee, current);
+	if (waits.hops && !thread->reach)
+		return 0;
 	/* Taken even under -U, for the loader to find interrupts in. */
-	waker->kernel_stack = kernel_stack(ctx, scratch, waker->source, waker->source != WAKE_TASK);
+	waker->kernel_stack = kernel_stack(ctx, scratch, waker->source,
+					   waker->source != WAKE_TASK ||
+						   (scratch && !scratch->on_task_stack));
 	if (waits.user_stacks && waker->pid && current->tgid != observer.tgid)
 		waker->user_stack =
 			user_stack(current, regs, (struct ticket){ wakee->pid, ROLE_WAKER }, false);
@@ -199,9 +215,20 @@ int BPF_PROG(on_wakeup, struct task_struct *task)
 	if (!thread)
 		return 0;
 	if (thread->since && !thread->runnable_at)
-		thread->runnable_at = bpf_ktime_get_ns();
+		join_queue(thread, task, bpf_ktime_get_ns());
 	else /* it never came to block */
 		thread->waker.source = WAKE_UNKNOWN;
+	return 0;
+}
+
+/* Loaded only to follow wakers. No scheduler lock is held here. */
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(watch_on_fork, struct task_struct *parent, struct task_struct *child)
+{
+	struct thread *from = known_thread(parent), *to = watch_thread(child);
+
+	if (from && to)
+		to->reach = min(from->reach, waits.hops);
 	return 0;
 }
 
@@ -209,7 +236,8 @@ SEC("tp_btf/sched_wakeup_new")
 int BPF_PROG(on_new_thread, struct task_struct *task)
 {
 	struct task_struct *creator = bpf_get_current_task_btf();
-	struct thread *thread = target_thread(task);
+	struct thread *traced = target_thread(task);
+	struct thread *thread = waits.hops ? known_thread(task) : traced;
 	__u64 place;
 
 	if (!thread)
@@ -217,7 +245,7 @@ int BPF_PROG(on_new_thread, struct task_struct *task)
 	place = place_of((void *)bpf_task_pt_regs(task));
 	if (place != place_of((void *)bpf_task_pt_regs(creator)))
 		thread->birthplace = place;
-	if (!wait_wanted(task, TASK_RUNNING))
+	if (!admit(thread, task, traced, TASK_RUNNING))
 		return 0;
 	describe_sleeper(&thread->sleepers[0], task, TASK_NEW, NULL);
 	thread->sleepers[0].kernel_stack = STACK_NEW_THREAD;
@@ -232,26 +260,35 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next,
 	     unsigned int prev_state)
 {
-	struct thread *arriving = known_thread(next), *leaving;
+	struct thread *arriving = known_thread(next), *traced, *leaving;
 	__u64 now = 0;
 
 	cpu_context_reset();
 	if (arriving && arriving->since) {
 		now = bpf_ktime_get_ns();
-		end_wait(arriving, next->pid, now, 0);
+		end_wait(arriving, history_of(next), next->pid, now, 0);
+	} else if (waits.wall && arriving) {
+		arriving->running_since = 0;
 	}
-	leaving = target_thread(prev);
+	traced = target_thread(prev);
+	leaving = waits.hops && !traced ? known_thread(prev) : traced;
 	if (!leaving)
 		return 0;
 	now = now ?: bpf_ktime_get_ns();
 	if (leaving->since)
-		end_wait(leaving, prev->pid, now, run_unseen(leaving, prev));
+		end_wait(leaving, history_of(prev), prev->pid, now, run_unseen(leaving, prev));
+	if (leaving->generation != generation) {
+		leaving->generation = generation;
+		leaving->sleepers[0].cgroup = 0;
+	}
+	if (waits.wall && traced)
+		end_run(traced, prev, now);
 	if (prev_state & TASK_DEAD)
 		return 0;
 	/* A pending signal cancels the sleep, which not every kernel shows in prev_state. */
 	if (preempt || prev->__state == TASK_RUNNING)
 		prev_state = TASK_RUNNING;
-	if (wait_wanted(prev, prev_state))
+	if (admit(leaving, prev, traced, prev_state))
 		begin_wait(ctx, leaving, prev, prev_state, now);
 	return 0;
 }
@@ -270,23 +307,28 @@ SEC("iter.s/task")
 int find_sleepers(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
+	struct thread *traced, *thread;
 	struct sleeper *sleeper;
-	struct thread *thread;
 	__u64 switches;
 	__u32 state;
 
-	thread = task && !task->exit_state ? target_thread(task) : NULL;
+	if (!task || task->exit_state)
+		return 0;
+	traced = target_thread(task);
+	thread = waits.hops ? watch_thread(task) : traced;
 	if (!thread)
 		return 0;
 	switches = count_switches(task);
 	state = task->__state;
-	if (thread->since || is_on_cpu(task) || !wait_wanted(task, state))
+	if (waits.wall && traced && is_on_cpu(task))
+		__sync_val_compare_and_swap(&thread->running_since, 0, 1);
+	if (thread->since || !admit(thread, task, traced, state) || is_on_cpu(task))
 		return 0;
 	sleeper = &thread->sleepers[FOUND_ASLEEP];
 	describe_sleeper(sleeper, task, state, &iterator_walker);
-	if (!sleeper->idle && waits.kernel_stacks)
+	if (gets_stacks(thread, sleeper) && waits.kernel_stacks)
 		sleeper->kernel_stack = resting_kernel_stack(task);
-	if (!sleeper->idle && waits.user_stacks)
+	if (gets_stacks(thread, sleeper) && waits.user_stacks)
 		sleeper->user_stack =
 			resting_user_stack(task, (struct ticket){ task->pid, ROLE_FOUND_ASLEEP });
 	thread->cpu_time = task->se.sum_exec_runtime;
@@ -295,11 +337,11 @@ int find_sleepers(struct bpf_iter__task *ctx)
 	if (is_on_cpu(task) || count_switches(task) != switches)
 		__sync_val_compare_and_swap(&thread->since, FOUND_ASLEEP, 0);
 	else if (task->__state == TASK_RUNNING && !thread->runnable_at)
-		thread->runnable_at = 1;
+		join_queue(thread, task, 1);
 	return pace(ctx);
 }
 
-/* At each report: sends the part so far of every wait that is under way. */
+/* At each report: sends the part so far of every wait, and every run, that is under way. */
 SEC("iter/task")
 int cut_waits(struct bpf_iter__task *ctx)
 {
@@ -307,8 +349,11 @@ int cut_waits(struct bpf_iter__task *ctx)
 	struct thread *thread = task ? known_thread(task) : NULL;
 	__u64 since = thread ? *(volatile __u64 *)&thread->since : 0;
 
-	if (!since)
+	if (!thread)
 		return 0;
-	cut_wait(thread, task->pid, since, run_unseen(thread, task));
+	if (since && thread->counted)
+		cut_wait(thread, history_of(task), task->pid, since, run_unseen(thread, task));
+	if (counts_running() && target_thread(task))
+		cut_run(thread, task);
 	return pace(ctx);
 }

@@ -62,8 +62,15 @@ struct cred {
 	kuid_t euid;
 } CORE;
 
+struct cfs_rq {
+	__u64 throttled_clock_pelt_time;
+	int throttle_count;
+} CORE;
+
 struct sched_entity {
 	__u64 sum_exec_runtime;
+	__u64 prev_sum_exec_runtime;
+	struct cfs_rq *cfs_rq;
 } CORE;
 
 struct task_struct {

@@ -17,6 +17,7 @@ enum {
 	STACK_LOST,
 	STACK_COPIED, /* the loader is finishing it, from the copy sent for this thread and role */
 	STACK_NEW_THREAD,
+	STACK_SKIPPED, /* to save its cost */
 };
 
 static inline __u64 stack_id(__u64 hash, enum walk_end end)
@@ -64,6 +65,7 @@ enum record_kind {
 	RECORD_COPY_MEMORY,
 	RECORD_COPY_END,
 	RECORD_WAIT,
+	RECORD_ALIAS,
 };
 
 #define SOURCE_ITERATOR 0xffffffffU

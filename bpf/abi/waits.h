@@ -4,6 +4,9 @@
 #include "abi/stacks.h"
 
 #define WAKER_NAME_SIZE 32
+#define MAX_HOPS 6
+/* The unit of `stack_share`. */
+#define ALL_WAITS 65536
 
 enum wait_loss {
 	LOSS_ROWS_FULL = STACK_LOSSES,
@@ -19,7 +22,10 @@ struct waits_config {
 	bool user_threads, kernel_threads;
 	bool user_stacks, kernel_stacks;
 	bool hide_idle;
-	__u8 unused[6];
+	bool wall; /* time on the CPU can be counted too */
+	bool send_each; /* for a timeline */
+	__u8 hops; /* how many wakers to follow; 0 takes the first and keeps no history */
+	__u8 unused[3];
 };
 
 enum wake_source {
@@ -30,6 +36,7 @@ enum wake_source {
 	WAKE_SOFTIRQ,
 	WAKE_PREEMPTED,
 	WAKE_NOT_YET,
+	WAKE_SKIPPED, /* not looked at, as the wait was drawn to go without stacks */
 };
 
 /* The role in a copy's ticket. Its owner is the sleeper, by its id in the initial namespace. */
@@ -37,6 +44,14 @@ enum wait_role {
 	ROLE_SLEEPER,
 	ROLE_FOUND_ASLEEP,
 	ROLE_WAKER,
+	ROLE_SAMPLE,
+};
+
+/* Running time and samples of it travel as waits do, without a waker. */
+enum row_kind {
+	ROW_WAIT,
+	ROW_ON_CPU, /* its time is in blocked_ns */
+	ROW_SAMPLE, /* only counted */
 };
 
 struct sleeper {
@@ -44,7 +59,10 @@ struct sleeper {
 	__u64 cgroup;
 	__u32 pid, tid;
 	__u32 state; /* the kernel's TASK_* bits */
-	__u32 idle; /* a kernel thread waiting for work, which is only summed */
+	__u8 kind;
+	bool idle; /* a kernel thread waiting for work, which is only summed */
+	bool throttled; /* its cgroup's CPU limit caused most of the run-queue time */
+	bool drawn; /* chance decided whether it has stacks */
 	char comm[COMM_SIZE];
 };
 
@@ -56,20 +74,57 @@ struct waker {
 	char name[WAKER_NAME_SIZE];
 };
 
+/* Where a thread in a chain waited, and who ended that. */
+struct link {
+	__u64 user_stack, kernel_stack;
+	struct waker waker;
+};
+
+/* What a thread in a chain did while it was waited for, other than wait as its link says. */
+enum hop_part {
+	PART_RUNNING,
+	PART_QUEUED,
+	PART_THROTTLED,
+	PART_ELSEWHERE, /* other waits, and those past a cycle or the last hop */
+	HOP_PARTS,
+};
+
+struct hop_account {
+	__u64 parts_ns[HOP_PARTS];
+	__u64 woken_at;
+	struct link link;
+};
+
+/*
+ * Divides a wait's blocked time among its wakers, the direct one first. Entries up to `links` have
+ * parts, and those below it a link. The time that is in no part belongs to the last waker.
+ */
+struct chain {
+	__u64 links;
+	struct hop_account hops[MAX_HOPS];
+};
+
 struct wait_sums {
 	__u64 count, blocked_ns, runq_ns, max_ns;
 };
 
-/* The value in `totals`. The key is a hash of the two parties, whose lowest bit is the epoch. */
+/* The value in `totals`. The key is a hash of the parties, whose lowest bit is the epoch. */
 struct wait_total {
 	struct wait_sums sums;
 	struct sleeper sleeper;
 	struct waker waker;
 };
 
+/* Takes its place, in the map and in records, when wakers are followed. */
+struct chained_total {
+	struct wait_total total;
+	struct chain chain;
+};
+
 /* Time without a row of its own: entry `2 * which + epoch` of `set_aside`. */
 enum aside {
 	ASIDE_OVERFLOW,
+	ASIDE_OVERFLOW_ON_CPU,
 	ASIDE_IDLE,
 	ASIDES,
 };
@@ -80,4 +135,19 @@ struct wait_record {
 	struct ticket ticket;
 	__u64 ended_at; /* 0 if it goes on */
 	struct wait_total total;
+	struct chain chain; /* sent only when wakers are followed */
 };
+
+/* An id for the stack that was last copied for a ticket. Unlike the ticket, it can be passed on. */
+struct alias_record {
+	struct record_header header;
+	struct ticket ticket;
+	__u64 id;
+};
+
+#define ALIAS_BIT (1ULL << 62)
+
+static inline bool is_alias(__u64 id)
+{
+	return id >> 62 == 1;
+}

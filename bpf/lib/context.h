@@ -10,11 +10,15 @@
 #include "interrupt.h"
 #include "lib/base.h"
 
+#define NET_RX_SOFTIRQ 3
+
 struct cpu_context {
 	const char *irq_name; /* NULL outside a handler */
 	__u16 softirq; /* its number plus one */
 	__u16 timers; /* callbacks under way */
 	__u16 timers_outside_irq;
+	/* The current task has sent a packet to this machine; NET_RX is handing it over. */
+	bool sent, delivering;
 };
 
 DEFINE_MAP(cpu_contexts, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct cpu_context);
@@ -51,8 +55,12 @@ static __always_inline int set_softirq(__u16 softirq)
 {
 	struct cpu_context *context = cpu_context();
 
-	if (context)
-		context->softirq = softirq;
+	if (!context)
+		return 0;
+	context->softirq = softirq;
+	context->delivering = context->sent && softirq == NET_RX_SOFTIRQ + 1;
+	if (context->delivering)
+		context->sent = false;
 	return 0;
 }
 
@@ -113,4 +121,19 @@ SEC("tp_btf/timer_expire_entry")
 int BPF_PROG(on_timer_entry)
 {
 	return count_timer(1);
+}
+
+/*
+ * Optional. Over loopback and veth, the softirq that receives a packet runs inside the sender's
+ * system call, so there the current task is no bystander.
+ */
+SEC("tp_btf/netif_rx")
+int BPF_PROG(on_local_packet)
+{
+	struct cpu_context *context = cpu_context();
+
+	if (context && !context->irq_name && !context->timers &&
+	    (!context->softirq || context->delivering))
+		context->sent = true;
+	return 0;
 }

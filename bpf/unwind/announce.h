@@ -17,10 +17,23 @@ struct {
  * Open addressing, without locks: CPUs that race can only overwrite each other's entry, and then
  * something is announced twice. The loader keeps it at most half full.
  */
-DEFINE_MAP(seen, BPF_MAP_TYPE_ARRAY, 1, __u32, __u64);
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} seen SEC(".maps");
+
+/*
+ * A loader that means to forget what is no longer in use empties `seen` and raises this. No cache
+ * may then answer with an id that has not been announced again.
+ */
+__u32 generation;
 
 __u64 stack_count;
 __u64 self_checks;
+__u64 disagreement[2]; /* the last: by the caches, and afresh */
 
 /* The size of a record up to entry `count` of its closing array, in a way the verifier accepts. */
 #define filled_size(record, array, count) \
@@ -118,6 +131,9 @@ static __always_inline __u64 announce_stack(__u64 id, void *record, __u64 size, 
 static __always_inline void self_check(__u64 cached, __u64 fresh)
 {
 	__sync_fetch_and_add(&self_checks, 1);
-	if (cached != fresh)
-		count_loss(LOSS_SELF_CHECK);
+	if (cached == fresh)
+		return;
+	count_loss(LOSS_SELF_CHECK);
+	disagreement[0] = cached;
+	disagreement[1] = fresh;
 }

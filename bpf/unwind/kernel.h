@@ -52,6 +52,7 @@ struct memo_set {
 	struct memo ways[MEMO_WAYS];
 	__u32 recent; /* the way to try first */
 	__u32 replaced;
+	__u32 generation;
 };
 
 struct kernel_scratch {
@@ -277,6 +278,11 @@ static __always_inline struct memo_set *read_stack(struct kernel_scratch *scratc
 
 static __always_inline __u64 recall(struct kernel_scratch *scratch, struct memo_set *set)
 {
+	if (set->generation != generation) {
+		set->generation = generation;
+		for (__u32 way = 0; way < MEMO_WAYS; way++)
+			set->ways[way].id = 0;
+	}
 #pragma nounroll
 	for (__u32 tried = 0; tried < MEMO_WAYS; tried++, set->recent++) {
 		struct memo *memo = &set->ways[bounded(set->recent, MEMO_WAYS)];
@@ -293,14 +299,35 @@ static __always_inline __u64 unwinder_failed(void)
 	return STACK_LOST;
 }
 
-/* A memo made before the loader knew the boundary is of the whole stack. */
+struct memo_check {
+	struct kernel_scratch *scratch;
+	__u64 remembered, hash;
+};
+
+static long match_up_to_boundary(__u32 index, struct memo_check *check)
+{
+	__u64 address = check->scratch->stack.frames[bounded(index, MAX_KERNEL_FRAMES)];
+
+	check->hash = mix(check->hash, address);
+	if (stack_id(check->hash, WALK_ON) != check->remembered ||
+	    boundaries[bounded(boundary_slot(address), BOUNDARY_SLOTS)] != address)
+		return 0;
+	check->scratch->stack.id = check->remembered;
+	return 1;
+}
+
+/* A memo ends at whichever boundary the loader knew when it was made, or at none. */
 __noinline int check_memo(struct kernel_scratch *scratch, __u64 remembered, long size)
 {
+	struct memo_check check = { scratch, remembered, 0 };
+
 	if (!scratch)
 		return 0;
 	identify_kernel_stack(scratch, size, false);
 	if (scratch->stack.id != remembered)
-		identify_kernel_stack(scratch, size, true);
+		bpf_loop(scratch->depth, match_up_to_boundary, &check, 0);
+	if (scratch->stack.id != remembered)
+		announce_kernel_stack(scratch);
 	self_check(remembered, scratch->stack.id);
 	return 0;
 }
@@ -341,4 +368,21 @@ static __always_inline __u64 resting_kernel_stack(struct task_struct *task)
 		return unwinder_failed();
 	identify_kernel_stack(&scratch, size, false);
 	return announce_kernel_stack(&scratch);
+}
+
+/* For a perf event: the stack that it interrupted, which is empty in user mode. */
+static __always_inline __u64 sampled_kernel_stack(void *ctx)
+{
+	struct kernel_scratch *scratch = array_at(&kernel_scratches, 0);
+	long size;
+
+	if (!scratch)
+		return STACK_LOST;
+	size = bpf_get_stack(ctx, scratch->stack.frames, sizeof(scratch->stack.frames), 0);
+	if (size <= 0)
+		return size ? unwinder_failed() : STACK_NONE;
+	/* The loader takes every frame for a return address, and names the byte before it. */
+	scratch->stack.frames[0]++;
+	identify_kernel_stack(scratch, size, false);
+	return announce_kernel_stack(scratch);
 }

@@ -48,7 +48,7 @@ static __always_inline void enter_space(struct walker *walker, struct task_struc
 	barrier(); /* read back from memory, the pointer is a number to the verifier */
 	walker->space.id =
 		mix(mix(mix(0, walker->mm), task->group_leader->start_time), task->self_exec_id);
-	walker->space.changes = count_changes(mm, old.changes);
+	walker->space.changes = (__u32)count_changes(mm, old.changes) | (__u64)generation << 32;
 	if (!same_version(&old, &walker->space))
 		walker->here.size = walker->before.size = 0;
 }

@@ -1,0 +1,125 @@
+/* Where time is summed: a row for each thread, place and cause. */
+#pragma once
+
+#include "waits/thread.h"
+
+__u64 rows_added;
+
+/*
+ * A row belongs to one thread, so one CPU at a time adds to it and no atomics are needed. The loader
+ * makes the value a struct chained_total when wakers are followed.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, sizeof(struct wait_total));
+} totals SEC(".maps");
+
+DEFINE_MAP(set_aside, BPF_MAP_TYPE_PERCPU_ARRAY, 2 * ASIDES, __u32, struct wait_sums);
+DEFINE_MAP(wait_scratches, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct wait_record);
+
+static __always_inline __u64 wait_record_size(void)
+{
+	return waits.hops ? sizeof(struct wait_record) : offsetof(struct wait_record, chain);
+}
+
+static __always_inline void add_sums(struct wait_sums *to, const struct wait_sums *sums)
+{
+	to->count += sums->count;
+	to->blocked_ns += sums->blocked_ns;
+	to->runq_ns += sums->runq_ns;
+	to->max_ns = max(to->max_ns, sums->max_ns);
+}
+
+static __always_inline void put_aside(enum aside which, const struct wait_sums *sums)
+{
+	struct wait_sums *to = array_at(&set_aside, 2 * which + (epoch & 1));
+
+	if (to)
+		add_sums(to, sums);
+}
+
+static __always_inline __u64 hash_words(__u64 hash, const void *data, __u32 size)
+{
+#pragma unroll
+	for (__u32 i = 0; i < size / 8; i++)
+		hash = mix(hash, ((const __u64 *)data)[i]);
+	return hash;
+}
+
+static __always_inline __u64 hash_chain(__u64 hash, const struct chain *chain)
+{
+#pragma nounroll
+	for (__u32 i = 0; i < MAX_HOPS && i < *(volatile __u64 *)&chain->links; i++)
+		hash = hash_words(hash, &chain->hops[i].link, sizeof(struct link));
+	return hash;
+}
+
+static __always_inline void add_parts(struct chain *to, const struct chain *chain)
+{
+#pragma nounroll
+	for (__u32 i = 0; i < MAX_HOPS && i <= *(volatile __u64 *)&chain->links; i++) {
+#pragma unroll
+		for (int part = 0; part < HOP_PARTS; part++)
+			to->hops[i].parts_ns[part] += chain->hops[i].parts_ns[part];
+	}
+}
+
+/* `chain` may be NULL, here and below. */
+static __always_inline void attach_chain(struct wait_record *record, const struct chain *chain)
+{
+	if (!waits.hops)
+		return;
+	if (chain)
+		bpf_probe_read_kernel(&record->chain, sizeof(*chain), chain);
+	else
+		__builtin_memset(&record->chain, 0, offsetof(struct chain, hops[0].link));
+}
+
+static __always_inline bool add_to_row(struct wait_record *record, const struct chain *chain)
+{
+	const struct wait_total *wait = &record->total;
+	__u64 key = hash_words(0, &wait->sleeper, sizeof(wait->sleeper)) ^
+		    hash_words(1, &wait->waker, sizeof(wait->waker));
+	struct chained_total *row;
+
+	if (waits.hops && chain)
+		key = hash_chain(key, chain);
+	key = key << 1 | (epoch & 1);
+	row = bpf_map_lookup_elem(&totals, &key);
+	if (row) {
+		add_sums(&row->total.sums, &wait->sums);
+		if (waits.hops && chain)
+			add_parts(&row->chain, chain);
+		return true;
+	}
+	attach_chain(record, chain);
+	if (bpf_map_update_elem(&totals, &key, wait, BPF_NOEXIST))
+		return count_loss(LOSS_ROWS_FULL);
+	__sync_fetch_and_add(&rows_added, 1);
+	return true;
+}
+
+/* Sums what began at `since`, or sends it where only the loader can. Its time is never dropped. */
+static __always_inline void keep(struct wait_record *record, const struct chain *chain, __u64 since)
+{
+	struct wait_total *wait = &record->total;
+	bool kept = true;
+
+	if (wait->sleeper.user_stack == STACK_COPIED || wait->waker.user_stack == STACK_COPIED ||
+	    since < (cut_at & ~FOUND_ASLEEP) ||
+	    (waits.send_each && wait->sleeper.kind == ROW_WAIT && !wait->sleeper.idle)) {
+		attach_chain(record, chain);
+		kept = send(record, wait_record_size(),
+			    (since & FOUND_ASLEEP) || (waits.send_each && ring_above(2))) ||
+		       count_loss(LOSS_RING_FULL);
+	} else if (wait->sleeper.idle) {
+		put_aside(ASIDE_IDLE, &wait->sums);
+	} else {
+		kept = add_to_row(record, chain);
+	}
+	if (!kept && wait->sleeper.kind != ROW_SAMPLE)
+		put_aside(wait->sleeper.kind == ROW_WAIT ? ASIDE_OVERFLOW : ASIDE_OVERFLOW_ON_CPU,
+			  &wait->sums);
+}

@@ -1,0 +1,101 @@
+/*
+ * Time on the CPU. It is measured between the same switches that bound the waits, so that a
+ * thread's times add up. Samples only say how to divide it among stacks.
+ */
+#pragma once
+
+#include "waits/rows.h"
+
+/* Set by the loader: from when to count. */
+__u64 running_from = ~0ULL;
+
+static __always_inline bool counts_running(void)
+{
+	return waits.wall && running_from != ~0ULL;
+}
+
+/* For a thread that came on the CPU before it was traced, the scheduler knows since when. */
+static __always_inline __u64 start_of_run(__u64 noted, struct task_struct *task, __u64 now)
+{
+	return noted ?: now - (task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime);
+}
+
+/* The sleeper is filled in. False if none of the run lies in the window. */
+static __always_inline bool describe_run(struct wait_record *record, __u64 since, __u64 until)
+{
+	__u64 start = max(max(since, running_from), window_start), end = min(until, window_end);
+
+	record->header.kind = RECORD_WAIT;
+	record->ended_at = end;
+	record->total.sleeper.kind = ROW_ON_CPU;
+	record->total.waker = (struct waker){};
+	record->total.sums = (struct wait_sums){ .blocked_ns = end - start, .max_ns = end - start };
+	return start < end;
+}
+
+__noinline int count_run(const struct sleeper *sleeper, __u64 since, __u64 now)
+{
+	struct wait_record *record = array_at(&wait_scratches, 0);
+
+	if (!sleeper || !record)
+		return 0;
+	record->total.sleeper = *sleeper;
+	if (describe_run(record, since, now))
+		keep(record, NULL, since & ~FOUND_ASLEEP);
+	return 0;
+}
+
+/* When the thread leaves the CPU. */
+static __always_inline void end_run(struct thread *thread, struct task_struct *task, __u64 now)
+{
+	__u64 noted = __sync_lock_test_and_set(&thread->running_since, now);
+
+	if (!counts_running())
+		return;
+	describe_sleeper(&thread->sleepers[0], task, TASK_RUNNING, NULL);
+	count_run(&thread->sleepers[0], start_of_run(noted, task, now), now);
+}
+
+/* For the iterator: sends the run that is under way as far as `cut_at`, unless it ends first. */
+static __always_inline void cut_run(struct thread *thread, struct task_struct *task)
+{
+	static struct wait_record record;
+	__u64 noted = *(volatile __u64 *)&thread->running_since;
+
+	if (!is_on_cpu(task) || *(volatile __u64 *)&thread->since)
+		return;
+	record.total.sleeper.cgroup = 0;
+	describe_sleeper(&record.total.sleeper, task, TASK_RUNNING, &iterator_walker);
+	if (describe_run(&record, start_of_run(noted, task, bpf_ktime_get_ns()), cut_at) &&
+	    __sync_val_compare_and_swap(&thread->running_since, noted, cut_at) == noted &&
+	    !send(&record, wait_record_size(), false))
+		count_loss(LOSS_RING_FULL);
+}
+
+/* The timer's interrupt cannot come on top of the hooks, so their scratch space is free. */
+SEC("perf_event")
+int on_sample(void *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct wait_record *record = array_at(&wait_scratches, 0);
+	struct sleeper *sleeper;
+
+	if (!record || !task->pid || window_start == ~0ULL || !target_thread(task))
+		return 0;
+	sleeper = &record->total.sleeper;
+	sleeper->cgroup = 0;
+	describe_sleeper(sleeper, task, TASK_RUNNING, NULL);
+	sleeper->kind = ROW_SAMPLE;
+	record->header.kind = RECORD_WAIT;
+	record->ticket = (struct ticket){ task->pid, ROLE_SAMPLE };
+	record->ended_at = 0;
+	record->total.waker = (struct waker){};
+	record->total.sums = (struct wait_sums){ .count = 1 };
+	if (waits.kernel_stacks)
+		sleeper->kernel_stack = sampled_kernel_stack(ctx);
+	if (waits.user_stacks)
+		sleeper->user_stack =
+			user_stack(task, (void *)bpf_task_pt_regs(task), record->ticket, false);
+	keep(record, NULL, ~FOUND_ASLEEP);
+	return 0;
+}

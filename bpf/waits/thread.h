@@ -1,0 +1,78 @@
+/* What is kept for each thread, and the settings that all parts of the waits object read. */
+#pragma once
+
+#include "abi/waits.h"
+#include "lib/target_mark.h"
+
+/* The lowest bit of `since`: the wait began before the trace, and its sleeper is sleepers[1]. */
+#define FOUND_ASLEEP 1ULL
+
+struct thread {
+	struct target_mark mark;
+	/* From when the wait is uncounted; 0 if none. Whoever counts it swaps this atomically. */
+	__u64 since;
+	__u64 began; /* for -m and -M, which judge the whole wait */
+	__u64 runnable_at; /* 0 while blocked */
+	__u64 running_since; /* as `since`, for time on the CPU */
+	__u64 birthplace; /* where a new thread starts on its empty stack; 0 for a fork */
+	__u64 cpu_time; /* the scheduler's count, when the wait began */
+	__u64 queue, queue_throttled_ns; /* its cfs_rq and that one's clock, on becoming runnable */
+	__u32 generation; /* in which its cgroup was announced */
+	bool counted; /* false for a wait that is followed only to explain others' */
+	__u8 reach; /* for so many more hops, this thread and its wakers get stacks */
+	struct waker waker;
+	/* The iterator has one of its own, as the thread may run while it is being filled. */
+	struct sleeper sleepers[2];
+};
+
+#include "lib/context.h"
+#include "lib/target.h"
+#include "unwind/kernel.h"
+#include "unwind/user.h"
+
+const volatile struct waits_config waits = {};
+
+/* Set by the loader. */
+__u64 window_start = ~0ULL, window_end = ~0ULL;
+__u64 cut_at; /* the last report's end */
+__u64 epoch; /* its lowest bit: the loader switches it, and drains the other half in peace */
+
+static __always_inline bool is_idle_wait(struct task_struct *task, __u32 state)
+{
+	return waits.hide_idle && (task->flags & PF_KTHREAD) &&
+	       (state & (TASK_INTERRUPTIBLE | TASK_NOLOAD | TASK_PARKED));
+}
+
+static __always_inline void read_ids(struct task_struct *task, __u32 *pid, __u32 *tid)
+{
+	*pid = observer.level ? observed_pid(task) : task->tgid;
+	*tid = observer.level ? observed_tid(task) : task->pid;
+}
+
+static __always_inline void copy_comm(void *to, struct task_struct *task)
+{
+	const __u64 *words = (const void *)task->comm;
+
+	((__u64 *)to)[0] = words[0];
+	((__u64 *)to)[1] = words[1];
+}
+
+/* All but its stacks. `walker` is scratch space, and NULL for this CPU's. */
+static __always_inline void describe_sleeper(struct sleeper *sleeper, struct task_struct *task,
+					     __u32 state, struct walker *walker)
+{
+	struct kernfs_node *cgroup = task->cgroups->dfl_cgrp->kn;
+	__u64 id = cgroup->id;
+
+	if (sleeper->cgroup != id &&
+	    announce_cgroup(walker ?: array_at(&walkers, 0), id,
+			    (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp, kn)))
+		sleeper->cgroup = id;
+	read_ids(task, &sleeper->pid, &sleeper->tid);
+	copy_comm(sleeper->comm, task);
+	sleeper->state = state;
+	sleeper->kind = ROW_WAIT;
+	sleeper->idle = is_idle_wait(task, state);
+	sleeper->throttled = sleeper->drawn = false;
+	sleeper->user_stack = sleeper->kernel_stack = STACK_NONE;
+}
