@@ -198,9 +198,9 @@ int BPF_PROG(on_waking, struct task_struct *wakee)
 	if (waits.hops && !thread->reach)
 		return 0;
 	/* Taken even under -U, for the loader to find interrupts in. */
-	waker->kernel_stack = kernel_stack(ctx, scratch, waker->source,
-					   waker->source != WAKE_TASK ||
-						   (scratch && !scratch->on_task_stack));
+	waker->kernel_stack =
+		kernel_stack(ctx, scratch, waker->source,
+			     waker->source != WAKE_TASK || (scratch && !scratch->on_task_stack));
 	if (waits.user_stacks && waker->pid && current->tgid != observer.tgid)
 		waker->user_stack =
 			user_stack(current, regs, (struct ticket){ wakee->pid, ROLE_WAKER }, false);

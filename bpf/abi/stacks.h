@@ -157,3 +157,17 @@ struct peek {
 	__u64 switches;
 	__u8 bytes[PEEK_SIZE];
 };
+
+/* An id for the stack that was last copied for a ticket. Unlike the ticket, it can be passed on. */
+struct alias_record {
+	struct record_header header;
+	struct ticket ticket;
+	__u64 id;
+};
+
+#define ALIAS_BIT (1ULL << 62)
+
+static inline bool is_alias(__u64 id)
+{
+	return id >> 62 == 1;
+}

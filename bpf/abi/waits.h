@@ -137,17 +137,3 @@ struct wait_record {
 	struct wait_total total;
 	struct chain chain; /* sent only when wakers are followed */
 };
-
-/* An id for the stack that was last copied for a ticket. Unlike the ticket, it can be passed on. */
-struct alias_record {
-	struct record_header header;
-	struct ticket ticket;
-	__u64 id;
-};
-
-#define ALIAS_BIT (1ULL << 62)
-
-static inline bool is_alias(__u64 id)
-{
-	return id >> 62 == 1;
-}

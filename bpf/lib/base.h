@@ -44,5 +44,7 @@
 		bounded_ &((size)-1); \
 	})
 
+#include "lib/meter.h"
+
 /* The helpers that read kernel memory are open only to programs under a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

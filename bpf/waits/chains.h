@@ -2,9 +2,9 @@
  * Follows a wait through the threads that woke it.
  *
  * Each thread remembers its last waits, and with each the chain that explained it. At a wakeup the
- * time for which the wakee was blocked is laid over the waker's memory. The wait that covers most of
- * it becomes the next link, and hands on its own chain in proportion. So nothing is ever walked, and
- * the cost follows the length of the chain.
+ * time for which the wakee was blocked is laid over the waker's memory. The wait that covers most
+ * of it becomes the next link, and hands on its own chain in proportion. So nothing is ever walked,
+ * and the cost follows the length of the chain.
  */
 #pragma once
 
@@ -125,7 +125,8 @@ __noinline int divide_wait(struct past_wait *wait, struct history *waker)
 	parts[PART_RUNNING] = running;
 	parts[PART_QUEUED] = waker->throttled ? 0 : queued;
 	parts[PART_THROTTLED] = waker->throttled ? queued : 0;
-	parts[PART_ELSEWHERE] = wait->explained_ns - min(running + queued + most, wait->explained_ns);
+	parts[PART_ELSEWHERE] =
+		wait->explained_ns - min(running + queued + most, wait->explained_ns);
 	return best;
 }
 

@@ -6,8 +6,8 @@
 __u64 rows_added;
 
 /*
- * A row belongs to one thread, so one CPU at a time adds to it and no atomics are needed. The loader
- * makes the value a struct chained_total when wakers are followed.
+ * A row belongs to one thread, so one CPU at a time adds to it and no atomics are needed. The
+ * loader makes the value a struct chained_total when wakers are followed.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -109,7 +109,7 @@ static __always_inline void keep(struct wait_record *record, const struct chain 
 
 	if (wait->sleeper.user_stack == STACK_COPIED || wait->waker.user_stack == STACK_COPIED ||
 	    since < (cut_at & ~FOUND_ASLEEP) ||
-	    (waits.send_each && wait->sleeper.kind == ROW_WAIT && !wait->sleeper.idle)) {
+	    (waits.send_each && wait->sleeper.kind != ROW_SAMPLE && !wait->sleeper.idle)) {
 		attach_chain(record, chain);
 		kept = send(record, wait_record_size(),
 			    (since & FOUND_ASLEEP) || (waits.send_each && ring_above(2))) ||

@@ -76,6 +76,7 @@ static __always_inline void cut_run(struct thread *thread, struct task_struct *t
 SEC("perf_event")
 int on_sample(void *ctx)
 {
+	METERED;
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct wait_record *record = array_at(&wait_scratches, 0);
 	struct sleeper *sleeper;

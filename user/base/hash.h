@@ -26,3 +26,17 @@
 			release(item_); \
 		} \
 	} while (0)
+
+/* Removes and releases the items whose `mark` is clear, and clears it in the others. */
+#define hash_sweep(table, mark, release) \
+	do { \
+		typeof(table) item_, next_; \
+		HASH_ITER(hh, table, item_, next_) { \
+			if (item_->mark) { \
+				item_->mark = false; \
+				continue; \
+			} \
+			HASH_DEL(table, item_); /* NOLINT(clang-analyzer-unix.Malloc) */ \
+			release(item_); \
+		} \
+	} while (0)

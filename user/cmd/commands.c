@@ -1,6 +1,8 @@
 #include "cmd/command.h"
 
 extern const struct command offwake_command;
+extern const struct command why_command;
+extern const struct command wall_command;
 extern const struct command kwork_command;
 extern const struct command throttle_command;
 extern const struct command pmu_sched_audit_command;
@@ -12,6 +14,8 @@ extern const struct command doctor_command;
 /* clang-format off */
 const struct command *const commands[] = {
 	&offwake_command,
+	&why_command,
+	&wall_command,
 	&kwork_command,
 	&throttle_command,
 	&pmu_sched_audit_command,

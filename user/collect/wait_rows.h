@@ -2,21 +2,39 @@
 #pragma once
 
 #include "abi/waits.h"
-#include "collect/stacks/store.h"
+#include "base/hash.h"
+#include "base/intern.h"
 
-/* Starts out zeroed but for the first two members. */
+struct raw_row {
+	struct {
+		struct sleeper sleeper;
+		struct waker waker;
+		const struct link *links; /* interned */
+		size_t link_count;
+	} who;
+	struct wait_sums sums;
+	UT_hash_handle hh;
+	uint64_t parts_ns[][HOP_PARTS]; /* one more than there are links */
+};
+
+/* Starts out zeroed. */
 struct wait_rows {
-	struct stack_store *store;
-	bool kernel_stacks;
 	struct raw_row *table;
-	struct known_cgroup *cgroups;
-	struct wait_sums overflow;
+	struct pool links;
+	struct wait_sums overflow, overflow_on_cpu;
 };
 
 void wait_sums_add(struct wait_sums *to, const struct wait_sums *sums);
 
-void wait_rows_add(struct wait_rows *rows, const struct wait_total *total);
-void wait_rows_add_cgroup(struct wait_rows *rows, const struct cgroup_record *record);
-/* Names all rows, moves them to `profile`, and counts the stacks that were cut short. */
-void wait_rows_move(struct wait_rows *rows, struct profile *profile, struct report *report);
-void wait_rows_free(struct wait_rows *rows);
+/* `chain` may be NULL. */
+void wait_rows_add(struct wait_rows *rows, const struct wait_total *total,
+		   const struct chain *chain);
+
+/*
+ * Gives each thread's time without stacks to those of its rows that have some, in proportion: that
+ * of skipped waits to the others that were drawn, and that on the CPU to the samples. No total
+ * changes.
+ */
+void wait_rows_weigh(struct wait_rows *rows);
+
+void wait_rows_clear(struct wait_rows *rows);

@@ -1,24 +1,22 @@
 #include "collect/waits.h"
 
-#include <bpf/bpf.h>
-#include <inttypes.h>
-
 #include "base/cleanup.h"
 #include "base/util.h"
-#include "collect/stacks/copies.h"
-#include "collect/wait_rows.h"
-#include "out/style.h"
+#include "collect/cpu_sampler.h"
+#include "collect/wait_feed.h"
 #include "run/iterator.h"
+#include "run/kernel.h"
 #include "run/probes.h"
 #include "run/spool.h"
+#include "sys/perf_event.h"
 #include "waits.skel.h"
 
-#define MIB (1U << 20)
-#define RING_PER_CPU (MIB / 2)
-#define OTHER_SEEN_IDS 32768 /* room beside the stacks for files and cgroups */
-#define PRELOAD_BYTES (8 * MIB)
-#define WORK_PER_POLL_NS \
-	(20 * NS_PER_MS) /* so that a flood cannot hold off signals and deadlines */
+#define PRELOAD_BYTES (8U << 20)
+/* So that a flood cannot hold off signals and deadlines. */
+#define WORK_PER_POLL_NS (20 * NS_PER_MS)
+#define FORGET_EVERY_NS (30 * NS_PER_S)
+/* A row with a chain is six times the size. */
+#define STACKS_PER_CHAINED_ROW 2
 
 static const struct loss_kind loss_kinds[WAIT_LOSSES] = {
 	[LOSS_RING_FULL] = { "ring_buffer_full",
@@ -40,8 +38,14 @@ static const struct loss_kind loss_kinds[WAIT_LOSSES] = {
 				"[unknown]; nothing to do unless they are many" },
 	[LOSS_SWITCH_MISSED] = { "switch_missed",
 				 "the kernel did not report the end of some waits, which was "
-				 "worked out from "
-				 "the thread's CPU time; nothing to do unless they are many" },
+				 "worked out from the thread's CPU time; nothing to do unless "
+				 "they are many" },
+};
+
+static const struct loss_kind not_sampled = {
+	"cpu_not_sampled_ns",
+	"nanoseconds of running time have no stacks, and show as [not sampled]; see the warning "
+	"above for what to grant",
 };
 
 struct waits {
@@ -50,20 +54,16 @@ struct waits {
 	struct waits_bpf *skel;
 	struct probes probes;
 	struct spool spool;
+	struct cpu_sampler sampler;
 
-	struct peeker peeker;
-	struct images images;
-	struct tables tables;
-	struct stack_store store;
-	struct copies copies;
-	struct wait_rows rows;
-	struct profile profile;
+	struct stacks stacks;
+	struct wait_namer namer;
+	struct wait_feed feed;
+	struct profile profile, wall;
+	struct causes causes;
 
 	bool hide_idle;
-	const struct report *report; /* while it is being collected */
-	VEC(struct wait_total) late; /* what came meanwhile, and belongs to the next */
-	uint64_t rows_drained, self_checks_reported;
-	struct wait_sums idle_kernel_threads, slept_throughout;
+	uint64_t forgot_ns;
 };
 
 struct waits_settings waits_defaults(void)
@@ -74,91 +74,27 @@ struct waits_settings waits_defaults(void)
 			    .kernel_threads = true,
 			    .user_stacks = true,
 			    .kernel_stacks = true },
-		.stack_storage = DEFAULT_STACK_STORAGE,
+		.stacks.storage = DEFAULT_STACK_STORAGE,
+		.sample_hz = DEFAULT_SAMPLE_HZ,
 	};
 }
 
-static void count_wait(struct waits *self, const struct wait_total *total)
+static bool has_wall(const struct waits_settings *settings)
 {
-	if (total->sleeper.idle)
-		wait_sums_add(&self->idle_kernel_threads, &total->sums);
-	else if (total->sums.max_ns)
-		wait_rows_add(&self->rows, total);
-}
-
-/* Takes the last `ns` off a single wait, and returns them. */
-static struct wait_sums split_off(struct wait_sums *wait, uint64_t ns)
-{
-	struct wait_sums tail = { .count = 1, .max_ns = MIN(ns, wait->max_ns) };
-
-	tail.runq_ns = MIN(tail.max_ns, wait->runq_ns);
-	tail.blocked_ns = tail.max_ns - tail.runq_ns;
-	wait->runq_ns -= tail.runq_ns;
-	wait->blocked_ns -= tail.blocked_ns;
-	wait->max_ns -= tail.max_ns;
-	return tail;
-}
-
-static void resolve_copies(struct waits *self, struct wait_total *total, struct ticket ticket)
-{
-	if (total->sleeper.user_stack == STACK_COPIED)
-		total->sleeper.user_stack = copies_stack(&self->copies, ticket);
-	if (total->waker.user_stack == STACK_COPIED)
-		total->waker.user_stack =
-			copies_stack(&self->copies, (struct ticket){ ticket.owner, ROLE_WAKER });
-}
-
-static void on_wait(struct waits *self, const struct wait_record *record)
-{
-	const struct report *report = self->report;
-	struct wait_total total = record->total;
-	struct wait_sums late = {};
-
-	if (report && record->ended_at > report->end_ns)
-		late = split_off(&total.sums, record->ended_at - report->end_ns);
-	if (report && self->hide_idle && !total.sleeper.idle &&
-	    total.sums.blocked_ns >= report->end_ns - report->start_ns) {
-		wait_sums_add(&self->slept_throughout, &total.sums);
-		total.sums = (struct wait_sums){};
-	}
-	if (total.sums.count || late.count)
-		resolve_copies(self, &total, record->ticket);
-	count_wait(self, &total);
-	if (late.count)
-		vec_push(&self->late, (struct wait_total){ late, total.sleeper, total.waker });
-	if (record->ended_at) {
-		copies_forget(&self->copies, record->ticket);
-		copies_forget(&self->copies, (struct ticket){ record->ticket.owner, ROLE_WAKER });
-	}
+	return settings->view == VIEW_WALL || settings->view == VIEW_WAITS_AND_WALL;
 }
 
 static void on_record(void *context, const void *record, size_t size)
 {
-	const struct kernel_stack_record *kernel = record;
-	const struct user_stack_record *user = record;
+	const struct record_header *header = record;
 	struct waits *self = context;
 
-	switch (user->header.kind) {
-	case RECORD_USER_STACK:
-		store_add_user(&self->store, user->id, user->frames,
-			       FILLED_ENTRIES(user, frames, size), user->end);
-		break;
-	case RECORD_KERNEL_STACK:
-		store_add_kernel(&self->store, kernel->id, kernel->frames,
-				 FILLED_ENTRIES(kernel, frames, size));
-		break;
-	case RECORD_IMAGE:
-		images_add(&self->images, record);
-		break;
-	case RECORD_CGROUP:
-		wait_rows_add_cgroup(&self->rows, record);
-		break;
-	case RECORD_WAIT:
-		on_wait(self, record);
-		break;
-	default:
-		copies_receive(&self->copies, record, size);
-	}
+	if (header->kind == RECORD_WAIT)
+		wait_feed_receive(&self->feed, record);
+	else if (header->kind == RECORD_CGROUP)
+		wait_namer_add_cgroup(&self->namer, record);
+	else
+		stacks_receive(&self->stacks, record, size);
 }
 
 static int after_each_task(void *context, UNUSED const void *byte)
@@ -172,80 +108,81 @@ static int iterate(struct waits *self, struct bpf_program *program)
 	return iterator_run(program, &(struct iterator_reader){ 1, after_each_task, &self->spool });
 }
 
-static uint32_t power_of_two_from(uint64_t least)
-{
-	uint32_t size = 1;
-
-	while (size < least)
-		size *= 2;
-	return size;
-}
-
 static void configure(struct waits *self, const struct run *run)
 {
 	const struct waits_settings *settings = self->settings;
-	uint32_t seen = power_of_two_from(2 * (settings->stack_storage + OTHER_SEEN_IDS));
-	uint64_t ring = possible_cpus() * RING_PER_CPU;
+	struct waits_config config = settings->filter;
+	uint64_t rows = settings->stacks.storage;
 	struct waits_bpf *skel = self->skel;
 
+	config.hide_idle = self->hide_idle;
+	config.send_each = run->output.timeline;
+	config.wall = has_wall(settings) || config.send_each;
+	skel->rodata->waits = config;
+	skel->rodata->stacks =
+		stacks_configure(skel->obj, &settings->stacks, run->target.config.by_id);
 	target_configure(&run->target, skel->obj, &skel->rodata->target);
-	skel->rodata->waits = settings->filter;
-	skel->rodata->waits.hide_idle = self->hide_idle;
-	skel->rodata->stacks = (struct stacks_config){
-		.max_stacks = settings->stack_storage,
-		.seen_mask = seen - 1,
-		.page_shift = __builtin_ctzl(sysconf(_SC_PAGESIZE)),
-		.unwind_mode = settings->unwind_mode,
-		.self_check = settings->self_check,
-	};
-	bpf_map__set_max_entries(skel->maps.seen, seen);
-	bpf_map__set_max_entries(skel->maps.totals, settings->stack_storage);
-	bpf_map__set_max_entries(skel->maps.records,
-				 power_of_two_from(MIN(MAX(ring, 4 * MIB), 64 * MIB)));
-	tables_size(skel->obj, run->target.config.by_id ? MIB : 4 * MIB);
-}
-
-static int check_address_spaces(struct waits *self)
-{
-	self->skel->bss->peek.address = (uintptr_t)check_address_spaces;
-	if (program_call(self->skel->progs.find_own_code) == 1)
-		return 0;
-	return log_unsupported("this kernel lays out address spaces in a way that is new to this "
-			       "version; upgrade bpfprof, or use -K for kernel stacks only");
+	if (config.hops) {
+		bpf_map__set_value_size(skel->maps.totals, sizeof(struct chained_total));
+		rows = MAX(rows / STACKS_PER_CHAINED_ROW, 1);
+	}
+	bpf_map__set_max_entries(skel->maps.totals, rows);
+	bpf_program__set_autoload(skel->progs.watch_on_fork, config.hops);
+	bpf_program__set_autoload(skel->progs.on_local_packet,
+				  config.hops && kernel_has_tracepoint("netif_rx"));
+	bpf_program__set_autoload(skel->progs.on_sample, has_wall(settings) && !config.send_each);
 }
 
 static int connect_parts(struct waits *self, struct run *run)
 {
 	const struct waits_settings *settings = self->settings;
 	struct waits_bpf *skel = self->skel;
-	int err;
+	bool hide_sleepers = self->hide_idle && !settings->long_lived;
+	int err = stacks_open(&self->stacks, skel->obj, &settings->stacks,
+			      &(struct stack_variables){
+				      .peek = &skel->bss->peek,
+				      .rules = skel->bss->unwind_rules,
+				      .boundaries = skel->bss->boundaries,
+				      .stack_count = &skel->bss->stack_count,
+				      .self_checks = &skel->bss->self_checks,
+				      .disagreement = skel->bss->disagreement,
+				      .generation = &skel->bss->generation,
+			      });
 
-	self->peeker = (struct peeker){ skel->progs.peek_memory, &skel->bss->peek };
-	self->images = (struct images){
-		.paths = settings->paths,
-		.memory = { peek_read, &self->peeker },
-		.lines = settings->lines,
+	self->stacks.copies.lazy = hide_sleepers;
+	self->stacks.store.places = settings->places || settings->view == VIEW_CAUSES ||
+				    run->output.format == FORMAT_PPROF;
+	self->namer = (struct wait_namer){ .store = &self->stacks.store,
+					   .kernel_stacks = settings->filter.kernel_stacks };
+	self->feed = (struct wait_feed){
+		.copies = &self->stacks.copies,
+		.namer = &self->namer,
+		.timeline = run->output.timeline,
+		.totals = skel->maps.totals,
+		.set_aside = skel->maps.set_aside,
+		.chained = settings->filter.hops,
+		.hide_sleepers = hide_sleepers,
 	};
-	self->store = (struct stack_store){
-		.images = &self->images,
-		.boundaries = skel->bss->boundaries,
-		.limit = settings->stack_storage,
-	};
-	self->copies = (struct copies){
-		.store = &self->store,
-		.tables = &self->tables,
-		.peeker = &self->peeker,
-		.by_frame_pointer = settings->unwind_mode == UNWIND_FP,
-		.lazy = self->hide_idle,
-	};
-	self->rows = (struct wait_rows){ .store = &self->store,
-					 .kernel_stacks = settings->filter.kernel_stacks };
 	self->profile = (struct profile){ .top = settings->top, .delimit = settings->delimit };
+	self->wall = self->profile;
+	self->wall.wall = true;
 	self->spool = (struct spool){ .handle = on_record, .context = self };
-	err = spool_open(&self->spool, skel->maps.records);
-	err = err ?: run_watch(run, spool_fd(&self->spool));
-	err = err ?: ksyms_open(&self->store.ksyms);
-	return err ?: tables_open(&self->tables, skel->obj, skel->bss->unwind_rules);
+	err = err ?: spool_open(&self->spool, skel->maps.records);
+	return err ?: run_watch(run, spool_fd(&self->spool));
+}
+
+static void open_sampler(struct waits *self)
+{
+	int err = cpu_sampler_open(&self->sampler, self->skel->progs.on_sample,
+				   self->settings->sample_hz);
+	autofree char *denial = perf_event_is_denial(err) ? perf_event_denial("sampling") : NULL;
+
+	if (denial)
+		log_warning("running time has its totals but no stacks: %s", denial);
+	else if (err)
+		log_warning("running time has its totals but no stacks, as perf_event_open failed: "
+			    "%s; it needs CONFIG_PERF_EVENTS and a descriptor for each CPU",
+			    strerror(-err));
 }
 
 /* A few targets get their rules ahead of need; the whole machine only as they are needed. */
@@ -253,10 +190,10 @@ static int find_sleepers(struct waits *self, const struct run *run)
 {
 	int err;
 
-	if (run->target.config.by_id && self->settings->unwind_mode == UNWIND_AUTO)
-		self->copies.preload_bytes = PRELOAD_BYTES;
+	if (run->target.config.by_id && self->settings->stacks.unwind_mode == UNWIND_AUTO)
+		self->stacks.copies.preload_bytes = PRELOAD_BYTES;
 	err = iterate(self, self->skel->progs.find_sleepers);
-	self->copies.preload_bytes = 0;
+	self->stacks.copies.preload_bytes = 0;
 	return err;
 }
 
@@ -273,54 +210,52 @@ static int waits_start(struct collector *collector, struct run *run)
 		return probes_open_failed();
 	configure(self, run);
 	err = probes_load(&self->probes, self->skel->skeleton);
-	if (!err && self->settings->filter.user_stacks)
-		err = check_address_spaces(self);
 	err = err ?: connect_parts(self, run);
+	if (!err && self->settings->filter.user_stacks)
+		err = stacks_check_kernel(&self->stacks, self->skel->obj);
+	if (!err && bpf_program__autoload(self->skel->progs.on_sample))
+		open_sampler(self);
 	err = err ?: probes_attach(&self->probes);
 	err = err ?: target_enrol(&run->target, self->skel->obj);
 	return err ?: find_sleepers(self, run);
 }
 
-static int waits_begin(struct collector *collector, UNUSED struct run *run, uint64_t now)
+static void count_running_from(struct waits *self, uint64_t ns)
+{
+	self->skel->data->running_from = ns;
+	cpu_sampler_switch(&self->sampler, ns != UINT64_MAX);
+}
+
+bool waits_count_running(struct collector *collector, bool on)
 {
 	struct waits *self = (struct waits *)collector;
 
-	self->skel->data->window_start = now;
+	if (on == (self->skel->data->running_from == UINT64_MAX))
+		count_running_from(self, on ? now_ns() : UINT64_MAX);
+	return self->sampler.events.len;
+}
+
+const struct profile *waits_wall_profile(struct collector *collector)
+{
+	return &((struct waits *)collector)->wall;
+}
+
+void waits_set_stack_share(struct collector *collector, double share)
+{
+	((struct waits *)collector)->skel->data->stack_share =
+		(__u32)MAX(MIN(share, 1) * ALL_WAITS, 0);
+}
+
+static int waits_begin(struct collector *collector, struct run *run, uint64_t now)
+{
+	struct waits *self = (struct waits *)collector;
+
+	self->skel->data->window_start = self->forgot_ns = now;
+	if (run->output.timeline)
+		timeline_show_running(run->output.timeline);
+	if (self->settings->view == VIEW_WALL || run->output.timeline)
+		count_running_from(self, now);
 	return 0;
-}
-
-static int drain_aside(struct waits *self, enum aside which, uint64_t epoch, struct wait_sums *into)
-{
-	int map = bpf_map__fd(self->skel->maps.set_aside);
-	size_t cpus = possible_cpus(), size = cpus * sizeof(*into);
-	autofree struct wait_sums *sums = xcalloc(1, size);
-	__u32 key = 2 * which + epoch;
-	int err = bpf_map_lookup_elem(map, &key, sums);
-
-	for (size_t cpu = 0; cpu < cpus; cpu++)
-		wait_sums_add(into, &sums[cpu]);
-	memset(sums, 0, size);
-	return err ?: bpf_map_update_elem(map, &key, sums, BPF_ANY);
-}
-
-static int drain_rows(struct waits *self, uint64_t epoch)
-{
-	int fd = bpf_map__fd(self->skel->maps.totals), err = 0;
-	VEC(uint64_t) keys = {};
-	struct wait_total total;
-	uint64_t key;
-
-	for (void *last = NULL; bpf_map_get_next_key(fd, last, &key) == 0; last = &key)
-		if ((key & 1) == epoch)
-			vec_push(&keys, key);
-	for (size_t i = 0; i < keys.len && !err; i++) {
-		err = bpf_map_lookup_and_delete_elem(fd, &keys.at[i], &total);
-		if (!err)
-			wait_rows_add(&self->rows, &total);
-	}
-	self->rows_drained += keys.len;
-	vec_free(&keys);
-	return err;
 }
 
 /* Turns the hooks to the other half of the maps, and returns the one that they leave. */
@@ -329,126 +264,132 @@ static uint64_t switch_epoch(struct waits *self)
 	return __atomic_fetch_add(&self->skel->bss->epoch, 1, __ATOMIC_SEQ_CST) & 1;
 }
 
+/* The ring buffer comes first, as it has what the rows refer to. */
 static int drain(struct waits *self, uint64_t epoch)
 {
-	int err;
-
 	probes_quiesce();
-	err = drain_rows(self, epoch);
-	err = err ?: drain_aside(self, ASIDE_OVERFLOW, epoch, &self->rows.overflow);
-	err = err ?: drain_aside(self, ASIDE_IDLE, epoch, &self->idle_kernel_threads);
-	return err ? log_error(err, "cannot read the kernel's sums: %m; run again with -v") : 0;
+	spool_catch_up(&self->spool);
+	return wait_feed_drain(&self->feed, epoch);
 }
 
 static int waits_poll(struct collector *collector, struct run *run)
 {
 	struct waits *self = (struct waits *)collector;
+	uint64_t rows = self->skel->bss->rows_added - self->feed.rows_drained;
 
 	run->busy = !spool_work(&self->spool, WORK_PER_POLL_NS);
-	if (self->skel->bss->rows_added - self->rows_drained > self->settings->stack_storage / 2)
+	if (rows > bpf_map__max_entries(self->skel->maps.totals) / 2)
 		return drain(self, switch_epoch(self));
 	return 0;
 }
 
-static void report_hidden(struct waits *self, struct report *report)
-{
-	uint64_t kernel_ns =
-		self->idle_kernel_threads.blocked_ns + self->idle_kernel_threads.runq_ns;
-	json_t *hidden = json_object();
-
-	log_info("Hidden: %s of idle kernel threads, and %s of %llu threads that slept throughout; "
-		 "--idle shows them.",
-		 format_duration(kernel_ns).text,
-		 format_duration(self->slept_throughout.blocked_ns).text,
-		 self->slept_throughout.count);
-	row_set_number(hidden, "idle_kernel_ns", (int64_t)kernel_ns);
-	row_set_number(hidden, "slept_throughout_ns", (int64_t)self->slept_throughout.blocked_ns);
-	row_set_number(hidden, "slept_throughout_threads", (int64_t)self->slept_throughout.count);
-	json_object_set_new(report->fields, "hidden", hidden);
-	self->idle_kernel_threads = self->slept_throughout = (struct wait_sums){};
-}
-
-static void report_self_check(struct waits *self, struct report *report)
-{
-	uint64_t checks = self->skel->bss->self_checks, disagreed = 0;
-	json_t *result = json_object();
-
-	vec_each(loss, &report->losses)
-		disagreed += loss->kind == &loss_kinds[LOSS_SELF_CHECK] ? loss->count : 0;
-	row_set_number(result, "checked", (int64_t)(checks - self->self_checks_reported));
-	row_set_number(result, "disagreed", (int64_t)disagreed);
-	json_object_set_new(report->fields, "self_check", result);
-	self->self_checks_reported = checks;
-}
-
-/* Brings all that happened up to the report's end, and no more, into `rows`. */
+/* Brings all that happened up to the report's end, and no more, into the feed's rows. */
 static int collect(struct waits *self, const struct report *report)
 {
 	uint64_t epoch;
 	int err;
 
-	if (report->last)
+	if (report->last) {
 		self->skel->data->window_end = report->end_ns;
+		cpu_sampler_close(&self->sampler);
+	}
 	self->skel->bss->cut_at = report->end_ns;
 	epoch = switch_epoch(self);
-	vec_each(total, &self->late)
-		count_wait(self, total);
-	self->late.len = 0;
-
-	self->report = report;
+	self->feed.report = report;
 	spool_catch_up(&self->spool);
 	err = iterate(self, self->skel->progs.cut_waits);
 	if (report->last)
 		probes_detach(&self->probes);
 	err = err ?: drain(self, epoch);
-	spool_catch_up(&self->spool);
-	self->report = NULL;
+	self->feed.report = NULL;
 	return err;
+}
+
+/* Every wait that is under way has just been cut, so the rows hold all that threads still need. */
+static void forget_if_due(struct waits *self, uint64_t now)
+{
+	if (now - self->forgot_ns < FORGET_EVERY_NS &&
+	    self->stacks.store.count < self->settings->stacks.storage / 2)
+		return;
+	self->forgot_ns = now;
+	wait_namer_keep(&self->namer, &self->feed.rows);
+	stacks_forget_unused(&self->stacks);
+}
+
+static void fill_models(struct waits *self, struct report *report)
+{
+	enum waits_view view = self->settings->view;
+	const struct wait_models models = {
+		.waits = view == VIEW_WAITS || view == VIEW_WAITS_AND_WALL ? &self->profile : NULL,
+		.wall = has_wall(self->settings) ? &self->wall : NULL,
+		.causes = view == VIEW_CAUSES ? &self->causes : NULL,
+	};
+
+	images_refresh(&self->stacks.images, report);
+	wait_rows_weigh(&self->feed.rows);
+	name_rows(&self->namer, &self->feed.rows, models, report);
+	wait_feed_restart(&self->feed);
+	report->profile = models.waits ?: models.wall;
+	if (models.causes) {
+		causes_rank(models.causes, report->end_ns - report->start_ns, self->settings->top);
+		report->causes = models.causes;
+	}
+}
+
+static uint64_t count_of(const struct report *report, const struct loss_kind *kind)
+{
+	vec_each(loss, &report->losses)
+		if (loss->kind == kind)
+			return loss->count;
+	return 0;
 }
 
 static int waits_report(struct collector *collector, UNUSED struct run *run, struct report *report)
 {
 	struct waits *self = (struct waits *)collector;
+	bool unsampled =
+		bpf_program__autoload(self->skel->progs.on_sample) && !self->sampler.events.len;
 	int err = collect(self, report);
 
 	err = err ?: probes_report_losses(&self->probes, loss_kinds, WAIT_LOSSES, report);
 	if (err)
 		return err;
 	profile_clear(&self->profile);
-	images_refresh(&self->images, report);
-	wait_rows_move(&self->rows, &self->profile, report);
-	report->profile = &self->profile;
+	profile_clear(&self->wall);
+	causes_clear(&self->causes);
+	if (self->settings->long_lived)
+		forget_if_due(self, report->end_ns);
+	fill_models(self, report);
 
-	images_report_losses(&self->images, report);
-	tables_report_losses(&self->tables, report);
-	report_add_loss(report, &loss_kinds[LOSS_STACK_STORE_FULL], self->copies.not_stored);
-	self->copies.not_stored = 0;
+	stacks_report_losses(&self->stacks, &loss_kinds[LOSS_STACK_STORE_FULL], report);
+	if (unsampled)
+		report_add_loss(report, &not_sampled, profile_total(&self->wall).running_ns);
 	if (self->hide_idle)
-		report_hidden(self, report);
-	if (self->settings->self_check)
-		report_self_check(self, report);
+		wait_feed_report_hidden(&self->feed, report);
+	if (self->settings->stacks.self_check)
+		stacks_report_self_check(&self->stacks,
+					 count_of(report, &loss_kinds[LOSS_SELF_CHECK]), report);
 	return 0;
 }
 
 static void waits_status(struct collector *collector, char *text, size_t size)
 {
-	snprintf(text, size, "%zu stacks", ((struct waits *)collector)->store.count);
+	snprintf(text, size, "%zu stacks", ((struct waits *)collector)->stacks.store.count);
 }
 
 static void waits_stop(struct collector *collector)
 {
 	struct waits *self = (struct waits *)collector;
 
+	cpu_sampler_close(&self->sampler);
 	probes_detach(&self->probes);
 	spool_close(&self->spool);
-	vec_free(&self->late);
 	profile_clear(&self->profile);
-	wait_rows_free(&self->rows);
-	copies_free(&self->copies);
-	ksyms_close(self->store.ksyms);
-	store_free(&self->store);
-	tables_close(&self->tables);
-	images_free(&self->images);
+	profile_clear(&self->wall);
+	causes_clear(&self->causes);
+	wait_feed_free(&self->feed);
+	wait_namer_free(&self->namer);
+	stacks_close(&self->stacks);
 	waits_bpf__destroy(self->skel);
 }
 
@@ -458,7 +399,7 @@ struct collector *waits_new(const struct waits_settings *settings)
 
 	self->settings = settings;
 	self->collector = (struct collector){
-		.subject = "waits and wakeups",
+		.subject = settings->view == VIEW_WALL ? "all time" : "waits and wakeups",
 		.start = waits_start,
 		.begin = waits_begin,
 		.poll = waits_poll,

@@ -10,6 +10,7 @@
 
 #define FRAME_TRUNCATED "[truncated]"
 #define FRAME_LOST "[lost]"
+#define FRAME_NOT_SAMPLED "[not sampled]"
 
 /* A file of code, or the kernel. Its addresses are offsets in the file. */
 struct code_file {

@@ -25,6 +25,7 @@ struct report {
 	bool lists_zeros; /* `losses` also gets the kinds that did not occur */
 	VEC(struct loss) losses;
 	const struct profile *profile; /* borrowed; NULL without one */
+	const struct causes *causes; /* likewise */
 	const struct row_source *row_source; /* borrowed; the rows of JSON and folded, if set */
 	VEC(struct table *) tables;
 	VEC(char *) remarks; /* sentences that close the text form */

@@ -163,3 +163,9 @@ bool is_accepting(const struct stack *kernel)
 {
 	return has_frame(kernel, SIZE_MAX, NAMES("do_accept", "__sys_accept", "inet_csk_accept"));
 }
+
+bool holds_up(enum wait_kind kind)
+{
+	return kind == WAIT_LOCK || kind == WAIT_DISK || kind == WAIT_PAGE_FAULT ||
+	       kind == WAIT_MEMORY;
+}

@@ -36,6 +36,8 @@ const char *wait_kind_name(enum wait_kind kind);
 /* "a page fault", to follow "waited for". */
 const char *wait_kind_words(enum wait_kind kind);
 
+/* Whether the kind is a fault in itself, not just a way to wait for someone. */
+bool holds_up(enum wait_kind kind);
 /* Whether the thread waits for another of its process to end. */
 bool is_joining(const struct stack *user);
 /* Whether it waits for a connection. */

@@ -4,22 +4,13 @@
 #include "model/path.h"
 #include "out/formats.h"
 
-static json_t *stack_json(const struct stack *stack)
-{
-	json_t *frames = json_array();
-
-	for (size_t i = 0; i < stack->depth; i++)
-		json_array_append_new(frames, json_text(stack->frames[i]));
-	return frames;
-}
-
 static void set_party(json_t *object, const char *name_key, const struct party *party)
 {
 	row_set_number(object, "pid", party->pid);
 	row_set_number(object, "tid", party->tid);
 	row_set_text(object, name_key, party->name);
-	json_object_set_new(object, "user_stack", stack_json(party->user));
-	json_object_set_new(object, "kernel_stack", stack_json(party->kernel));
+	json_object_set_new(object, "user_stack", json_stack(party->user));
+	json_object_set_new(object, "kernel_stack", json_stack(party->kernel));
 }
 
 static json_t *hop_json(const struct hop *hop)
@@ -182,7 +173,7 @@ static json_t *report_json(const struct report *report)
 	if (report->profile)
 		set_notes(object, report);
 	json_object_update(object, report->fields);
-	if (!report->profile && !report->row_source)
+	if (!report->profile && !report->row_source && !report->causes)
 		json_object_set_new(object, "rows", json_array());
 	vec_each(table, &report->tables) {
 		const char *key = (*table)->key;
@@ -206,6 +197,8 @@ void json_write(const struct output *output, const struct report *report)
 		write_changes(out, report->profile);
 	else if (report->profile)
 		write_profile(out, report->profile);
+	else if (report->causes)
+		json_write_causes(out, report->causes);
 	else if (report->row_source)
 		write_rows(out, report->row_source);
 	fputs("}\n", out);

@@ -6,9 +6,13 @@ void text_write(const struct output *output, const struct report *report)
 	FILE *out = output->file.stream;
 	bool gap = output->reports;
 
-	if (report->profile) {
+	if (report->profile || report->causes) {
 		fputs(gap ? "\n" : "", out);
-		(report->profile->base ? text_write_diff : text_write_profile)(output, report);
+		if (report->causes)
+			text_write_causes(output, report);
+		else
+			(report->profile->base ? text_write_diff : text_write_profile)(output,
+										       report);
 		gap = true;
 	}
 	vec_each(table, &report->tables) {

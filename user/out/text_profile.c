@@ -22,8 +22,8 @@ static size_t repeats(const struct stack *stack, size_t from)
 }
 
 /* Frames run on like words, so that a wait fits on a screen. Recursion is folded. */
-static void write_stack(const struct output *output, const char *label, const struct stack *stack,
-			const char *colour)
+void text_write_stack(const struct output *output, const char *label, const struct stack *stack,
+		      const char *colour)
 {
 	FILE *out = output->file.stream;
 	const int margin = (int)strlen(INDENT) + 10;
@@ -86,8 +86,8 @@ static void write_owner(FILE *out, const char *cgroup)
 static void write_stacks(const struct output *output, const struct party *party, const char *colour)
 {
 	fputc('\n', output->file.stream);
-	write_stack(output, "user", party->user, colour);
-	write_stack(output, "kernel", party->kernel, STYLE_DIM);
+	text_write_stack(output, "user", party->user, colour);
+	text_write_stack(output, "kernel", party->kernel, STYLE_DIM);
 }
 
 static double percent(uint64_t part, uint64_t whole)

@@ -25,25 +25,32 @@ bool perf_event_is_denial(int err)
 	return err == -EACCES || err == -EPERM;
 }
 
-int perf_event_explain_denial(const char *purpose)
+char *perf_event_denial(const char *purpose)
 {
 	long paranoid = kernel_setting("perf_event_paranoid", 2);
 	bool admin = caps_have(CAP_SYS_ADMIN) && !caps_in_user_namespace();
 
 	if (!admin && paranoid >= PARANOID_FORBIDS_ALL)
-		return log_unsupported(
+		return xasprintf(
 			"kernel.perf_event_paranoid=%ld blocks perf_event_open, and so %s, even "
 			"with CAP_PERFMON; grant CAP_SYS_ADMIN, or set "
 			"kernel.perf_event_paranoid=2",
 			paranoid, purpose);
 	if (!admin && (!caps_have(CAP_PERFMON) || caps_in_user_namespace()))
-		return log_unsupported(
+		return xasprintf(
 			"kernel.perf_event_paranoid=%ld allows only events of one's own processes, "
 			"which blocks %s; run as root, or grant CAP_PERFMON",
 			paranoid, purpose);
-	return log_unsupported("perf_event_open is refused in spite of the capabilities, which "
-			       "blocks %s; allow it in the seccomp, AppArmor or SELinux policy",
-			       purpose);
+	return xasprintf("perf_event_open is refused in spite of the capabilities, which "
+			 "blocks %s; allow it in the seccomp, AppArmor or SELinux policy",
+			 purpose);
+}
+
+int perf_event_explain_denial(const char *purpose)
+{
+	autofree char *denial = perf_event_denial(purpose);
+
+	return log_unsupported("%s", denial);
 }
 
 char *read_first_line(const char *format, ...)

@@ -13,6 +13,8 @@ int perf_event_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int 
 bool perf_event_is_denial(int err);
 /* Finds out what forbids this process to open events, and says what to grant. */
 int perf_event_explain_denial(const char *purpose);
+/* The same as text, which the caller frees. */
+char *perf_event_denial(const char *purpose);
 
 /* The value of /proc/sys/kernel/NAME, or `fallback`. */
 long kernel_setting(const char *name, long fallback);

@@ -5,6 +5,7 @@
 #include "unwind/replay.h"
 
 #define FETCH_SIZE 4096
+#define MAX_ALIASES 65536
 
 struct copy {
 	struct ticket ticket;
@@ -12,6 +13,12 @@ struct copy {
 	uint64_t switches;
 	struct stack_copy stack; /* empty once walked */
 	uint64_t id; /* 0 until then */
+	bool used;
+	UT_hash_handle hh;
+};
+
+struct alias {
+	uint64_t id, stack;
 	UT_hash_handle hh;
 };
 
@@ -83,6 +90,7 @@ static void begin_copy(struct copy_source *source, const struct copy_record *rec
 	source->open = xnew(struct copy);
 	*source->open = (struct copy){
 		.ticket = record->ticket,
+		.used = true,
 		.witness = record->witness,
 		.switches = record->switches,
 		.stack.cursor = record->cursor,
@@ -158,6 +166,7 @@ uint64_t copies_stack(struct copies *copies, struct ticket ticket)
 	}
 	if (!copy->id)
 		finish_walk(copies, copy);
+	copy->used = true;
 	return copy->id;
 }
 
@@ -168,6 +177,34 @@ void copies_forget(struct copies *copies, struct ticket ticket)
 	if (copy)
 		HASH_DEL(copies->by_ticket, copy);
 	copy_free(copy);
+}
+
+void copies_add_alias(struct copies *copies, const struct alias_record *record)
+{
+	struct alias *alias = copies->aliases; /* the oldest */
+
+	if (HASH_COUNT(copies->aliases) < MAX_ALIASES)
+		alias = xnew(struct alias);
+	else
+		HASH_DEL(copies->aliases, alias);
+	*alias = (struct alias){ .id = record->id, .stack = copies_stack(copies, record->ticket) };
+	hash_add(copies->aliases, id, alias);
+	copies_forget(copies, record->ticket);
+}
+
+uint64_t copies_aliased(struct copies *copies, uint64_t id)
+{
+	const struct alias *alias = hash_find(copies->aliases, &id);
+
+	copies->not_stored += !alias;
+	return alias ? alias->stack : STACK_LOST;
+}
+
+void copies_forget_unused(struct copies *copies)
+{
+	hash_sweep(copies->by_ticket, used, copy_free);
+	for (const struct copy *copy = copies->by_ticket; copy; copy = copy->hh.next)
+		store_keep(copies->store, copy->id);
 }
 
 static void source_free(struct copy_source *source)
@@ -181,4 +218,5 @@ void copies_free(struct copies *copies)
 {
 	hash_free(copies->sources, source_free);
 	hash_free(copies->by_ticket, copy_free);
+	hash_free(copies->aliases, free);
 }

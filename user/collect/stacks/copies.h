@@ -16,6 +16,7 @@ struct copies {
 
 	struct copy_source *sources;
 	struct copy *by_ticket;
+	struct alias *aliases;
 	uint64_t not_stored;
 };
 
@@ -24,4 +25,10 @@ void copies_receive(struct copies *copies, const void *record, size_t size);
 /* The id of the stack that was last copied for `ticket`. */
 uint64_t copies_stack(struct copies *copies, struct ticket ticket);
 void copies_forget(struct copies *copies, struct ticket ticket);
+/* Drops the copies that were neither made nor asked for since the last call. */
+void copies_forget_unused(struct copies *copies);
+
+void copies_add_alias(struct copies *copies, const struct alias_record *record);
+uint64_t copies_aliased(struct copies *copies, uint64_t id);
+
 void copies_free(struct copies *copies);

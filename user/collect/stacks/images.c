@@ -42,6 +42,7 @@ struct image {
 	struct objfile *file;
 	struct perfmap *perfmap;
 	int attempts, error;
+	bool used;
 	bool named, counted; /* it has been in a report, and in its losses */
 	UT_hash_handle hh;
 };
@@ -75,12 +76,15 @@ void images_add(struct images *images, const struct image_record *record)
 {
 	const struct reversed_path *path = &record->path;
 	uint64_t id = record->mapping.image;
-	struct image *image;
+	struct image *image = hash_find(images->table, &id);
 
-	if (hash_find(images->table, &id))
+	if (image) {
+		image->used = true;
 		return;
+	}
 	image = xnew(struct image);
 	image->id = id;
+	image->used = true;
 	image->mapped = (struct mapped_file){
 		.path = path_unreverse(path, path->size),
 		.path_in_root = path_unreverse(path, path->size_in_root ?: path->size),
@@ -139,7 +143,10 @@ void images_hold(struct images *images, uint64_t id)
 {
 	struct image *image = find(images, id);
 
-	if (!image || image->attempts)
+	if (!image)
+		return;
+	image->used = true;
+	if (image->attempts)
 		return;
 	if (id & IMAGE_ANONYMOUS) {
 		image->attempts = MAX_ATTEMPTS;
@@ -266,6 +273,11 @@ static void image_free(struct image *image)
 	free((char *)image->mapped.path);
 	free((char *)image->mapped.path_in_root);
 	free(image);
+}
+
+void images_forget_unused(struct images *images)
+{
+	hash_sweep(images->table, used, image_free);
 }
 
 void images_free(struct images *images)

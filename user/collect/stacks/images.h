@@ -41,4 +41,6 @@ struct code_place images_place(struct images *images, struct frame frame, struct
 /* After naming: adds the files that have newly turned out to be missing or damaged. */
 void images_report_losses(struct images *images, struct report *report);
 
+/* Closes the images that were neither announced nor held since the last call. */
+void images_forget_unused(struct images *images);
 void images_free(struct images *images);

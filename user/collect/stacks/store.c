@@ -9,7 +9,9 @@
 struct stored_stack {
 	uint64_t id;
 	UT_hash_handle hh;
-	const struct stack *named; /* NULL until asked for; kernel stacks have it at once */
+	const struct stack *named; /* NULL until asked for */
+	bool kernel; /* then the frames' offsets are addresses */
+	bool used;
 	struct interrupt_view interrupt;
 	enum walk_end end;
 	size_t depth;
@@ -39,10 +41,20 @@ static struct stored_stack *add(struct stack_store *store, uint64_t id, size_t d
 	struct stored_stack *stored = xcalloc(1, sizeof(*stored) + depth * sizeof(struct frame));
 
 	stored->id = id;
+	stored->used = true;
 	stored->end = WALK_COMPLETE;
 	stored->depth = depth;
 	hash_add(store->table, id, stored);
 	store->count++;
+	return stored;
+}
+
+bool store_keep(struct stack_store *store, uint64_t id)
+{
+	struct stored_stack *stored = hash_find(store->table, &id);
+
+	if (stored)
+		stored->used = true;
 	return stored;
 }
 
@@ -51,7 +63,7 @@ void store_add_user(struct stack_store *store, uint64_t id, const struct frame *
 {
 	struct stored_stack *stored;
 
-	if (hash_find(store->table, &id))
+	if (store_keep(store, id))
 		return;
 	stored = add(store, id, depth);
 	stored->end = end;
@@ -115,7 +127,7 @@ static bool is_threads_own_work(const char *name)
 
 /* Also tells the BPF side where to cut, so that what was interrupted makes no more stacks. */
 static void find_interrupt(struct stack_store *store, struct stored_stack *stored,
-			   const __u64 *addresses)
+			   const struct frame *frames)
 {
 	const struct stack *whole = stored->named;
 
@@ -127,29 +139,52 @@ static void find_interrupt(struct stack_store *store, struct stored_stack *store
 			continue;
 		stored->interrupt.stack = make_kernel_stack(store, whole->frames, i + 1);
 		stored->interrupt.hardirq = hardirq ? intern(&store->pool, hardirq) : NULL;
-		if (!store->boundaries[boundary_slot(addresses[i])])
-			store->boundaries[boundary_slot(addresses[i])] = addresses[i];
+		if (!store->boundaries[boundary_slot(frames[i].offset)])
+			store->boundaries[boundary_slot(frames[i].offset)] = frames[i].offset;
 		return;
 	}
 }
 
-void store_add_kernel(struct stack_store *store, uint64_t id, const __u64 *addresses, size_t depth)
+static void name_kernel_stack(struct stack_store *store, struct stored_stack *stored)
 {
 	const char *names[MAX_KERNEL_FRAMES + 1];
-	struct stored_stack *stored;
 	size_t own = 0, count;
 
-	if (hash_find(store->table, &id))
-		return;
-	for (count = 0; count < MIN(depth, MAX_KERNEL_FRAMES); count++) {
-		names[count] = ksyms_name(store->ksyms, addresses[count] - 1);
+	for (count = 0; count < stored->depth; count++) {
+		names[count] = ksyms_name(store->ksyms, stored->frames[count].offset - 1);
 		own += own == count && is_own_frame(names[count]);
 	}
 	if (count >= CUT_KERNEL_FRAMES)
 		names[count++] = FRAME_TRUNCATED;
-	stored = add(store, id, 0);
 	stored->named = make_kernel_stack(store, names + own, count - own);
-	find_interrupt(store, stored, addresses + own);
+	find_interrupt(store, stored, stored->frames + own);
+}
+
+/* Named at once, for the sake of the boundaries. */
+void store_add_kernel(struct stack_store *store, uint64_t id, const __u64 *addresses, size_t depth)
+{
+	struct stored_stack *stored;
+
+	if (store_keep(store, id))
+		return;
+	stored = add(store, id, MIN(depth, MAX_KERNEL_FRAMES));
+	stored->kernel = true;
+	for (size_t i = 0; i < stored->depth; i++)
+		stored->frames[i].offset = addresses[i];
+	name_kernel_stack(store, stored);
+}
+
+void store_forget_unused(struct stack_store *store)
+{
+	hash_sweep(store->table, used, free);
+	store->count = HASH_COUNT(store->table);
+	pool_free(&store->pool);
+	for (struct stored_stack *stored = store->table; stored; stored = stored->hh.next) {
+		stored->named = NULL;
+		stored->interrupt = (struct interrupt_view){};
+		for (size_t i = 0; i < stored->depth && !stored->kernel; i++)
+			images_hold(store->images, stored->frames[i].image);
+	}
 }
 
 void store_free(struct stack_store *store)
@@ -188,10 +223,15 @@ static const struct stack *name_user_stack(struct stack_store *store,
 const struct stack *store_named(struct stack_store *store, uint64_t id)
 {
 	struct stored_stack *stored = hash_find(store->table, &id);
-	const char *instead = id == STACK_NEW_THREAD ? "[new thread]" : FRAME_LOST;
+	const char *instead = id == STACK_NEW_THREAD ? "[new thread]" :
+			      id == STACK_SKIPPED    ? FRAME_NOT_SAMPLED :
+						       FRAME_LOST;
 
+	store->not_found += !stored && id > STACK_SKIPPED;
 	if (!stored)
 		return make_stack(store, &instead, id != STACK_NONE);
+	if (!stored->named && stored->kernel)
+		name_kernel_stack(store, stored);
 	if (!stored->named)
 		stored->named = name_user_stack(store, stored);
 	return stored->named;
@@ -207,8 +247,8 @@ enum walk_end store_end(struct stack_store *store, uint64_t id)
 struct interrupt_view store_interrupt(struct stack_store *store, uint64_t id)
 {
 	const struct stored_stack *stored = hash_find(store->table, &id);
+	const struct stack *whole = store_named(store, id);
 
-	if (stored && stored->interrupt.stack)
-		return stored->interrupt;
-	return (struct interrupt_view){ .stack = store_named(store, id) };
+	return stored && stored->kernel ? stored->interrupt :
+					  (struct interrupt_view){ .stack = whole };
 }

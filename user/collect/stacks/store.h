@@ -13,6 +13,7 @@ struct stack_store {
 	bool places; /* give stacks their places, and so tell them apart by call site too */
 	struct stored_stack *table;
 	size_t count;
+	uint64_t not_found;
 	struct pool pool;
 };
 
@@ -22,6 +23,10 @@ void store_add_user(struct stack_store *store, uint64_t id, const struct frame *
 uint64_t store_add_replayed(struct stack_store *store, const struct frame *frames, size_t depth,
 			    enum walk_end end);
 void store_add_kernel(struct stack_store *store, uint64_t id, const __u64 *addresses, size_t depth);
+/* Marks a stack as in use, as adding it does. False if it is unknown. */
+bool store_keep(struct stack_store *store, uint64_t id);
+/* Drops the stacks not marked since the last call, and frees all that was named. */
+void store_forget_unused(struct stack_store *store);
 void store_free(struct stack_store *store);
 
 /* Takes the ids with a fixed meaning too. */

@@ -1,10 +1,12 @@
 #include "collect/stacks/tables.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/mman.h>
 
 #include "base/hash.h"
 #include "base/util.h"
+#include "run/probes.h"
 #include "unwind/spans.h"
 
 #define ROWS_PER_CHUNK 64 /* on the low side, for sizing */
@@ -154,6 +156,19 @@ void tables_preload(struct tables *tables, uint64_t image, struct objfile *file,
 			chunk_at(tables, image, file, at);
 		objfile_release_cfi(file);
 	}
+}
+
+/* Rule numbers stay, so the BPF side's cache of them remains true. */
+void tables_make_room(struct tables *tables)
+{
+	if (tables->rows_used < tables->row_capacity / 2 &&
+	    HASH_COUNT(tables->chunks) < bpf_map__max_entries(tables->chunk_map) / 2)
+		return;
+	for (const struct chunk *chunk = tables->chunks; chunk; chunk = chunk->hh.next)
+		bpf_map_delete_elem(bpf_map__fd(tables->chunk_map), &chunk->key);
+	hash_free(tables->chunks, free);
+	probes_quiesce();
+	tables->rows_used = 0;
 }
 
 void tables_report_losses(struct tables *tables, struct report *report)

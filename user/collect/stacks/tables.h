@@ -30,4 +30,6 @@ struct unwind_rule tables_rule(struct tables *tables, uint64_t image, struct obj
 			       uint64_t offset);
 /* Publishes all of a small file ahead of need, and takes its size from `budget`. */
 void tables_preload(struct tables *tables, uint64_t image, struct objfile *file, uint64_t *budget);
+/* Starts afresh if the tables are half full. */
+void tables_make_room(struct tables *tables);
 void tables_report_losses(struct tables *tables, struct report *report);

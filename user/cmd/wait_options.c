@@ -1,0 +1,166 @@
+#include "cmd/wait_options.h"
+
+#include <ctype.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/util.h"
+#include "sys/caps.h"
+
+#define MAX_STACK_STORAGE (1 << 22)
+#define MAX_MICROSECONDS (UINT64_MAX / NS_PER_US)
+#define MAX_SAMPLE_HZ 10000
+
+struct wait_command {
+	struct run_options options;
+	struct waits_settings settings;
+};
+
+static int parse_microseconds(const char *option, const char *text, __u64 *ns)
+{
+	uint64_t microseconds = 0;
+	int err = parse_number(option, text, 0, MAX_MICROSECONDS, &microseconds);
+
+	*ns = microseconds * NS_PER_US;
+	return err;
+}
+
+static int parse_filter(int key, const char *value, struct waits_config *filter)
+{
+	uint64_t number = 0;
+	int err;
+
+	switch (key) {
+	case 'u':
+		filter->kernel_threads = false;
+		return 0;
+	case 'k':
+		filter->user_threads = false;
+		return 0;
+	case 'U':
+		filter->kernel_stacks = false;
+		return 0;
+	case 'K':
+		filter->user_stacks = false;
+		return 0;
+	case 'm':
+		return parse_microseconds("-m", value, &filter->min_ns);
+	case 'M':
+		return parse_microseconds("-M", value, &filter->max_ns);
+	case KEY_CHAIN:
+		err = parse_number("--chain", value, 1, MAX_HOPS, &number);
+		filter->hops = number;
+		return err;
+	case KEY_STATE:
+		err = parse_number("--state", value, 0, UINT32_MAX, &number);
+		filter->by_state = true;
+		filter->state_mask = number;
+		return err;
+	default:
+		return OPTION_UNKNOWN;
+	}
+}
+
+static int parse_directory(const char *option, const char *path, const char **into)
+{
+	struct stat info;
+
+	if (stat(path, &info) || !S_ISDIR(info.st_mode))
+		return log_usage("invalid %s '%s'; name a directory that exists", option, path);
+	*into = path;
+	return 0;
+}
+
+static int parse_unwind_mode(const char *value, enum unwind_mode *mode)
+{
+	static const char *const modes[] = {
+		[UNWIND_AUTO] = "auto", [UNWIND_FP] = "fp", [UNWIND_COPY] = "copy", NULL
+	};
+	int chosen = parse_choice("--unwind", value, modes);
+
+	*mode = MAX(chosen, 0);
+	return MIN(chosen, 0);
+}
+
+static int parse_option(int key, const char *value, void *context)
+{
+	struct run_options *options = &((struct wait_command *)context)->options;
+	struct waits_settings *settings = &((struct wait_command *)context)->settings;
+
+	switch (key) {
+	case OPTION_POSITIONAL:
+		if (options->duration_ns || !(isdigit((unsigned char)*value) || *value == '.'))
+			return OPTION_UNKNOWN;
+		return parse_seconds("duration", value, &options->duration_ns);
+	case 'f':
+		options->format_name = "folded";
+		return 0;
+	case 'd':
+		settings->delimit = true;
+		return 0;
+	case KEY_IDLE:
+		settings->idle = true;
+		return 0;
+	case KEY_LINES:
+		settings->stacks.lines = true;
+		return 0;
+	case KEY_SELF_CHECK:
+		settings->stacks.self_check = true;
+		return 0;
+	case 'F':
+		return parse_number("-F", value, 1, MAX_SAMPLE_HZ, &settings->sample_hz);
+	case KEY_TOP:
+		return parse_number("--top", value, 1, INT32_MAX, &settings->top);
+	case KEY_STORAGE:
+		return parse_number("--stack-storage-size", value, 1, MAX_STACK_STORAGE,
+				    &settings->stacks.storage);
+	case KEY_UNWIND:
+		return parse_unwind_mode(value, &settings->stacks.unwind_mode);
+	case KEY_DEBUG_DIR:
+		return parse_directory("--debug-dir", value, &settings->stacks.paths.debug_dir);
+	case KEY_SYMFS:
+		return parse_directory("--symfs", value, &settings->stacks.paths.symfs);
+	default:
+		return parse_filter(key, value, &settings->filter);
+	}
+}
+
+static int check_filter(const struct waits_config *filter)
+{
+	if (!filter->user_threads && !filter->kernel_threads)
+		return log_usage("-u and -k exclude each other; give one, or neither for both");
+	if (!filter->user_stacks && !filter->kernel_stacks)
+		return log_usage("-U and -K exclude each other; give one, or neither for both");
+	if (filter->min_ns > filter->max_ns)
+		return log_usage("-m is above -M, so no wait could match; swap them");
+	return 0;
+}
+
+int run_waits(struct command_line line, struct waits_settings settings, int argc, char **argv)
+{
+	struct wait_command command = { .settings = settings };
+	autofree struct collector *collector = waits_new(&command.settings);
+	int result;
+
+	line.arguments = "[SECONDS] [-- COMMAND...]";
+	line.groups = OPTIONS_TRACING;
+	line.parse = parse_option;
+	result = options_parse(&line, argc, argv, &command.options, &command);
+	result = result ?: check_filter(&command.settings.filter);
+	result = result ?: run_collector(line.name, &command.options, collector);
+	options_free(&command.options);
+	return result;
+}
+
+int probe_waits(struct waits_settings settings, const struct run_options *options)
+{
+	autofree struct collector *collector = waits_new(&settings);
+	int err;
+
+	settings.stacks.storage = 1;
+	err = run_probe(options, collector);
+	if (!err && !caps_have(CAP_SYS_PTRACE))
+		log_warning("in other users' processes only exported functions get names; grant "
+			    "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH for the rest");
+	return err;
+}
