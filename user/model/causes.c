@@ -76,7 +76,6 @@ static struct standpoint stand_at(struct causes *causes, const struct party *par
 		.comm = intern(&causes->pool, party->name),
 		.user = stack_intern(&causes->pool, user->frames, NULL, user->depth),
 		.place = place ? intern(&causes->pool, place) : NULL,
-		.pid = party->pid,
 	};
 }
 
@@ -95,6 +94,7 @@ struct descent {
 	struct causes *causes;
 	const struct wait_identity *who;
 	struct standpoint sleeper, hops[MAX_CAUSE_HOPS];
+	uint32_t hop_pids[MAX_CAUSE_HOPS];
 	size_t hop_count;
 	const struct stack *last_kernel;
 	uint64_t left_ns;
@@ -126,6 +126,7 @@ static void charge(struct descent *down, uint32_t kind, const char *name, uint64
 	if (ns > cause->largest_ns) {
 		cause->largest_ns = ns;
 		cause->sleeper = down->who->sleeper;
+		memcpy(cause->hop_pids, down->hop_pids, sizeof(cause->hop_pids));
 		cause->cgroup = down->who->cgroup;
 		cause->last_kernel = down->last_kernel;
 	}
@@ -146,15 +147,15 @@ static void charge_run_queue(struct causes *causes, const struct wait_identity *
 	struct descent down = { .causes = causes, .who = who, .left_ns = ns };
 
 	down.sleeper = wait_at(causes, &who->sleeper, &nowhere, queue_kind_of(who));
-	down.sleeper.pid = 0;
 	charge(&down, WAKER_PREEMPTED, who->throttled ? CAUSE_CPU_LIMIT : CAUSE_CPU_QUEUE, ns);
 }
 
 static void charge_waker(struct descent *down, const struct chain_step *step)
 {
 	static const struct stack nowhere = {};
-	struct standpoint *hop = &down->hops[down->hop_count++];
+	struct standpoint *hop = &down->hops[down->hop_count];
 
+	down->hop_pids[down->hop_count++] = step->waker.pid;
 	down->last_kernel = NULL;
 	*hop = wait_at(down->causes, &step->waker, &nowhere, WAIT_CPU_QUEUE);
 	charge(down, WAKER_PREEMPTED, CAUSE_CPU_QUEUE, step->queued_ns);
@@ -180,7 +181,6 @@ void causes_add(struct causes *causes, const struct wait_identity *who,
 
 	charge_run_queue(causes, who, times->runq_ns);
 	down.sleeper = wait_at(causes, &who->sleeper, who->sleeper.user, wait_kind_of(who));
-	down.sleeper.pid = 0;
 	for (size_t i = 0; i < MIN(count, MAX_CAUSE_HOPS); i++) {
 		if (steps[i].kind == WAKER_TASK)
 			charge_waker(&down, &steps[i]);

@@ -19,14 +19,13 @@ static inline uint64_t step_own_ns(const struct chain_step *step)
 	return step->running_ns + step->queued_ns + step->throttled_ns + step->elsewhere_ns;
 }
 
-/* A thread by its name and function. Compared bytewise. */
+/* Threads, of whichever process, by their name and function. Compared bytewise. */
 struct standpoint {
 	const char *comm;
 	const struct stack *user;
 	const char *place; /* the innermost function that is the program's own; may be NULL */
-	uint32_t pid; /* 0 for the sleeper, whose processes are taken together */
-	uint16_t kind; /* an enum wait_kind, if it waited */
-	uint16_t waited;
+	uint32_t kind; /* an enum wait_kind, if it waited */
+	uint32_t waited;
 };
 
 /* Beyond the waker kinds. */
@@ -51,6 +50,7 @@ struct cause {
 	uint64_t ns;
 	/* Of the largest contribution. */
 	struct party sleeper;
+	uint32_t hop_pids[MAX_CAUSE_HOPS];
 	const struct stack *last_kernel; /* of the last hop; NULL without one */
 	const char *cgroup;
 	uint64_t largest_ns;

@@ -47,5 +47,5 @@ const char *own_function(const struct stack *user)
 		if (!left_runtime)
 			called = user->frames[i];
 	}
-	return called;
+	return left_runtime ? called : NULL;
 }

@@ -50,7 +50,7 @@ static void write_cause(const struct output *output, size_t rank, const struct c
 		write_standpoint(output, &key->sleeper, cause->sleeper.pid, cause->sleeper.kernel,
 				 STYLE_SLEEPER);
 	for (size_t i = 0; i < key->hop_count; i++)
-		write_standpoint(output, &key->hops[i], key->hops[i].pid,
+		write_standpoint(output, &key->hops[i], cause->hop_pids[i],
 				 i + 1 == key->hop_count ? cause->last_kernel : NULL, STYLE_WAKER);
 	if (!key->hop_count && key->sleeper.kind == WAIT_CPU_LIMIT && cause->cgroup) {
 		fputs("      The limit is cpu.max of ", output->file.stream);
@@ -155,7 +155,7 @@ static json_t *cause_json(const struct cause *cause)
 	row_set_number(row, "threads", (int64_t)cause->threads);
 	row_set_cgroup(row, cause->cgroup);
 	for (size_t i = 0; i < key->hop_count; i++)
-		json_array_append_new(hops, standpoint_json(&key->hops[i], key->hops[i].pid));
+		json_array_append_new(hops, standpoint_json(&key->hops[i], cause->hop_pids[i]));
 	json_object_set_new(row, "hops", hops);
 	row_set_text(root, "kind", cause_kind_name(key->kind));
 	row_set_text(root, "name", key->name);
