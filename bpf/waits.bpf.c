@@ -141,13 +141,13 @@ static __always_inline enum wake_source identify_waker(struct task_struct *curre
 	return WAKE_TASK;
 }
 
-/* Stacks spread outwards to wakers, and to whom a traced thread wakes: it may be a request. */
-static __always_inline void spread_reach(struct thread *wakee, struct thread *waker)
+/* Stacks spread to wakers, and to whom a user thread wakes: that may be a request. */
+static __always_inline void spread_reach(struct thread *wakee, struct thread *waker, bool forwards)
 {
 	if (wakee->reach > waker->reach + 1)
 		waker->reach = wakee->reach - 1;
-	else if (waker->reach > waits.hops && wakee->reach < waits.hops)
-		wakee->reach = waits.hops;
+	else if (forwards && waker->reach > wakee->reach + 1)
+		wakee->reach = waker->reach - 1;
 }
 
 static __always_inline void follow_waker(struct thread *thread, struct task_struct *wakee,
@@ -157,7 +157,7 @@ static __always_inline void follow_waker(struct thread *thread, struct task_stru
 	struct history *history = waker ? history_of(current) : NULL;
 
 	if (waker)
-		spread_reach(thread, waker);
+		spread_reach(thread, waker, !(current->flags & PF_KTHREAD));
 	if (history && !(wakee->flags & PF_KTHREAD))
 		history->delivered = true;
 	explain_wait(thread, history_of(wakee), history);
@@ -228,7 +228,7 @@ int BPF_PROG(watch_on_fork, struct task_struct *parent, struct task_struct *chil
 	struct thread *from = known_thread(parent), *to = watch_thread(child);
 
 	if (from && to)
-		to->reach = min(from->reach, waits.hops);
+		spread_reach(to, from, !(parent->flags & PF_KTHREAD));
 	return 0;
 }
 
