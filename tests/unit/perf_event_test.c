@@ -82,14 +82,29 @@ static void perfs_spellings(UNUSED void **state)
 	assert_parses(&plain, "L1-dcache-load-misses,LLC-stores,branch-loads,dTLB-misses",
 		      "L1-dcache-load-misses=3:10000 LLC-stores=3:102 branch-loads=3:5 "
 		      "dTLB-misses=3:10003");
-	assert_parses(&plain, "mem:0x1000/8:w,cs,perf::PERF_COUNT_SW_TASK_CLOCK",
-		      "mem:0x1000/8:w=5:0 cs=1:3 perf::PERF_COUNT_SW_TASK_CLOCK=1:1");
+	assert_parses(&plain, "mem:0x1000/8:w,cs", "mem:0x1000/8:w=5:0 cs=1:3");
 	assert_parses(&hybrid, "cpu_core/event=0x1c2,umask=3,inv/u,cpu_core/r10,name=ten/",
 		      "cpu_core/event=0x1c2,umask=3,inv/u=4:1008003c2 ten=4:10");
 	assert_parses(&hybrid, "mem-loads", "mem-loads=4:1cd");
 	assert_int_equal(events.at[0].attr.config1, 3);
 	assert_parses(&hybrid, "imc/reads/", "uncore_imc_0/reads/=20:7 uncore_imc_1/reads/=21:7");
 	assert_string_equal(events.at[1].unit, "MiB");
+}
+
+/* The codes are those of Intel's manual for Skylake, which main() has libpfm4 assume. */
+static void libpfm4s_spellings(UNUSED void **state)
+{
+	if (parse(&plain, "skl::INST_RETIRED"))
+		skip(); /* this libpfm4 is for another architecture */
+	assert_parses(&plain, "INST_RETIRED:ANY_P,skl::br_inst_retired.near_taken:u",
+		      "INST_RETIRED:ANY_P=4:c0 skl::br_inst_retired.near_taken:u=4:20c4");
+	assert_true(events.at[1].attr.exclude_kernel && !events.at[1].attr.exclude_user);
+	assert_parses(&plain, "UOPS_ISSUED:ANY:c=1:e", "UOPS_ISSUED:ANY:c=1:e=4:104010e");
+	assert_false(events.at[0].attr.exclusive);
+	assert_parses(&plain, "L2_LINES_IN:ALL:D", "L2_LINES_IN:ALL:D=4:1ff1");
+	assert_true(events.at[0].attr.pinned);
+	assert_int_not_equal(parse(&plain, "INST_RETIERD:ANY_P"), 0);
+	assert_non_null(strstr(said.error, "did you mean INST_RETIRED:ANY_P"));
 }
 
 static void groups_and_modifiers(UNUSED void **state)
@@ -214,6 +229,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(perfs_spellings),
+		cmocka_unit_test(libpfm4s_spellings),
 		cmocka_unit_test(groups_and_modifiers),
 		cmocka_unit_test(a_hybrid_cpu_gets_an_event_and_a_group_on_each_type),
 		cmocka_unit_test(mistakes_are_explained),
@@ -222,5 +238,6 @@ int main(void)
 		cmocka_unit_test(time_on_the_other_core_type_is_not_scaled_for),
 	};
 
+	setenv("LIBPFM_FORCE_PMU", "skl", true);
 	return cmocka_run_group_tests(tests, make_tree, remove_tree);
 }
