@@ -22,6 +22,12 @@ struct thread {
 const volatile __u32 event_count = 1, cpu_count = 1;
 const volatile __u32 account_kind = ACCOUNT_FOR_ALL;
 const volatile bool per_cpu = false;
+/*
+ * A bit for each event that needs no hardware counter, and so runs all the time, and for those of
+ * them that count that time. One look at the clock serves them all, where the kernel takes one
+ * each.
+ */
+const volatile __u64 steady_events = 0, clock_events = 0;
 
 /* The loader's: the period that each CPU enters as it is next asked to settle. 0: stopped. */
 volatile __u16 next_period;
@@ -31,6 +37,7 @@ volatile bool tasks_moved;
 struct ledger {
 	struct account_key key;
 	__u64 running; /* the task, by the last switch that was seen */
+	__u64 cgroup; /* the one in `key` */
 	bool charging; /* whether the running task is counted at all */
 	bool renamed; /* so `charging` may be out of date */
 	bool in_use;
@@ -75,15 +82,21 @@ static long name_next_cgroup(__u32 depth, struct naming *naming)
 }
 
 /* Named here, since a cgroup may be gone by the time of the report. */
-static __always_inline void name_cgroup(struct task_struct *task, struct ledger *ledger)
+static __always_inline void name_cgroup(struct ledger *ledger)
 {
-	struct naming naming = { BPF_CORE_READ(task, cgroups, dfl_cgrp), &ledger->scratch };
+	struct naming naming = { (const void *)ledger->cgroup, &ledger->scratch };
+	const struct cgroup *cgroup = naming.cgroup;
 
-	bpf_loop(MAX_CGROUP_DEPTH, name_next_cgroup, &naming, 0);
+	/* It may be gone already, if the running task was moved out of it. */
+	if (BPF_CORE_READ(cgroup, kn, id) == ledger->key.who)
+		bpf_loop(MAX_CGROUP_DEPTH, name_next_cgroup, &naming, 0);
+	else
+		count_loss(LOSS_CGROUP_UNNAMED);
 }
 
-static __always_inline struct account *open_account(const struct account_key *key)
+static __always_inline struct account *open_account(struct ledger *ledger)
 {
+	const struct account_key *key = &ledger->key;
 	struct account *account = bpf_map_lookup_elem(&accounts, key);
 
 	if (account)
@@ -92,6 +105,8 @@ static __always_inline struct account *open_account(const struct account_key *ke
 	account = bpf_map_lookup_elem(&accounts, key);
 	if (!account)
 		count_loss(LOSS_ACCOUNTS_FULL);
+	else if (account_kind == ACCOUNT_PER_CGROUP)
+		name_cgroup(ledger);
 	return account;
 }
 
@@ -107,12 +122,25 @@ static __always_inline void wind_back(struct bpf_perf_event_value *now,
 	now->enabled = last->enabled + (elapsed * kept >> FRACTION_BITS);
 }
 
+static __always_inline long read_counter(__u32 index, __u64 time_ns,
+					 struct bpf_perf_event_value *to)
+{
+	__u32 slot = index * cpu_count + bpf_get_smp_processor_id();
+	long count;
+
+	if (!(steady_events >> index & 1))
+		return bpf_perf_event_read_value(&events, slot, to, sizeof(*to));
+	count = (long)(clock_events >> index & 1 ? time_ns : bpf_perf_event_read(&events, slot));
+	*to = (struct bpf_perf_event_value){ count, time_ns, time_ns };
+	return min(count, 0);
+}
+
 static __always_inline void read_event(__u32 index, struct ledger *ledger, struct account *account,
-				       __u64 spared_ns)
+				       __u64 time_ns, __u64 spared_ns)
 {
 	struct bpf_perf_event_value now, *last = &ledger->last[index];
-	__u64 slot = (__u64)index * cpu_count + bpf_get_smp_processor_id(), bit = 1ULL << index;
-	long err = bpf_perf_event_read_value(&events, (__u32)slot, &now, sizeof(now));
+	long err = read_counter(index, time_ns, &now);
+	__u64 bit = 1ULL << index;
 
 	if (err) {
 		ledger->known &= ~bit;
@@ -141,11 +169,12 @@ static __always_inline void read_event(__u32 index, struct ledger *ledger, struc
 __noinline int settle(__u64 spared_ns)
 {
 	struct ledger *ledger = array_at(&ledgers, 0);
+	__u64 time_ns = steady_events ? bpf_ktime_get_ns() : 0;
 	struct account *account;
 
 	if (!ledger)
 		return 0;
-	account = ledger->charging ? open_account(&ledger->key) : NULL;
+	account = ledger->charging ? open_account(ledger) : NULL;
 	if (account && account_kind == ACCOUNT_PER_THREAD) {
 		const struct task_struct *task = (const void *)ledger->running;
 
@@ -157,7 +186,7 @@ __noinline int settle(__u64 spared_ns)
 		bpf_core_read(account->comm, COMM_SIZE, &task->comm);
 	}
 	for (__u32 index = 0; index < MAX_SHARED_EVENTS && index < event_count; index++)
-		read_event(index, ledger, account, spared_ns);
+		read_event(index, ledger, account, time_ns, spared_ns);
 	return 0;
 }
 
@@ -192,9 +221,8 @@ static __always_inline bool change_account(struct ledger *ledger, struct task_st
 	settle(spared_ns);
 	ledger->key = key;
 	ledger->charging = counted;
-	if (account_kind == ACCOUNT_PER_CGROUP && (counted || forced) &&
-	    !bpf_map_lookup_elem(&cgroups, &key.who))
-		name_cgroup(task, ledger);
+	if (account_kind == ACCOUNT_PER_CGROUP)
+		ledger->cgroup = (__u64)task->cgroups->dfl_cgrp;
 	return true;
 }
 

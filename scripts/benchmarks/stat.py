@@ -81,9 +81,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench stat", description=__doc__)
     parser.add_argument("--cgroups", type=int, default=100, help="(default: 100)")
     parser.add_argument("--events", default=SOFTWARE_EVENTS, help=f"(default: {SOFTWARE_EVENTS})")
-    parser.add_argument("--rounds", type=int, default=7, help="(default: 7)")
-    parser.add_argument("--laps", type=int, default=1000,
-                        help="through all cgroups, in a round (default: 1000)")
+    parser.add_argument("--rounds", type=int, default=15, help="(default: 15)")
+    parser.add_argument("--laps", type=int, default=300,
+                        help="through all cgroups, in a round (default: 300)")
     options = parser.parse_args()
     if min(options.cgroups - 1, options.rounds, options.laps) < 1:
         parser.error("--cgroups must be at least 2, and --rounds and --laps at least 1")

@@ -16,15 +16,16 @@ times() { # COUNT EVENT
 	echo "${list%,}"
 }
 
+# perf and BPF divide a switch at different points, so the process has few, and is long between them.
 @test "a process's cycles agree with perf stat within 1%, also when read in BPF" {
-	workload_start "$WORKLOADS/sampler" clock=1000000000
+	workload_start chrt --fifo 1 "$WORKLOADS/sampler" spin
 	perf_watch -e cycles -p "$WORKLOAD_PID"
 	trace_start stat --format json -e cycles -p "$WORKLOAD_PID" -o "$RUN.plain"
 	local plain=$TRACER_PID
 	trace_start stat --format json -e cycles -p "$WORKLOAD_PID" --per-thread
 	workload_run
-	workload_end
-	trace_wait
+	kill -INT "$plain"
+	trace_stop
 	perf_stop
 	wait "$plain"
 	assert_jq "$OUT" '., $plain[0] | count_of("cycles") | within($perf; 1)' \
@@ -52,6 +53,14 @@ times() { # COUNT EVENT
 	run -0 "$BPFPROF" stat ${way:+"$way"} -e "$(times 8 cycles:D)" -- true
 	assert_equal "$(grep -c 'cycles:D  *[1-9][0-9]* ' <<<"$output")" 7
 	assert_equal "$(grep -c 'cycles:D  *<in error>' <<<"$output")" 1
+}
+
+@test "libpfm4's names and tracepoints count" {
+	"$BPFPROF" stat --format json -o "$OUT" \
+		-e perf::PERF_COUNT_SW_PAGE_FAULTS,faults,sched:sched_process_fork -- \
+		"$WORKLOADS/toucher" 100 100 100 >/dev/null 2>"$ERR"
+	assert_jq "$OUT" '.rows | map(.count) | (.[0] | at_least(300)), (.[0] - .[1] | equals(0)),
+		(.[2] | equals(3))'
 }
 
 @test "with CAP_BPF and CAP_PERFMON, it names the setting and CAP_SYS_ADMIN" {

@@ -152,12 +152,20 @@ count() { "$BPFPROF" stat --format json -o "$OUT" "$@" 2>"$ERR"; }
 	assert_refused 2 'did you mean software' "$BPFPROF" stat -e softwar/config=1/
 }
 
-@test "libpfm4's names and tracepoints count" {
-	[[ -d /sys/kernel/tracing/events/sched ]] || skip "tracefs is not mounted"
-	count -e perf::PERF_COUNT_SW_PAGE_FAULTS,faults,sched:sched_process_fork -- \
-		"$WORKLOADS/toucher" 100 100 100 >/dev/null
-	assert_jq "$OUT" '.rows | map(.count) | (.[0] | at_least(300)), (.[0] - .[1] | equals(0)),
-		(.[2] | equals(3))'
+@test "with intervals, cgroups that come and go keep their names and their counts" {
+	make_cgroups base
+	local name
+	trace_start stat --format json -e page-faults --per-cgroup --cgroup "$CGROUP" --interval 0.01
+	for name in a b a c a; do
+		mkdir -p "$CGROUP/$name/inner"
+		"${IN_CGROUP[@]}" "$CGROUP/$name/inner" "$WORKLOADS/toucher" 4000 >/dev/null
+		wait_until find "$CGROUP/$name" -depth -type d -delete
+	done
+	trace_stop
+	assert_jq "$OUT" 'map(.rows[]) | group_by(.cgroup)
+		| (map(.[0].cgroup | ltrimstr($top))
+			| equals(["", "/a", "/a/inner", "/b", "/b/inner", "/c", "/c/inner"])),
+		  (.[1] | total(.count) | within(12300; 10))' --slurp --arg top "/${CGROUP##*/}"
 }
 
 # Both made-up core types are the software PMU, whose event 0 is a clock.

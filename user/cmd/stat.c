@@ -89,8 +89,9 @@ static int add_defaults(struct stat_options *stat)
 static int stat_main(int argc, char **argv)
 {
 	cleanup_with(options_free) struct run_options options = {};
-	cleanup_with(
-		stat_options_free) struct stat_options stat = { .pmus = pmus_read(PMU_DIRECTORY) };
+	cleanup_with(stat_options_free) struct stat_options stat = {
+		.pmus = pmus_read(PMU_DIRECTORY),
+	};
 	autofree struct collector *collector = stat_collector(&stat);
 	int err = options_parse(&line, argc, argv, &options, &stat);
 

@@ -58,10 +58,8 @@ static int open_on_cpus(struct counters *counters)
 	id_list cpus = online_cpus();
 	int err = 0;
 
-	vec_each(cpu, &cpus)
-		err = err   ?:
-			      counters_open(counters,
-					    &(struct place){ .tid = -1, .cpu = (int)*cpu });
+	for (size_t i = 0; i < cpus.len && !err; i++)
+		err = counters_open(counters, &(struct place){ .tid = -1, .cpu = (int)cpus.at[i] });
 	vec_free(&cpus);
 	return err;
 }

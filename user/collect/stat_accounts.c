@@ -9,6 +9,7 @@
 #include "counters.skel.h"
 #include "run/kernel.h"
 #include "sys/cgroup.h"
+#include "sys/perf_event_name.h"
 
 #define DEFAULT_THREADS 32768
 #define DEFAULT_CGROUPS 4096
@@ -22,16 +23,17 @@ static const struct loss_kind losses[] = {
 	[LOSS_CGROUP_UNNAMED] = { "cgroup_unnamed",
 				  "some cgroups show as numbers, and are missing "
 				  "from their parents' rows; raise --max-accounts" },
-	[LOSS_SWITCH_UNSEEN] = { "switch_missed", "the kernel did not run the probe for some "
-						  "switches, so the counts "
-						  "around them were divided by CPU time; nothing "
-						  "to do unless they are "
-						  "many" },
+	[LOSS_SWITCH_UNSEEN] = { "switch_missed",
+				 "the kernel did not run the probe for some switches, so the "
+				 "counts around them were divided by CPU time; nothing to do "
+				 "unless they are many" },
 };
 
 struct known_cgroup {
 	uint64_t id, parent;
-	const char *name, *path; /* interned; the path once it has been needed */
+	const char *path; /* interned, once this report has needed it */
+	bool wanted; /* by this report, or by the kernel's side since the last */
+	char name[CGROUP_NAME_SIZE];
 	UT_hash_handle hh;
 };
 
@@ -60,6 +62,24 @@ static void size_maps(struct counters_bpf *skel, const struct stat_options *opti
 	skel->rodata->event_count = options->events.len;
 }
 
+/* A software event in a group with a hardware one shares that one's turns. */
+static void find_steady_events(struct counters_bpf *skel, const event_list *events)
+{
+	uint64_t unsteady_groups = 0;
+
+	vec_each(event, events)
+		if (event->attr.type != PERF_TYPE_SOFTWARE &&
+		    event->attr.type != PERF_TYPE_TRACEPOINT)
+			unsteady_groups |= 1ULL << event->leader;
+	for (size_t i = 0; i < events->len; i++) {
+		if (unsteady_groups >> events->at[i].leader & 1)
+			continue;
+		skel->rodata->steady_events |= 1ULL << i;
+		skel->rodata->clock_events |= (uint64_t)perf_event_is_clock(&events->at[i].attr)
+					      << i;
+	}
+}
+
 static int find_root(struct accounts *accounts, const struct target *target)
 {
 	autoclose int fd = cgroup_open("/", &accounts->root_id);
@@ -85,6 +105,7 @@ int accounts_load(struct accounts *accounts, const struct stat_options *options,
 	skel->rodata->account_kind = options->kind;
 	skel->rodata->per_cpu = options->per_cpu;
 	size_maps(skel, options);
+	find_steady_events(skel, &options->events);
 	target_configure(target, skel->obj, &skel->rodata->target);
 	bpf_program__set_autoload(skel->progs.target_on_fork,
 				  target->config.by_id || target->config.by_comm);
@@ -147,15 +168,18 @@ static struct known_cgroup *cgroup_of(struct accounts *accounts, uint64_t id)
 	struct known_cgroup *cgroup = hash_find(accounts->cgroups, &id);
 	struct cgroup_entry entry = {};
 
-	if (cgroup)
+	if (cgroup) {
+		cgroup->wanted = true;
 		return cgroup;
+	}
 	if (bpf_map__lookup_elem(accounts->skel->maps.cgroups, &id, sizeof(id), &entry,
 				 sizeof(entry), 0))
 		snprintf(entry.name, sizeof(entry.name), "[cgroup %" PRIu64 "]", id);
 	cgroup = xnew(struct known_cgroup);
 	cgroup->id = id;
 	cgroup->parent = entry.parent;
-	cgroup->name = intern_field(&accounts->paths, entry.name, sizeof(entry.name));
+	cgroup->wanted = true;
+	memcpy(cgroup->name, entry.name, sizeof(entry.name) - 1);
 	hash_add(accounts->cgroups, id, cgroup);
 	return cgroup;
 }
@@ -243,7 +267,7 @@ static key_list keys_of_period(const struct bpf_map *map, uint16_t period)
 	return keys;
 }
 
-/* Makes room for new cgroups. The kernel's side names again those that still run. */
+/* Makes room for new cgroups. The kernel's side names again those that get a new account. */
 static void empty_cgroup_map(struct accounts *accounts)
 {
 	const struct bpf_map *map = accounts->skel->maps.cgroups;
@@ -254,10 +278,30 @@ static void empty_cgroup_map(struct accounts *accounts)
 	       0)
 		vec_push(&ids, id);
 	vec_each(each, &ids) {
-		cgroup_of(accounts, *each);
+		id = *each;
+		for (int depth = 0; id && depth < MAX_DEPTH; depth++)
+			id = cgroup_of(accounts, id)->parent;
 		bpf_map__delete_elem(map, each, sizeof(*each), 0);
 	}
 	vec_free(&ids);
+}
+
+/* One that the last report did not want has not run since before it, and is named anew if it does.
+ */
+static void forget_idle_cgroups(struct accounts *accounts)
+{
+	struct known_cgroup *cgroup, *next;
+
+	HASH_ITER(hh, accounts->cgroups, cgroup, next) {
+		cgroup->path = NULL;
+		if (cgroup->wanted) {
+			cgroup->wanted = false;
+		} else {
+			HASH_DEL(accounts->cgroups, cgroup);
+			free(cgroup);
+		}
+	}
+	pool_free(&accounts->paths);
 }
 
 int accounts_take(struct accounts *accounts, struct counts *counts, struct report *report)
@@ -270,6 +314,7 @@ int accounts_take(struct accounts *accounts, struct counts *counts, struct repor
 	err = settle_all(accounts, report->last ? 0 : accounts->period);
 	if (err)
 		return err;
+	forget_idle_cgroups(accounts);
 	empty_cgroup_map(accounts);
 	keys = keys_of_period(accounts->skel->maps.accounts, ended);
 	vec_each(key, &keys)

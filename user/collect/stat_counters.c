@@ -105,8 +105,7 @@ static const char *explain_refusal(const struct event_spec *event, size_t index,
 		return "its group does not fit on the PMU at once, or mixes PMUs; split the group";
 	if (err == -ENOENT || err == -ENODEV || err == -ENOSYS)
 		return "no PMU here has it, as is usual in a virtual machine; count software "
-		       "events "
-		       "such as task-clock, or see perf list";
+		       "events such as task-clock, or see perf list";
 	if (err == -EBUSY || err == -ENOSPC)
 		return "another program has the PMU to itself, or all breakpoints are taken; try "
 		       "again later";

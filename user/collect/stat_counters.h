@@ -1,5 +1,4 @@
-/* The kernel's events behind stat: one for each event and place, a place being a CPU or a thread.
- */
+/* The kernel's events behind stat: one for each event on each CPU or thread. */
 #pragma once
 
 #include "model/counts.h"

@@ -25,39 +25,30 @@ static const struct {
 	[COUNTED] = { "counted", NULL, NULL },
 	[SCALED] = { "scaled", NULL,
 		     "shared a counter, so the scaled count is an estimate. Ask for fewer events, "
-		     "or "
-		     "see who holds the counters with bpfprof pmu-sched-audit." },
+		     "or see who holds the counters with bpfprof pmu-sched-audit." },
 	[IDLE] = { "not_counted", "<not counted>", NULL },
 	[STARVED] = { "not_counted", "<not counted>",
 		      "never got a counter. Make its group smaller, or see who holds the counters "
 		      "with bpfprof pmu-sched-audit." },
 	[IN_ERROR] = { "error", "<in error>",
 		       "is pinned, lost its counter and went into ERROR. Pin fewer events, or see "
-		       "who "
-		       "holds the counters with bpfprof pmu-sched-audit." },
+		       "who holds the counters with bpfprof pmu-sched-audit." },
 	[REFUSED] = { "not_supported", "<not supported>", NULL },
 };
 
-#define CPU_COLUMN \
-	{ \
-		"cpu", "CPU", COLUMN_COUNT, 0 \
-	}
-#define CGROUP_COLUMN \
-	{ \
-		"cgroup", "CGROUP", COLUMN_TEXT, 0 \
-	}
-#define THREAD_COLUMNS \
-	{ "pid", "PID", COLUMN_COUNT, 0 }, { "tid", "TID", COLUMN_COUNT, 0 }, \
-	{ \
-		"comm", "COMM", COLUMN_TEXT, 0 \
-	}
-#define COUNT_COLUMNS \
-	{ "event", "EVENT", COLUMN_TEXT, 0 }, { "shown", "COUNT", COLUMN_COUNT, 0 }, \
-		{ "running_share", "RUNNING", COLUMN_SHARE, 0 }, \
-	{ \
-	}
-
 /* clang-format off */
+#define CPU_COLUMN { "cpu", "CPU", COLUMN_COUNT, 0 }
+#define CGROUP_COLUMN { "cgroup", "CGROUP", COLUMN_TEXT, 0 }
+#define THREAD_COLUMNS \
+	{ "pid", "PID", COLUMN_COUNT, 0 }, \
+	{ "tid", "TID", COLUMN_COUNT, 0 }, \
+	{ "comm", "COMM", COLUMN_TEXT, 0 }
+#define COUNT_COLUMNS \
+	{ "event", "EVENT", COLUMN_TEXT, 0 }, \
+	{ "shown", "COUNT", COLUMN_COUNT, 0 }, \
+	{ "running_share", "RUNNING", COLUMN_SHARE, 0 }, \
+	{}
+
 /* Each starts with the CPU, which is skipped unless CPUs are told apart. */
 static const struct column *const columns[] = {
 	[ACCOUNT_FOR_ALL] = (const struct column[]){ CPU_COLUMN, COUNT_COLUMNS },

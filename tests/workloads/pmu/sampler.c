@@ -10,6 +10,7 @@
 #define SHORT_PERIOD 20000
 #define LONG_PERIOD (50 * MS)
 #define SAMPLE_MS 400
+#define SPIN_MS 2500
 #define NAP_MS 30
 
 struct throttle_record {
@@ -124,6 +125,8 @@ int main(int argc, char **argv)
 			without_rings();
 		else if (strcmp(argv[i], "napping") == 0)
 			napping();
+		else if (strcmp(argv[i], "spin") == 0)
+			spin(SPIN_MS);
 		else if (strcmp(argv[i], "cycles") == 0)
 			sample("cycles", PERF_TYPE_HARDWARE, 5ULL * SHORT_PERIOD);
 		else
