@@ -5,9 +5,10 @@
 
 #include "sched.h"
 
-/* The states below ERROR, which have been renumbered, all mean that it is going away. */
+/* The states below EXIT, which have been renumbered, all mean that it is going away. */
 enum perf_event_state {
-	PERF_EVENT_STATE_ERROR = -2,
+	PERF_EVENT_STATE_EXIT = -3,
+	PERF_EVENT_STATE_ERROR,
 	PERF_EVENT_STATE_OFF,
 	PERF_EVENT_STATE_INACTIVE,
 	PERF_EVENT_STATE_ACTIVE,

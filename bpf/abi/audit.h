@@ -70,6 +70,7 @@ struct audit_counter {
 	struct audit_tally tally;
 	struct audit_still still;
 	struct perf_actor restarter; /* who caused its latest start */
+	__u64 event; /* its address */
 	__u64 slots; /* a bit for each that it has held */
 	__u64 changed_ns; /* when it last started or stopped */
 	__u64 ran_ns, ran_before_still_ns; /* up to changed_ns */

@@ -98,3 +98,17 @@ setup() { use_run scenes; }
 			and by_rival("multiplexed")))'
 	assert_matches "$(<"$ERR")" 'perf_event_paranoid=3 blocks.*misses stalls.*CAP_SYS_ADMIN'
 }
+
+@test "events of another pid namespace are in no listing, but get their state and share" {
+	[[ $TEST_PLACE == *-6.12 ]] || skip "the same on every kernel"
+	use_run apart
+	workload_start "$WORKLOADS/contend" hog
+	TRACE_PREFIX=(unshare --pid --fork --mount-proc)
+	trace_start pmu-sched-audit --format json
+	workload_run
+	kill -INT "$(pgrep -P "$TRACER_PID")"
+	trace_wait
+	assert_jq "$OUT" '.rows | map(select(.state == "counting"))
+		| (length | equals(told("early").counters)),
+		  every(.owner.comm == "contend" and .running_share > 0.99)'
+}

@@ -8,6 +8,7 @@
 #include "collect/audit_journal.h"
 #include "collect/perf_watch.h"
 #include "pmu.h"
+#include "run/iterator.h"
 
 #define COUNTERS_PER_CPU 256
 #define MIN_COUNTERS 4096
@@ -46,6 +47,8 @@ static const struct loss_kind losses[] = {
 	[LOSS_STOP_MISSED] = { "stop_missed", "the kernel skipped a kprobe because other BPF work "
 					      "was under way; use a kernel with fentry" },
 };
+
+typedef VEC(struct audit_key) key_list;
 
 struct audit_collector {
 	struct collector base;
@@ -88,6 +91,8 @@ static int load(struct audit_collector *self, const struct run *run)
 	if (!self->skel)
 		return probes_open_failed();
 	bpf_map__set_max_entries(self->skel->maps.counters, self->options->max_counters ?: suited);
+	bpf_program__set_autoload(self->skel->progs.look_at_sought,
+				  !self->options->poll && !run->probing);
 	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
 		if (self->options->poll || (run->probing && i >= ESSENTIAL_HOOKS))
 			hook_leave_out(self->skel->obj, &hooks[i].hook);
@@ -123,21 +128,21 @@ static int start(struct collector *base, struct run *run)
 	if (err)
 		return err;
 	self->polling = self->options->poll;
-	attach(self, run->probing ? ESSENTIAL_HOOKS : ARRAY_SIZE(hooks));
 	if (!pmus_count_core(&self->journal.pmus))
 		log_warning("this machine shows no hardware PMU, so there are only software events "
 			    "to list; run on bare metal, or give the virtual machine a PMU");
+	attach(self, run->probing ? ESSENTIAL_HOOKS : ARRAY_SIZE(hooks));
 	return 0;
 }
 
-static int look(struct audit_collector *self, bool all)
+static int look(struct audit_collector *self)
 {
 	uint64_t began = now_ns();
 	int err = perf_watch_list(&self->watch, on_listed, &self->journal);
 
 	/* What has closed meanwhile says so itself, with its last times. */
 	err = err ?: perf_watch_poll(&self->watch);
-	journal_end_listing(&self->journal, began, all);
+	journal_end_listing(&self->journal, began);
 	self->next_look_ns = began + (now_ns() - began) * POLL_DUTY;
 	return err;
 }
@@ -164,10 +169,49 @@ static int begin(struct collector *base, struct run *run, uint64_t now)
 	record.polled = self->polling;
 	record.watchdog = kernel_setting("nmi_watchdog", 0) > 0;
 	journal_add(&self->journal, &record);
-	err = look(self, true);
+	err = look(self);
+	journal_write_states(&self->journal);
 	self->skel->bss->live = true;
 	if (!err && run->output.format == FORMAT_TEXT)
 		err = show_holders(self, run);
+	return err;
+}
+
+static key_list counter_keys(const struct audit_collector *self)
+{
+	key_list keys = {};
+	struct audit_key key;
+
+	while (bpf_map__get_next_key(self->skel->maps.counters,
+				     keys.len ? &keys.at[keys.len - 1] : NULL, &key,
+				     sizeof(key)) == 0)
+		vec_push(&keys, key);
+	return keys;
+}
+
+/*
+ * The kernel's own events, and those of other pid namespaces, are in no listing. They get their
+ * times from here, and their end too if the hook missed it.
+ */
+static int look_at_unlisted(struct audit_collector *self)
+{
+	key_list keys = counter_keys(self);
+	uint64_t began = now_ns();
+	int err = 0;
+
+	for (size_t i = 0; i < keys.len && !err; i++) {
+		const struct audit_key *key = &keys.at[i];
+		bool gone;
+
+		if (!journal_lacks_news(&self->journal, key->id, began))
+			continue;
+		self->skel->bss->sought = *key;
+		gone = program_call(self->skel->progs.look_at_sought) == 1;
+		err = perf_watch_poll(&self->watch);
+		if (gone && !journal_presume_closed(&self->journal, key->id))
+			bpf_map__delete_elem(self->skel->maps.counters, key, sizeof(*key), 0);
+	}
+	vec_free(&keys);
 	return err;
 }
 
@@ -175,13 +219,9 @@ static int begin(struct collector *base, struct run *run, uint64_t now)
 static void sweep(struct audit_collector *self, bool all)
 {
 	const struct bpf_map *map = self->skel->maps.counters;
-	VEC(struct audit_key) keys = {};
+	key_list keys = counter_keys(self);
 	struct audit_counter counter;
-	struct audit_key key;
 
-	while (bpf_map__get_next_key(map, keys.len ? &keys.at[keys.len - 1] : NULL, &key,
-				     sizeof(key)) == 0)
-		vec_push(&keys, key);
 	vec_each(at, &keys) {
 		bool gone = journal_has_closed(&self->journal, at->id);
 
@@ -202,7 +242,7 @@ static int poll(struct collector *base, UNUSED struct run *run)
 	bool due = now_ns() >= self->next_look_ns;
 
 	if (self->polling)
-		return due ? look(self, false) : 0;
+		return due ? look(self) : 0;
 	if (due && self->journal.closures)
 		sweep(self, false);
 	return perf_watch_poll(&self->watch);
@@ -214,7 +254,9 @@ static int report(struct collector *base, UNUSED struct run *run, struct report 
 	int err;
 
 	self->skel->bss->live = !out->last;
-	err = perf_watch_poll(&self->watch) ?: look(self, true);
+	err = perf_watch_poll(&self->watch) ?: look(self);
+	err = err ?: look_at_unlisted(self);
+	journal_write_states(&self->journal);
 	sweep(self, true);
 	err = err ?: perf_watch_report_losses(&self->watch, out);
 	err = err ?: probes_report_losses(&self->watch.probes, losses, ARRAY_SIZE(losses), out);

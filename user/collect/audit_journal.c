@@ -164,29 +164,54 @@ void journal_snapshot(struct journal *journal, const struct perf_snapshot *snaps
 		write_state(journal, known);
 }
 
-void journal_end_listing(struct journal *journal, uint64_t began_ns, bool all)
+static void write_closed(struct journal *journal, struct known_event *known, uint64_t time_ns)
 {
-	for (struct known_event *known = journal->events; known; known = known->hh.next) {
-		if (known->closed_ns)
-			continue;
-		if (known->listed && known->state.time_ns < began_ns) {
-			known->state.state = STATE_CLOSED;
-			known->state.time_ns = began_ns;
-			known->state.cpu = known->state.idx = -1;
-			write_state(journal, known);
-		} else if (all && known->unwritten) {
-			write_state(journal, known);
-		}
-	}
+	known->state.state = STATE_CLOSED;
+	known->state.time_ns = time_ns;
+	known->state.cpu = known->state.idx = -1;
+	write_state(journal, known);
+}
+
+void journal_end_listing(struct journal *journal, uint64_t began_ns)
+{
+	for (struct known_event *known = journal->events; known; known = known->hh.next)
+		if (!known->closed_ns && known->listed && known->state.time_ns < began_ns)
+			write_closed(journal, known, began_ns);
 	journal->listings++;
 }
 
-/* The model forgets an event once it has reported its end. */
-static bool is_forgotten(const struct journal *journal, uint64_t id)
+void journal_write_states(struct journal *journal)
+{
+	for (struct known_event *known = journal->events; known; known = known->hh.next)
+		if (known->unwritten)
+			write_state(journal, known);
+}
+
+bool journal_lacks_news(const struct journal *journal, uint64_t id, uint64_t since_ns)
 {
 	const struct known_event *known = find_known(journal->events, id);
 
-	return known && known->reported;
+	return !known || (!known->closed_ns && !known->listed && known->state.time_ns < since_ns);
+}
+
+bool journal_presume_closed(struct journal *journal, uint64_t id)
+{
+	struct known_event *known = find_known(journal->events, id);
+
+	if (known && !known->closed_ns)
+		write_closed(journal, known, now_ns());
+	return known;
+}
+
+/*
+ * The model forgets an event once it has reported its end. It would never forget one whose
+ * introduction was lost, which has been counted.
+ */
+static bool is_followed(const struct journal *journal, uint64_t id)
+{
+	const struct known_event *known = find_known(journal->events, id);
+
+	return known && !known->reported;
 }
 
 static struct audit_record record_about(enum audit_op op, const struct audit_key *key,
@@ -211,7 +236,7 @@ void journal_step(struct journal *journal, const struct audit_step *step)
 	record.has_count = op == OP_START;
 	record.reason = step->reason;
 	record.culprit = step->culprit;
-	if (!is_forgotten(journal, record.id))
+	if (is_followed(journal, record.id))
 		journal_add(journal, &record);
 }
 
@@ -226,7 +251,7 @@ void journal_still(struct journal *journal, const struct audit_still *still)
 	record.since_ns = still->since_ns;
 	record.ran_ns = still->ran_ns;
 	record.culprit = still->restarter;
-	if (record.reads && !is_forgotten(journal, record.id))
+	if (record.reads && is_followed(journal, record.id))
 		journal_add(journal, &record);
 }
 

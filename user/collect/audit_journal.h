@@ -29,8 +29,14 @@ void journal_close(struct journal *journal);
 void journal_add(struct journal *journal, const struct audit_record *record);
 void journal_snapshot(struct journal *journal, const struct perf_snapshot *snapshot,
 		      enum snapshot_source source);
-/* Events that the listing lacked have closed. With `all`, even unchanged ones get a record. */
-void journal_end_listing(struct journal *journal, uint64_t began_ns, bool all);
+/* Events that an earlier listing had, and this one lacked, have closed. */
+void journal_end_listing(struct journal *journal, uint64_t began_ns);
+/* A look gets a record only if it shows a change. This records the latest of the others. */
+void journal_write_states(struct journal *journal);
+/* Whether no listing has the event, and nothing else has told of it since then. */
+bool journal_lacks_news(const struct journal *journal, uint64_t id, uint64_t since_ns);
+/* False if it was never introduced. */
+bool journal_presume_closed(struct journal *journal, uint64_t id);
 void journal_step(struct journal *journal, const struct audit_step *step);
 void journal_still(struct journal *journal, const struct audit_still *still);
 /* Records what the kernel's sums have gained since the last call. */

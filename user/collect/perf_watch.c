@@ -86,8 +86,7 @@ struct perf_event_attr identity_attr(const struct perf_identity *event)
 	struct perf_event_attr attr = {};
 
 	memcpy(&attr, event->attr, sizeof(event->attr));
-	/* Newer kernels give each clock a PMU, and write its type over the one that was asked for.
-	 */
+	/* Newer kernels give each clock a PMU, whose type replaces the one asked for. */
 	if (streq(event->pmu, "cpu_clock") || streq(event->pmu, "task_clock"))
 		attr.type = PERF_TYPE_SOFTWARE;
 	return attr;

@@ -177,10 +177,11 @@ static int tell(struct recording *file, struct throttle_sink *sink, bool strict)
 
 	complete_events(file);
 	vec_sort(&file->edges, by_time);
-	vec_each(placed, &file->edges)
-		err = err   ?:
-			      sink_write(sink, throttling_find(&file->all, placed->edge.id),
-					 &placed->edge);
+	for (size_t i = 0; i < file->edges.len && !err; i++) {
+		const struct throttle_edge *edge = &file->edges.at[i].edge;
+
+		err = sink_write(sink, throttling_find(&file->all, edge->id), edge);
+	}
 	file->report.last = true;
 	err = err ?: sink_report(sink, &file->all, &file->report);
 	err = err ?: output_report(sink->output, &file->report);

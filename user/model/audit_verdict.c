@@ -29,10 +29,10 @@ static struct finding *earlier_like(struct audit_row *row, const struct finding 
 
 	for (size_t i = row->findings.len; i--;) {
 		struct finding *old = &row->findings.at[i];
+		bool same_churn =
+			old->kind == FOUND_CHURN && same_actor(&old->culprit, &new->culprit);
 
-		if (old->kind == new->kind &&
-		    (crowded ||
-		     (new->kind == FOUND_CHURN &&same_actor(&old->culprit, &new->culprit))))
+		if (old->kind == new->kind && (crowded || same_churn))
 			return old;
 	}
 	return NULL;

@@ -36,8 +36,8 @@ struct throttled_event {
 		uint64_t throttles, unthrottles, first_ns, last_ns;
 		uint64_t timed, timed_ns; /* episodes whose length is known */
 		uint64_t untimed;
-		uint64_t bursts, burst_ns,
-			burst_count; /* from an unthrottle to the next throttle */
+		/* From an unthrottle to the next throttle. */
+		uint64_t bursts, burst_ns, burst_count;
 	} sums;
 	UT_hash_handle hh;
 };

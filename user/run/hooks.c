@@ -137,7 +137,7 @@ char *hook_explain(const struct hook *hook, int err, const char *consequence)
 				 function, consequence);
 	if (!has_kprobes())
 		return xasprintf(
-			"this kernel allows neither fentry nor a kprobe on %s, %s; use one "
+			"this kernel allows neither fentry nor a kprobe on %s, %s; use a kernel "
 			"with CONFIG_KPROBE_EVENTS=y or CONFIG_FUNCTION_TRACER=y",
 			function, consequence);
 	return xasprintf("cannot probe %s (%s), %s; use a kernel build that has not inlined it",
