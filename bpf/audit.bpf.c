@@ -142,6 +142,7 @@ static __always_inline int on_start(__u64 address, __u64 flags)
 	if (restart || counter->in_error)
 		sent = send_step(RECORD_START, counter, &cpu->cause, count);
 	counter->tally.starts += !sent;
+	counter->start_summed = !sent;
 	if (!(sent && restart) && !counter->running) {
 		counter->tally.moves += was >= 0 && was != counter->idx;
 		add_stopped_time(counter, cpu, now);
@@ -169,7 +170,10 @@ static __always_inline void stop(struct audit_counter *counter, const struct sch
 		counter->ran_ns += now - counter->changed_ns;
 	counter->stop_sent = !tried_only && (reason == REASON_OPEN || reason == REASON_ENABLE) &&
 			     send_step(RECORD_STOP, counter, &cpu->cause, 0);
-	counter->tally.stops[bounded(reason, REASON_COUNT)] += !counter->stop_sent;
+	if (tried_only && counter->start_summed)
+		counter->tally.starts--;
+	else
+		counter->tally.stops[bounded(reason, REASON_COUNT)] += !counter->stop_sent;
 	counter->reason = reason;
 	counter->running = false;
 	note_change(counter, cpu, now);

@@ -58,7 +58,7 @@ struct audit_still {
 	struct perf_actor restarter;
 };
 
-/* What was not sent as steps. Only ever grows. */
+/* What was not sent as steps. It grows, but for a start that comes to nothing. */
 struct audit_tally {
 	__u64 starts, moves;
 	__u64 stops[REASON_COUNT], stopped_ns[REASON_COUNT];
@@ -78,6 +78,7 @@ struct audit_counter {
 	__s32 idx;
 	__u8 reason; /* of the latest stop */
 	bool running, stop_sent, in_error;
+	bool start_summed; /* its latest start is in the tally */
 	bool of_task;
-	__u8 unused[7];
+	__u8 unused[6];
 };

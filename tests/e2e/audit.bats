@@ -42,7 +42,7 @@ setup() { use_run scenes; }
 			| findings_of($name; "multiplexed")
 			| every(by_rival($name) and .severity == "warning"),
 			  (.[0].running_share | near($told.running_ns / $told.enabled_ns; 5))),
-		(told("multiplexed") as $told | row_of("multiplexed")
+		(("multiplexed", "multiplexed_thread") as $name | told($name) as $told | row_of($name)
 			| (.main_reason | equals("rotation")),
 			  (.stopped_ns | within($told.enabled_ns - $told.running_ns; 35)))'
 }
@@ -54,6 +54,7 @@ setup() { use_run scenes; }
 				(.[0].holders | map([.pid, .pinned])
 					| equals([[told($name).rival, told($name).counters]])))),
 		(told("starved").running_ns | equals(0)),
+		(row_of("starved") | [.starts, .stops] | equals([0, 0])),
 		(.findings | map(select(.kind == "starved")) | every(by_rival("starved")),
 			some(.id == told("starved").id), (length | equals(told("starved").counters)))'
 }

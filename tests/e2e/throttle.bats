@@ -7,6 +7,12 @@
 load ../lib/common
 load ../lib/pmu
 
+# perf would look at each of the kernel's modules and symbols, which takes a guest half a minute.
+record() { # ARGUMENT...
+	unshare --mount sh -ec 'mount -t tmpfs none /lib/modules; mount --bind /dev/null /proc/kallsyms
+		exec "$@"' - perf record -q -N -B --no-bpf-event --sample-cpu "$@"
+}
+
 setup_file() {
 	local scenes=(clock ringless napping)
 	! has_pmu || scenes+=(cycles)
@@ -17,8 +23,7 @@ setup_file() {
 	"$WORKLOADS/sampler" clock=1000000 >"$RUN.before"
 	limit_sample_rate 1000
 	workload_run
-	perf record -q -N -B --no-bpf-event --sample-cpu -z -e cpu-clock -c 20000 -o - -- \
-		"$WORKLOADS/toucher" 1500 >"$RUN.data" 2>"$RUN.perf"
+	record -z -e cpu-clock -c 20000 -o - -- "$WORKLOADS/toucher" 1500 >"$RUN.data" 2>"$RUN.perf"
 	trace_stop INT 4
 	workload_end
 	tail -n 1 "$OUT" >"$RUN.summary"

@@ -112,7 +112,9 @@ static void set_stops(json_t *object, const struct audit_tally *tally)
 	for (int reason = 0; reason < REASON_COUNT; reason++) {
 		stops += tally->stops[reason];
 		stopped_ns += tally->stopped_ns[reason];
-		most = tally->stops[reason] > tally->stops[most] ? reason : most;
+		if ((compare(tally->stopped_ns[reason], tally->stopped_ns[most]) ?:
+			     compare(tally->stops[reason], tally->stops[most])) > 0)
+			most = reason;
 		if (tally->stops[reason] || tally->stopped_ns[reason])
 			json_object_set_new(reasons, audit_reason_names[reason],
 					    json_pack("{sIsI}", "stops", tally->stops[reason],
@@ -120,7 +122,7 @@ static void set_stops(json_t *object, const struct audit_tally *tally)
 	}
 	row_set_number(object, "stops", (int64_t)stops);
 	row_set_number(object, "stopped_ns", (int64_t)stopped_ns);
-	row_set_text(object, "main_reason", stops ? audit_reason_names[most] : NULL);
+	row_set_text(object, "main_reason", stops || stopped_ns ? audit_reason_names[most] : NULL);
 	json_object_set_new(object, "reasons", reasons);
 }
 

@@ -236,6 +236,11 @@ static uint64_t enabled_ns(const struct audit_event *event)
 	return since(event->last.enabled_ns, event->first.enabled_ns);
 }
 
+static uint64_t waited_ns(const struct audit_event *event)
+{
+	return since(enabled_ns(event), since(event->last.running_ns, event->first.running_ns));
+}
+
 /*
  * The kernel's own two times give the share that the owner sees. They mislead for an event whose
  * task also runs where it cannot count, so for that the kernel's answers to it are counted.
@@ -267,6 +272,18 @@ static struct audit_row *most_contested(const struct audit_event *event)
 	return most;
 }
 
+/* No hook tells when the wait ends of an event that never gets its counter back. */
+static void add_unseen_wait(struct audit_event *event, struct audit_row *row)
+{
+	uint64_t unseen = waited_ns(event);
+
+	vec_each(each, &event->rows)
+		for (int reason = 0; reason < REASON_COUNT; reason++)
+			if (reason != REASON_THROTTLE && reason != REASON_PERIOD)
+				unseen = since(unseen, (*each)->tally.stopped_ns[reason]);
+	row->tally.stopped_ns[REASON_ROTATION] += unseen;
+}
+
 static void judge_share(const struct audit *audit, struct audit_event *event)
 {
 	double share = running_share(audit, event);
@@ -276,6 +293,8 @@ static void judge_share(const struct audit *audit, struct audit_event *event)
 	if (share < 0 || share >= MULTIPLEXED_BELOW ||
 	    (timed && enabled_ns(event) < MIN_ENABLED_NS))
 		return;
+	if (timed)
+		add_unseen_wait(event, row);
 	vec_push(&row->findings, (struct finding){
 					 .kind = starved ? FOUND_STARVED : FOUND_MULTIPLEXED,
 					 .severity = starved ? SEVERITY_FAULT : SEVERITY_WARNING,
@@ -289,9 +308,6 @@ static void judge_share(const struct audit *audit, struct audit_event *event)
 
 void judge_event(struct audit *audit, struct audit_event *event)
 {
-	uint64_t waited =
-		since(enabled_ns(event), since(event->last.running_ns, event->first.running_ns));
-
 	if (!event->rows.len)
 		audit_row_at(audit, event, event->cpu);
 	judge_share(audit, event);
@@ -300,7 +316,7 @@ void judge_event(struct audit *audit, struct audit_event *event)
 
 		/* No hook sees an event being disabled while it waits for its turn. */
 		if (enabled_ns(event))
-			*rotated_out = MIN(*rotated_out, waited);
+			*rotated_out = MIN(*rotated_out, waited_ns(event));
 		judge_standstill(audit, *row);
 		vec_each(finding, &(*row)->findings)
 			if (finding_is_crowding(finding) && !actor_is_known(&finding->culprit))
