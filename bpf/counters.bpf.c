@@ -13,6 +13,7 @@ struct thread {
 	struct target_mark mark;
 };
 
+#include "lib/counter_times.h"
 #include "lib/target.h"
 #include "slice.h"
 
@@ -28,6 +29,7 @@ const volatile bool per_cpu = false;
  * each.
  */
 const volatile __u64 steady_events = 0, clock_events = 0;
+const volatile bool helper_gives_times = true;
 
 /* The loader's: the period that each CPU enters as it is next asked to settle. 0: stopped. */
 volatile __u16 next_period;
@@ -43,6 +45,7 @@ struct ledger {
 	bool in_use;
 	__u64 known; /* a bit for each of `last` that holds a reading */
 	struct bpf_perf_event_value last[MAX_SHARED_EVENTS];
+	struct counter_times times[MAX_SHARED_EVENTS];
 	struct cgroup_entry scratch;
 };
 
@@ -122,16 +125,19 @@ static __always_inline void wind_back(struct bpf_perf_event_value *now,
 	now->enabled = last->enabled + (elapsed * kept >> FRACTION_BITS);
 }
 
-static __always_inline long read_counter(__u32 index, __u64 time_ns,
+static __always_inline long read_counter(__u32 index, struct ledger *ledger, __u64 time_ns,
 					 struct bpf_perf_event_value *to)
 {
 	__u32 slot = index * cpu_count + bpf_get_smp_processor_id();
+	bool steady = steady_events >> index & 1;
 	long count;
 
-	if (!(steady_events >> index & 1))
+	if (helper_gives_times && !steady)
 		return bpf_perf_event_read_value(&events, slot, to, sizeof(*to));
 	count = (long)(clock_events >> index & 1 ? time_ns : bpf_perf_event_read(&events, slot));
 	*to = (struct bpf_perf_event_value){ count, time_ns, time_ns };
+	if (!helper_gives_times && !steady && count >= 0)
+		to->running = running_time(&ledger->times[index], &events, slot, time_ns);
 	return min(count, 0);
 }
 
@@ -139,7 +145,7 @@ static __always_inline void read_event(__u32 index, struct ledger *ledger, struc
 				       __u64 time_ns, __u64 spared_ns)
 {
 	struct bpf_perf_event_value now, *last = &ledger->last[index];
-	long err = read_counter(index, time_ns, &now);
+	long err = read_counter(index, ledger, time_ns, &now);
 	__u64 bit = 1ULL << index;
 
 	if (err) {
@@ -169,7 +175,7 @@ static __always_inline void read_event(__u32 index, struct ledger *ledger, struc
 __noinline int settle(__u64 spared_ns)
 {
 	struct ledger *ledger = array_at(&ledgers, 0);
-	__u64 time_ns = steady_events ? bpf_ktime_get_ns() : 0;
+	__u64 time_ns = steady_events || !helper_gives_times ? bpf_ktime_get_ns() : 0;
 	struct account *account;
 
 	if (!ledger)

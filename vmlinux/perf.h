@@ -117,3 +117,12 @@ struct bpf_iter__task_file___perf {
 	struct task_struct *task;
 	struct file___perf *file;
 } CORE;
+
+/* A map of perf events, and what each of its slots points to. */
+struct bpf_array___perf {
+	void *ptrs[0];
+} CORE;
+
+struct bpf_event_entry___perf {
+	struct perf_event *event;
+} CORE;

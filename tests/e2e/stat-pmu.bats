@@ -32,8 +32,11 @@ times() { # COUNT EVENT
 		--slurpfile plain "$RUN.plain" --argjson perf "$(perf_count "$RUN.perf" cycles)"
 }
 
-@test "multiplexed counts are scaled to that of a pinned event" {
-	"$BPFPROF" stat -a -e "cycles:D,$(times 12 cycles)" -D 0.5 --format json >"$OUT" 2>"$ERR"
+@test "multiplexed counts are scaled to that of a pinned event, with BPF or without" {
+	local way
+	for way in -a --per-cgroup; do
+		"$BPFPROF" stat $way -e "cycles:D,$(times 12 cycles)" --format json -D 0.5
+	done >"$OUT" 2>"$ERR"
 	assert_jq "$OUT" '.rows | .[0] as $pinned | ($pinned.status | equals("counted")),
 		(.[1:] | every(.status == "scaled"), (total(.running_share) | near(6; 25)),
 			(total(.scaled) / 12 | within($pinned.count; 25)))'

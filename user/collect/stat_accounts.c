@@ -80,6 +80,18 @@ static void find_steady_events(struct counters_bpf *skel, const event_list *even
 	}
 }
 
+/* The call is wrong in any case, but the verifier looks for the helper before it checks that. */
+static bool has_helper(enum bpf_func_id helper)
+{
+	const struct bpf_insn call[] = {
+		{ .code = BPF_JMP | BPF_CALL, .imm = helper },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+
+	return bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", call, ARRAY_SIZE(call),
+			     NULL) != -EINVAL;
+}
+
 static int find_root(struct accounts *accounts, const struct target *target)
 {
 	autoclose int fd = cgroup_open("/", &accounts->root_id);
@@ -104,6 +116,7 @@ int accounts_load(struct accounts *accounts, const struct stat_options *options,
 	accounts->cpus = online_cpus();
 	skel->rodata->account_kind = options->kind;
 	skel->rodata->per_cpu = options->per_cpu;
+	skel->rodata->helper_gives_times = has_helper(BPF_FUNC_perf_event_read_value);
 	size_maps(skel, options);
 	find_steady_events(skel, &options->events);
 	target_configure(target, skel->obj, &skel->rodata->target);
