@@ -147,3 +147,21 @@ check() { # FILTER
 	check '.rows | (total(.count) | within($t.blocks + $t.preemptions; 1)),
 		(map(select(.complete)) | total(.count) | at_least(($t.blocks + $t.preemptions) * 0.99))'
 }
+
+@test "why on chain" {
+	"$BPFPROF" why -o "$OUT" --format json -- "$CASES/chain" 1 2>"$ERR"
+	parse_truth
+	JQ_LIBRARY=why assert_jq "$OUT" 'waiting_in("client_wait")
+		| traced(slept_in("backend_sleep") and (.hops | map(.comm) == ["middle", "backend"]))
+		| between(0.9e9; $truth[0].client_wait)'
+}
+
+# The threads of a case start and end together, but for what it takes the first to get a CPU.
+@test "wall on mutex, runq and disk" {
+	local name
+	for name in mutex runq disk; do
+		"$BPFPROF" wall -o "$OUT" --format json -- "$CASES/$name" 2 "$BATS_TEST_TMPDIR" 2>"$ERR"
+		assert_jq "$OUT" '.duration_ns as $all | .rows | group_by(.tid)
+			| every(total(.ns) | within($all; 3))'
+	done
+}

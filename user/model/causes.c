@@ -13,7 +13,8 @@ struct place_tally {
 	uint64_t ns;
 	uint64_t woken_by_others_ns;
 	uint64_t held_up_ns; /* traced to something that no idle thread waits for */
-	bool accepts;
+	uint64_t traced_ns, timed_out_ns; /* to a thread, and straight to a timer */
+	bool has_holder, accepts;
 	struct seen_thread *threads;
 	uint64_t longest_thread_ns;
 	size_t thread_count;
@@ -135,6 +136,9 @@ static void charge(struct descent *down, uint32_t kind, const char *name, uint64
 	tally->woken_by_others_ns +=
 		down->hop_count || (kind != WAKER_NONE && kind != WAKER_TIMER) ? ns : 0;
 	tally->held_up_ns += down->held_up || streq(name, CAUSE_CPU_LIMIT) ? ns : 0;
+	tally->traced_ns += down->hop_count ? ns : 0;
+	tally->timed_out_ns += !down->hop_count && kind == WAKER_TIMER ? ns : 0;
+	tally->has_holder |= down->hop_count;
 	tally->accepts = is_accepting(down->who->sleeper.kernel);
 	note_thread(tally, down->who->sleeper.tid, ns);
 	tally_of_name(causes, down->sleeper.comm)->ns += ns;
@@ -224,6 +228,30 @@ static bool is_idle(const struct place_tally *tally, uint64_t duration_ns)
 		(double)tally->woken_by_others_ns < (double)tally->ns * (1 - THROUGHOUT));
 }
 
+/*
+ * Who waits for a lock may wake on a timeout and wait again, as PostgreSQL does to look for
+ * deadlocks. That time goes to the holders that were seen there, in proportion.
+ */
+static void blame_holders_for_timeouts(struct causes *causes)
+{
+	for (struct cause *cause = causes->table; cause; cause = cause->hh.next) {
+		struct place_tally *tally = tally_of(causes, &cause->key.sleeper);
+		uint64_t share;
+
+		if (tally->place.kind != WAIT_LOCK)
+			continue;
+		if (!cause->key.hop_count) {
+			if (cause->key.kind == WAKER_TIMER && tally->has_holder)
+				cause->ns = 0;
+			continue;
+		}
+		share = (unsigned __int128)tally->timed_out_ns * cause->ns / tally->traced_ns;
+		tally->timed_out_ns -= share;
+		tally->traced_ns -= cause->ns;
+		cause->ns += share;
+	}
+}
+
 static int largest_first(const void *left, const void *right)
 {
 	const struct cause *a = *(const struct cause *const *)left;
@@ -235,6 +263,7 @@ static int largest_first(const void *left, const void *right)
 void causes_rank(struct causes *causes, uint64_t duration_ns, size_t top)
 {
 	causes->top = top;
+	blame_holders_for_timeouts(causes);
 	for (struct cause *cause = causes->table; cause; cause = cause->hh.next) {
 		struct place_tally *tally = tally_of(causes, &cause->key.sleeper);
 		cause_list *list = is_idle(tally, duration_ns) ? &causes->idle : &causes->ranked;
@@ -242,7 +271,8 @@ void causes_rank(struct causes *causes, uint64_t duration_ns, size_t top)
 		cause->share =
 			(double)cause->ns / (double)tally_of_name(causes, tally->place.comm)->ns;
 		cause->threads = count_threads(tally);
-		vec_push(list, cause);
+		if (cause->ns)
+			vec_push(list, cause);
 	}
 	vec_sort(&causes->ranked, largest_first);
 	vec_sort(&causes->idle, largest_first);

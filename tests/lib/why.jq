@@ -1,0 +1,40 @@
+# Checks on the reports of why and wall. See common.jq.
+
+include "common";
+
+def truth_of($scene; $truth): first($truth[] | select(.scene == $scene));
+def waiting_in($function): .rows | map(select(.function == $function));
+def traced(condition): map(select(condition)) | total(.blocked_ns);
+def slept_in($function): .cause.kind == "timer" and .hops[-1].function == $function;
+def computed_in($function): .cause.kind == "cpu" and .hops[-1].function == $function;
+
+def sound_causes:
+	named("rows are ranked"; .rows | map(-.blocked_ns) | equals(sort)),
+	named("no thread is its own cause"; .rows
+		| every(.comm as $comm | $comm == "pool" or all(.hops[]; .comm != $comm)));
+
+# The part of a scene that has one cause. It was at least `part_ns` long, and is no more than all.
+def part_of($scene): between($scene.part_ns * 0.9; $scene.ns * 1.03);
+
+def relay_traced($truth):
+	truth_of("relay"; $truth) as $t | waiting_in("ask")
+	| named("traced to the sleep"; traced(slept_in("look_it_up"))
+		| between(($t.slept_ns - $t.queued_ns) * 0.9; $t.asked_ns)),
+	named("all is accounted for"; total(.blocked_ns)
+		| between(($t.asked_ns - $t.queued_ns) * 0.95; $t.asked_ns * 1.01)),
+	named("the hops"; .[0].hops
+		| (map(.comm) | equals(["relay-1", "relay-2", "relay-3", "relay-4"])),
+		(map(.pid) | equals($t.pids)),
+		(map(.function) | equals(["pass_on", "pass_on", "pass_on", "look_it_up"])),
+		(map(.wait_kind) | equals(["network", "network", "pipe", "sleep"])));
+
+def time_of($tid; states): .rows | map(select(.tid == $tid and (.state | IN(states)))) | total(.ns);
+
+# `slack` is what a thread may spend between its last look at the clock and its end.
+def lives_add_up($truth; $percent; $slack):
+	def near($want; $life): . - $want | between(-$life * $percent / 100; $life * $percent / 100 + $slack);
+	($truth | length | equals(5)), ($truth[] as $t
+		| named("life of \($t.tid)"; time_of($t.tid; "running", "runnable", "blocked")
+			| near($t.life_ns; $t.life_ns)),
+		named("running \($t.tid)"; time_of($t.tid; "running") | near($t.cpu_ns; $t.life_ns)),
+		named("runnable \($t.tid)"; time_of($t.tid; "runnable") | near($t.runq_ns; $t.life_ns)));
