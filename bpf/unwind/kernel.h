@@ -321,7 +321,7 @@ __noinline int check_memo(struct kernel_scratch *scratch, __u64 remembered, long
 {
 	struct memo_check check = { scratch, remembered, 0 };
 
-	if (!scratch)
+	if (!stacks.self_check || !scratch)
 		return 0;
 	identify_kernel_stack(scratch, size, false);
 	if (scratch->stack.id != remembered)

@@ -5,6 +5,9 @@
  * time for which the wakee was blocked is laid over the waker's memory. The wait that covers most
  * of it becomes the next link, and hands on its own chain in proportion. So nothing is ever walked,
  * and the cost follows the length of the chain.
+ *
+ * Older verifiers go through a global function even if only dead code calls it. So each looks at
+ * `waits.hops` first.
  */
 #pragma once
 
@@ -106,7 +109,7 @@ __noinline int divide_wait(struct past_wait *wait, struct history *waker)
 	struct span span;
 	__u32 best = 0;
 
-	if (!wait || !waker)
+	if (!waits.hops || !wait || !waker)
 		return 0;
 	span = (struct span){ wait->to - wait->explained_ns, wait->to };
 	next = span.to;
@@ -142,7 +145,7 @@ __noinline int extend_chain(struct past_wait *wait, const struct past_wait *caus
 	const struct link *link;
 	__u64 covered, left, woken_at;
 
-	if (!wait || !cause)
+	if (!waits.hops || !wait || !cause)
 		return 0;
 	left = covered = wait->explained_ns - sum_of_parts(&wait->chain.hops[0]);
 	link = &cause->link;
@@ -185,7 +188,7 @@ __noinline int explain_wait(struct thread *thread, struct history *own, struct h
 	__u64 since, now;
 	__u32 age;
 
-	if (!thread || !own)
+	if (!waits.hops || !thread || !own)
 		return 0;
 	wait = wait_of_age(own, 0);
 	since = *(volatile __u64 *)&thread->since;
@@ -259,7 +262,7 @@ __noinline int remember_wait(struct history *history, const struct thread *threa
 	struct past_wait *wait, *latest;
 	__u32 order;
 
-	if (!history || !thread || !total)
+	if (!waits.hops || !history || !thread || !total)
 		return 0;
 	order = history->order ^ FIRST_ORDER;
 	wait = wait_of_age(history, 0);

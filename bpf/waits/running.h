@@ -37,7 +37,7 @@ __noinline int count_run(const struct sleeper *sleeper, __u64 since, __u64 now)
 {
 	struct wait_record *record = array_at(&wait_scratches, 0);
 
-	if (!sleeper || !record)
+	if (!waits.wall || !sleeper || !record)
 		return 0;
 	record->total.sleeper = *sleeper;
 	if (describe_run(record, since, now))

@@ -1,4 +1,4 @@
-"""What offwake costs: CPU for each context switch, time to start, and memory.
+"""What offwake, why and wall cost: CPU for each context switch, time to start, and memory.
 
 The cost of a switch is the CPU time of a workload that does nothing else, which includes the BPF
 programs that run on its behalf, plus the tracers' own meanwhile, less the same untraced. The peers
@@ -20,6 +20,7 @@ from harness import (BPFPROF, Figures, best_of, cpu_ns, free_port, map_bytes, pe
 
 MB = 1e6
 CROWD = 1000
+PEERS = "offcputime + wakeuptime"
 
 # Attaches tracers to a process, until the stack is closed, and returns their pids.
 Attach = Callable[[ExitStack, int], list[int]]
@@ -29,8 +30,8 @@ def nothing(stack: ExitStack, pid: int) -> list[int]:
     return []
 
 
-def offwake(stack: ExitStack, pid: int) -> list[int]:
-    return [stack.enter_context(tracer([BPFPROF, "offwake", "-p", pid])).pid]
+def ours(command: str, binary: str = BPFPROF) -> Attach:
+    return lambda stack, pid: [stack.enter_context(tracer([binary, command, "-p", pid])).pid]
 
 
 def peers(stack: ExitStack, pid: int) -> list[int]:
@@ -52,29 +53,33 @@ def ns_per_switch(attach: Attach, trips: int, paths: int) -> float:
     return float((truth["cpu_ns"] + in_tracers) / truth["switches"])
 
 
-def added_ns(ours: Attach, theirs: Attach, paths: int,
-             options: argparse.Namespace) -> tuple[float, float, float]:
-    """The cost of an untraced switch, and what each side adds to it."""
-    best = best_of({name: partial(ns_per_switch, attach, options.trips, paths) for name, attach in
-                    (("none", nothing), ("ours", ours), ("theirs", theirs))}, options.rounds)
-    return best["none"], best["ours"] - best["none"], best["theirs"] - best["none"]
+def added_ns(figures: Figures, title: str, contenders: dict[str, Attach], paths: int,
+             options: argparse.Namespace) -> dict[str, float]:
+    """What each contender adds to a switch."""
+    best = best_of({name: partial(ns_per_switch, attach, options.trips, paths)
+                    for name, attach in {"": nothing, **contenders}.items()}, options.rounds)
+    figures.add(f"{title}: a switch, with no tracer", best[""], "ns")
+    for name in contenders:
+        figures.add(f"{title}: added by {name}", best[name] - best[""], "ns")
+    return {name: best[name] - best[""] for name in contenders}
 
 
 def switches(figures: Figures, options: argparse.Namespace) -> None:
-    for paths, title in ((1, "one call path"), (64, "64 call paths")):
-        base, ours, theirs = added_ns(offwake, peers, paths, options)
-        figures.add(f"{title}: a switch, untraced", base, "ns")
-        figures.add(f"{title}: added by offcputime + wakeuptime", theirs, "ns")
-        figures.add(f"{title}: added by offwake", ours, "ns")
-        figures.add(f"{title}: offwake's share of the peers' cost", ours / theirs, at_most=0.5,
-                    digits=2)
+    contenders = {PEERS: peers, **{name: ours(name) for name in ("offwake", "why", "wall")}}
+    if options.before:
+        contenders["the other offwake"] = ours("offwake", options.before)
+    for paths, title, target in ((1, "one call path", 0.5), (64, "64 call paths", 0.33)):
+        added = added_ns(figures, title, contenders, paths, options)
+        figures.add(f"{title}: offwake's share of the peers' cost", added["offwake"] / added[PEERS],
+                    at_most=target, digits=2)
+        figures.add(f"{title}: why, in times offwake's cost", added["why"] / added["offwake"],
+                    at_most=1.3, digits=2)
 
 
 def bystander(figures: Figures, options: argparse.Namespace) -> None:
-    base, ours, theirs = added_ns(elsewhere(offwake), elsewhere(peers), 1, options)
-    figures.add("untraced process: a switch, with no tracer running", base, "ns")
-    figures.add("untraced process: added by offcputime + wakeuptime", theirs, "ns")
-    figures.add("untraced process: added by offwake", ours, "ns")
+    contenders = {PEERS: peers, "offwake": ours("offwake"), "why": ours("why")}
+    added_ns(figures, "untraced process",
+             {name: elsewhere(attach) for name, attach in contenders.items()}, 1, options)
 
 
 def seconds_to_tracing(*arguments: object) -> float:
@@ -138,6 +143,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=5, help="(default: 5)")
     parser.add_argument("--trips", type=int, default=100_000,
                         help="of two switches each, in a round (default: 100000)")
+    parser.add_argument("--before", metavar="BINARY", help="another build to measure beside this")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()!r}; choose from {', '.join(parts)}")
