@@ -38,7 +38,7 @@ static __always_inline int on_throttle(__u64 address, __u64 enable)
 ON_ENTRY(throttle, on_throttle)
 
 SEC("tp_btf/sched_switch")
-int on_switch(void *ctx)
+int BPF_PROG(on_switch)
 {
 	__u64 *wanted = array_at(&switch_wanted, 0);
 	struct throttle_switch *record;

@@ -12,12 +12,14 @@
 #define ON_ENTRY(hook, handler) \
 	SEC("fentry") int fentry_##hook(void *ctx) \
 	{ \
+		METERED; \
 		__u64 arguments[2]; \
 		bpf_probe_read_kernel(arguments, sizeof(arguments), ctx); \
 		return handler(arguments[0], arguments[1]); \
 	} \
 	SEC("kprobe") int kprobe_##hook(struct pt_regs *ctx) \
 	{ \
+		METERED; \
 		return handler(PT_REGS_PARM1(ctx), PT_REGS_PARM2(ctx)); \
 	}
 
@@ -25,9 +27,11 @@
 #define ON_RETURN(hook, handler) \
 	SEC("fexit") int fexit_##hook(void *ctx) \
 	{ \
+		METERED; \
 		return handler(); \
 	} \
 	SEC("kretprobe") int kretprobe_##hook(void *ctx) \
 	{ \
+		METERED; \
 		return handler(); \
 	}

@@ -130,12 +130,22 @@ static int on_record(void *context, void *data, UNUSED size_t size)
 	return 0;
 }
 
+static int refuse(int err)
+{
+	autofree char *why =
+		hook_explain(&throttle_hook, err, "so throttling cannot be watched live");
+
+	return log_unsupported("%s, or read a recording with -i perf.data", why);
+}
+
 static int load(struct throttle_collector *self, const struct run *run)
 {
 	int err = probes_prepare(&self->watch.probes, run->options->btf);
 
 	if (err)
 		return err;
+	if (!hook_is_possible(&throttle_hook))
+		return refuse(-EOPNOTSUPP);
 	self->skel = throttle_bpf__open_opts(&self->watch.probes.open_options);
 	if (!self->skel)
 		return probes_open_failed();
@@ -149,10 +159,8 @@ static int attach(struct throttle_collector *self)
 	int err = hook_attach(&self->watch.probes, &throttle_hook);
 	autofree char *why = NULL;
 
-	if (err) {
-		why = hook_explain(&throttle_hook, err, "so throttling cannot be watched live");
-		return log_unsupported("%s, or read a recording with -i perf.data", why);
-	}
+	if (err)
+		return refuse(err);
 	err = hook_attach(&self->watch.probes, &close_hook);
 	if (err) {
 		why = hook_explain(&close_hook, err, "so events that close have no share lost");

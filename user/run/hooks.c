@@ -71,6 +71,11 @@ static void choose_programs(struct bpf_object *object, const struct hook *hook, 
 	}
 }
 
+bool hook_is_possible(const struct hook *hook)
+{
+	return has_kprobes() || first_traceable(hook);
+}
+
 void hook_prepare(struct bpf_object *object, const struct hook *hook)
 {
 	choose_programs(object, hook, first_traceable(hook), has_kprobes());

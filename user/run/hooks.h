@@ -11,6 +11,8 @@ struct hook {
 	const char *functions[4]; /* ends with NULL */
 };
 
+/* False if attaching is bound to fail, with -EOPNOTSUPP. */
+bool hook_is_possible(const struct hook *hook);
 /* Before loading, for every hook: keeps out the programs that this kernel would refuse. */
 void hook_prepare(struct bpf_object *object, const struct hook *hook);
 /* Instead of that, for a hook that will not be attached. */
