@@ -75,8 +75,9 @@ static void find_steady_events(struct counters_bpf *skel, const event_list *even
 		if (unsteady_groups >> events->at[i].leader & 1)
 			continue;
 		skel->rodata->steady_events |= 1ULL << i;
-		skel->rodata->clock_events |= (uint64_t)perf_event_is_clock(&events->at[i].attr)
-					      << i;
+		/* On a named PMU it may have a counter on only some CPUs. */
+		if (!events->at[i].pmu && perf_event_is_clock(&events->at[i].attr))
+			skel->rodata->clock_events |= 1ULL << i;
 	}
 }
 
