@@ -2,7 +2,6 @@
  * pprof's profile, in gzip. A sample's stack is the sleeper's; its wakers are labels, so that
  * pprof's own sums by function count each wait where it was spent.
  */
-#include <inttypes.h>
 #include <zlib.h>
 
 #include "base/cleanup.h"
@@ -129,25 +128,27 @@ static void add_locations(struct pprof *pprof, Pprof__Sample *sample, const stru
 	}
 }
 
-static void add_label(struct pprof *pprof, struct labels *labels, const char *key, const char *text)
+static Pprof__Label *new_label(struct pprof *pprof, struct labels *labels, const char *key)
 {
 	Pprof__Label *label = &labels->items[labels->count];
 
-	if (!text || !*text)
-		return;
 	*label = (Pprof__Label)PPROF__LABEL__INIT;
 	label->key = string_index(pprof, key);
-	label->str = string_index(pprof, text);
-	labels->list[labels->count++] = label;
+	return labels->list[labels->count++] = label;
 }
 
-/* As text: pprof would scale a number, and show 12345 as a size. */
+static void add_label(struct pprof *pprof, struct labels *labels, const char *key, const char *text)
+{
+	int64_t index = string_index(pprof, text ?: "");
+
+	if (index)
+		new_label(pprof, labels, key)->str = index;
+}
+
 static void add_id_label(struct pprof *pprof, struct labels *labels, const char *key, uint32_t id)
 {
-	char text[16];
-
-	snprintf(text, sizeof(text), "%" PRIu32, id);
-	add_label(pprof, labels, key, id ? text : NULL);
+	if (id)
+		new_label(pprof, labels, key)->num = id;
 }
 
 static void add_waker_labels(struct pprof *pprof, struct labels *labels,

@@ -105,7 +105,7 @@ static void write_legend(FILE *out, const struct profile *profile)
 	while (legend[count].label)
 		count++;
 	while (count--) {
-		x -= 28 + 13 * strlen(legend[count].label) / 2;
+		x -= 34 + 6 * strlen(legend[count].label);
 		fprintf(out,
 			"<rect x=\"%zu\" y=\"20\" width=\"12\" height=\"12\" rx=\"2\" "
 			"fill=\"#%06" PRIx32 "\"/><text x=\"%zu\" y=\"30\">%s</text>\n",

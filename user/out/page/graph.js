@@ -1,5 +1,3 @@
-/* exported Graph */
-
 const ROW_HEIGHT = 18, PADDING = 4, LEAST_WIDTH = 0.25;
 // A canvas can only be so high, and a stack may have thousands of frames.
 const MOST_ROWS = 400, MOST_ROWS_ABOVE = 100;

@@ -1,5 +1,4 @@
 "use strict";
-/* exported Tree, KIND, SIDE */
 
 // As enum step_kind and enum flame_side.
 const KIND = {thread: 0, user: 1, kernel: 2, border: 3, state: 4, count: 5};

@@ -1,0 +1,46 @@
+/* Writes a timeline of made-up waits to stdout: the cases that a kernel cannot be asked for. */
+#include "out/timeline.h"
+
+static struct pool pool;
+
+static struct party party(const char *name, uint32_t pid, uint32_t tid, const char *function)
+{
+	const char *frames[] = { function, "main" };
+
+	return (struct party){ name, stack_intern(&pool, frames, NULL, function ? 2 : 0),
+			       stack_intern(&pool, NULL, NULL, 0), pid, tid };
+}
+
+static const struct wait_identity *wait_of(struct party sleeper, enum waker_kind kind,
+					   struct party waker)
+{
+	struct wait_identity who = { .sleeper = sleeper, .waker = waker, .waker_kind = kind };
+
+	return intern_bytes(&pool, &who, sizeof(who));
+}
+
+int main(void)
+{
+	struct party reader = party("reader", 10, 11, "receive"),
+		     writer = party("app", 10, 10, "send");
+	struct party timer = party("timer", 0, 0, NULL), nobody = party("none", 0, 0, NULL);
+	struct party stranger = party("a\n\xff", 0, 0, "x\ny");
+	struct timeline *timeline = timeline_new(stdout);
+
+	timeline_show_running(timeline);
+	timeline_thread_begins(timeline, &reader, 100);
+	timeline_add_wait(timeline, wait_of(reader, WAKER_TASK, writer), 200, 300, 350);
+	timeline_add_wait(timeline, wait_of(reader, WAKER_PREEMPTED, nobody), 400, 400, 450);
+	/* Two CPUs' clocks may disagree, so this one begins before the last has ended. */
+	timeline_add_wait(timeline, wait_of(reader, WAKER_TIMER, timer), 440, 500, 500);
+	timeline_waits_lost(timeline);
+	timeline_add_wait(timeline, wait_of(reader, WAKER_NONE, nobody), 600, 700, 700);
+	timeline_thread_ends(timeline, &reader, 800);
+	/* Two threads of one name, outside the pid namespace. */
+	timeline_add_wait(timeline, wait_of(stranger, WAKER_NONE, nobody), 100, 300, 300);
+	timeline_add_wait(timeline, wait_of(stranger, WAKER_NONE, nobody), 200, 400, 400);
+	timeline_add_wait(timeline, wait_of(stranger, WAKER_NONE, nobody), 500, 600, 600);
+	timeline_free(timeline);
+	pool_free(&pool);
+	return 0;
+}
