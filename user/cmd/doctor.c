@@ -1,3 +1,7 @@
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "cmd/command.h"
@@ -20,27 +24,78 @@ static const char *split_remedy(char *message)
 	return border + 2;
 }
 
-static void examine(const struct command *command, const struct run_options *options,
-		    struct table *table, struct report *report)
-{
-	json_t *row = table_add_row(table);
+/* Lies in memory that is shared with the process that fills it. */
+struct finding {
 	struct captured_log said;
-	const char *remedy;
-	char *reason;
 	int err;
+	bool done;
+};
 
-	log_capture(&said);
-	err = command->probe(options);
+static void examine(const struct command *command, const struct run_options *options,
+		    struct finding *finding)
+{
+	log_capture(&finding->said);
+	finding->err = command->probe(options);
 	log_capture(NULL);
-	reason = err ? said.error : said.warning;
-	remedy = split_remedy(reason);
-	row_set_text(row, "feature", command->name);
-	row_set_text(row, "status", err ? "unavailable" : *reason ? "limited" : "ok");
+	finding->done = true;
+}
+
+/* Side by side, as most of the time goes to the verifier, and to waiting for programs to detach. */
+static void examine_all(const struct run_options *options, struct finding *findings)
+{
+	signal(SIGCHLD, SIG_DFL);
+	for (size_t i = 0; commands[i]; i++) {
+		pid_t child;
+
+		if (!commands[i]->probe)
+			continue;
+		child = log_is_verbose() ? -1 : fork();
+		if (child <= 0)
+			examine(commands[i], options, &findings[i]);
+		if (child == 0)
+			_exit(0);
+	}
+	while (wait(NULL) > 0)
+		continue;
+}
+
+static void add_row(const char *command, struct finding *finding, struct table *table,
+		    struct report *report)
+{
+	char killed[] = "its probe was killed; run doctor -v to see how far it gets";
+	char *reason = !finding->done ? killed :
+		       finding->err   ? finding->said.error :
+					finding->said.warning;
+	bool failed = finding->err || !finding->done;
+	const char *remedy = split_remedy(reason);
+	json_t *row = table_add_row(table);
+
+	row_set_text(row, "feature", command);
+	row_set_text(row, "status", failed ? "unavailable" : *reason ? "limited" : "ok");
 	row_set_text(row, "reason", reason);
 	row_set_text(row, "remedy", remedy);
 	if (*remedy)
-		report_add_remark(report, xasprintf("For %s: %s.", command->name, remedy));
-	report->fault |= err != 0;
+		report_add_remark(report, xasprintf("For %s: %s.", command, remedy));
+	report->fault |= failed;
+}
+
+static void fill_report(const struct run_options *options, struct report *report)
+{
+	struct table *table = report_add_table(report, "rows", NULL, columns);
+	struct finding *findings;
+	size_t count = 0;
+
+	while (commands[count])
+		count++;
+	findings = mmap(NULL, count * sizeof(*findings), PROT_READ | PROT_WRITE,
+			MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (findings == MAP_FAILED)
+		out_of_memory();
+	examine_all(options, findings);
+	for (size_t i = 0; i < count; i++)
+		if (commands[i]->probe)
+			add_row(commands[i]->name, &findings[i], table, report);
+	munmap(findings, count * sizeof(*findings));
 }
 
 static int doctor_main(int argc, char **argv)
@@ -56,7 +111,6 @@ static int doctor_main(int argc, char **argv)
 	cleanup_with(options_free) struct run_options options = {};
 	cleanup_with(output_close) struct output output = {};
 	cleanup_with(report_free) struct report report = {};
-	struct table *table;
 	int err;
 
 	err = options_parse(&line, argc, argv, &options, NULL);
@@ -64,10 +118,7 @@ static int doctor_main(int argc, char **argv)
 	if (err)
 		return err;
 	report_init(&report, line.name, now_ns(), 0);
-	table = report_add_table(&report, "rows", NULL, columns);
-	for (const struct command *const *command = commands; *command; command++)
-		if ((*command)->probe)
-			examine(*command, &options, table, &report);
+	fill_report(&options, &report);
 	report.end_ns = now_ns();
 	return output_report(&output, &report) ?: output_finish(&output, options.strict);
 }
