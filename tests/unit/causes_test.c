@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "collect/wait_rows.h"
-#include "model/own_code.h"
+#include "model/site.h"
 #include "out/sentence.h"
 
 static struct pool pool;

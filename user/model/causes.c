@@ -1,7 +1,7 @@
 #include "model/causes.h"
 
 #include "base/util.h"
-#include "model/own_code.h"
+#include "model/site.h"
 
 /* So many threads must wait in one place at a time, on average, to pass for a pool. */
 #define POOL_WAITERS 1.5

@@ -4,9 +4,15 @@
 
 /* clang-format off */
 static const char *const runtime_prefixes[] = {
-	"__", "_IO_", "_dl_", "[", "futex_", "lll_", "pthread_", "sem_", "new_sem_", "do_futex_",
+	"__", "_start", "_IO_", "_dl_", "[", "futex_", "lll_", "pthread_", "sem_", "new_sem_", "do_futex_",
 	"epoll_", "clock_nanosleep", "new_do_write", "libc.so", "libc-", "libpthread", "ld-linux",
-	"std::", "core::", "<std::", "runtime.", "runtime/", "syscall.", "internal/", "sync.", NULL,
+	"std::", "core::", "<std::", "runtime.", "runtime/", "syscall.", "internal/", "sync.",
+	"time.Sleep", NULL,
+};
+
+static const char *const runtime_files[] = {
+	"libc.so", "libc-", "libpthread", "ld-", "libstdc++", "libc++", "libgcc_s", "libstd-",
+	"[vdso]", NULL,
 };
 
 static const char *const libc_calls[] = {
@@ -42,13 +48,43 @@ static bool is_libc_call(const char *name)
 	return false;
 }
 
+/* By its file where that is known, and by its name, for code that is linked statically. */
+static bool is_runtime(const struct stack *stack, size_t frame)
+{
+	const struct code_file *file = stack->places ? stack->places[frame].file : NULL;
+
+	return (file && has_prefix_of(basename(file->path), runtime_files)) ||
+	       has_prefix_of(stack->frames[frame], runtime_prefixes) ||
+	       is_libc_call(stack->frames[frame]);
+}
+
+const char *own_function(const struct stack *user)
+{
+	const char *called = NULL;
+	bool left_runtime = false;
+
+	for (size_t i = 0; i < user->depth; i++) {
+		const char *name = user->frames[i];
+		bool runtime = is_runtime(user, i);
+
+		left_runtime |= !runtime;
+		if (name[0] == '[' || strstr(name, "+0x") ||
+		    (user->places && user->places[i].inlined))
+			continue;
+		if (!runtime)
+			return name;
+		if (!left_runtime)
+			called = name;
+	}
+	return left_runtime ? called : NULL;
+}
+
 const char *site_of(const struct party *party)
 {
 	const struct stack *user = party->user, *kernel = party->kernel;
 
 	for (size_t i = 0; i < user->depth; i++)
-		if (!has_prefix_of(user->frames[i], runtime_prefixes) &&
-		    !is_libc_call(user->frames[i]))
+		if (!is_runtime(user, i))
 			return user->frames[i];
 	if (user->depth)
 		return user->frames[0];

@@ -8,3 +8,9 @@
  * that the innermost user frame, or the kernel's outside the scheduler. "" without any frame.
  */
 const char *site_of(const struct party *party);
+
+/*
+ * For a sentence: the innermost function that has a name and is neither inlined nor of a runtime.
+ * Failing that, the runtime's function that was called from outside. NULL if there is neither.
+ */
+const char *own_function(const struct stack *user);

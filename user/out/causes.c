@@ -14,6 +14,14 @@
 #define NEGLIGIBLE 50
 #define SEARCHED 1000
 
+/* Whether the kernel stack may say more than the kind does. */
+static bool is_kernels_doing(const struct standpoint *point, const struct stack *kernel)
+{
+	static const struct stack none = {};
+
+	return point->kind == WAIT_OTHER || holds_up(wait_kind_at(&none, kernel));
+}
+
 static void write_standpoint(const struct output *output, const struct standpoint *point,
 			     uint32_t pid, const struct stack *kernel, const char *colour)
 {
@@ -24,7 +32,7 @@ static void write_standpoint(const struct output *output, const struct standpoin
 	fprintf(out, "%s  pid %" PRIu32 ", %s\n", style(output, STYLE_PLAIN), pid,
 		point->waited ? wait_kind_name(point->kind) : "at the wakeup");
 	text_write_stack(output, "user", point->user, colour);
-	if (kernel && (!point->user->depth || point->kind == WAIT_OTHER || holds_up(point->kind)))
+	if (kernel && (!point->user->depth || is_kernels_doing(point, kernel)))
 		text_write_stack(output, "kernel", kernel, STYLE_DIM);
 }
 
@@ -116,18 +124,19 @@ static void write_ranking(const struct output *output, const cause_list *list, s
 void text_write_causes(const struct output *output, const struct report *report)
 {
 	const struct causes *causes = report->causes;
+	uint64_t waited_ns = sum_from(&causes->ranked, 0), idle_ns = sum_from(&causes->idle, 0);
 	FILE *out = output->file.stream;
 
 	fprintf(out, "In %s, threads waited %s",
 		format_duration(report->end_ns - report->start_ns).text,
-		format_duration(sum_from(&causes->ranked, 0)).text);
+		format_duration(waited_ns).text);
 	if (causes->idle.len)
-		fprintf(out, ", and were idle for %s more",
-			format_duration(sum_from(&causes->idle, 0)).text);
+		fprintf(out, ", and were idle for %s more", format_duration(idle_ns).text);
 	fputs(".\nShares are of all that the threads of one name waited.\n", out);
 	write_ranking(output, &causes->ranked, causes->top, false);
-	if (causes->idle.len)
-		fputs("\nProbably only waiting for work:\n", out);
+	if (!idle_ns || (!causes->top && idle_ns < waited_ns / NEGLIGIBLE))
+		return;
+	fputs("\nProbably only waiting for work:\n", out);
 	write_ranking(output, &causes->idle, causes->top, true);
 }
 
