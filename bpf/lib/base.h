@@ -16,6 +16,9 @@
 
 #define PAGE_SIZE_MIN 4096
 
+/* For a counter that CPUs write, so that they do not evict the settings that all of them read. */
+#define WRITTEN_BY_ALL SEC(".data.counters")
+
 #define min(a, b) ((a) < (b) ? (a) : (b))
 #define max(a, b) ((a) > (b) ? (a) : (b))
 

@@ -31,7 +31,7 @@ struct {
  */
 __u32 generation;
 
-__u64 stack_count;
+__u64 stack_count WRITTEN_BY_ALL;
 __u64 self_checks;
 __u64 disagreement[2]; /* the last: by the caches, and afresh */
 

@@ -3,7 +3,7 @@
 
 #include "waits/thread.h"
 
-__u64 rows_added;
+__u64 rows_added WRITTEN_BY_ALL;
 
 /*
  * A row belongs to one thread, so one CPU at a time adds to it and no atomics are needed. The

@@ -32,7 +32,7 @@ enum {
 	{ "unwind", KEY_UNWIND, "HOW", 0, "auto, fp (frame pointers), copy (in the loader)", 2 }, \
 	{ "debug-dir", KEY_DEBUG_DIR, "DIR", 0, "Look for debug files there too", 2 }, \
 	{ "symfs", KEY_SYMFS, "DIR", 0, "Look for programs and libraries under there", 2 }, \
-	{ "stack-storage-size", KEY_STORAGE, "N", 0, "Distinct stacks, and rows (32768)", 2 }, \
+	{ "stack-storage-size", KEY_STORAGE, "N", 0, "Distinct stacks, and rows (32768 or more)", 2 }, \
 	{ "self-check", KEY_SELF_CHECK, NULL, OPTION_HIDDEN, NULL, 2 }
 
 #define PROFILE_OPTIONS \

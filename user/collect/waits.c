@@ -1,5 +1,7 @@
 #include "collect/waits.h"
 
+#include <sys/sysinfo.h>
+
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "collect/cpu_sampler.h"
@@ -11,6 +13,8 @@
 #include "sys/perf_event.h"
 #include "waits.skel.h"
 
+#define LEAST_STACK_STORAGE 32768
+#define STACK_STORAGE_PER_CPU 1024
 #define PRELOAD_BYTES (8U << 20)
 /* So that a flood cannot hold off signals and deadlines. */
 #define WORK_PER_POLL_NS (20 * NS_PER_MS)
@@ -74,7 +78,7 @@ struct waits_settings waits_defaults(void)
 			    .kernel_threads = true,
 			    .user_stacks = true,
 			    .kernel_stacks = true },
-		.stacks.storage = DEFAULT_STACK_STORAGE,
+		.stacks.storage = MAX(LEAST_STACK_STORAGE, STACK_STORAGE_PER_CPU * get_nprocs_conf()),
 		.sample_hz = DEFAULT_SAMPLE_HZ,
 	};
 }
@@ -143,7 +147,7 @@ static int connect_parts(struct waits *self, struct run *run)
 				      .peek = &skel->bss->peek,
 				      .rules = skel->bss->unwind_rules,
 				      .boundaries = skel->bss->boundaries,
-				      .stack_count = &skel->bss->stack_count,
+				      .stack_count = &skel->data_counters->stack_count,
 				      .self_checks = &skel->bss->self_checks,
 				      .disagreement = skel->bss->disagreement,
 				      .generation = &skel->bss->generation,
@@ -275,7 +279,7 @@ static int drain(struct waits *self, uint64_t epoch)
 static int waits_poll(struct collector *collector, struct run *run)
 {
 	struct waits *self = (struct waits *)collector;
-	uint64_t rows = self->skel->bss->rows_added - self->feed.rows_drained;
+	uint64_t rows = self->skel->data_counters->rows_added - self->feed.rows_drained;
 
 	run->busy = !spool_work(&self->spool, WORK_PER_POLL_NS);
 	if (rows > bpf_map__max_entries(self->skel->maps.totals) / 2)

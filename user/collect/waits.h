@@ -5,7 +5,6 @@
 #include "collect/stacks/stacks.h"
 #include "run/run.h"
 
-#define DEFAULT_STACK_STORAGE 32768
 #define DEFAULT_SAMPLE_HZ 499
 
 /* What a report holds. */

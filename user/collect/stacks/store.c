@@ -18,6 +18,12 @@ struct stored_stack {
 	struct frame frames[];
 };
 
+struct named_frame {
+	struct frame frame;
+	const struct stack *functions;
+	UT_hash_handle hh;
+};
+
 static const struct stack *make_stack(struct stack_store *store, const char *const *names,
 				      size_t depth)
 {
@@ -178,6 +184,7 @@ void store_forget_unused(struct stack_store *store)
 {
 	hash_sweep(store->table, used, free);
 	store->count = HASH_COUNT(store->table);
+	hash_free(store->frames, free);
 	pool_free(&store->pool);
 	for (struct stored_stack *stored = store->table; stored; stored = stored->hh.next) {
 		stored->named = NULL;
@@ -190,7 +197,43 @@ void store_forget_unused(struct stack_store *store)
 void store_free(struct stack_store *store)
 {
 	hash_free(store->table, free);
+	hash_free(store->frames, free);
 	pool_free(&store->pool);
+}
+
+static const struct stack *look_up_frame(struct stack_store *store, struct frame frame)
+{
+	VEC(struct code_place) places = {};
+	const struct stack *stack;
+	name_list names = {};
+
+	images_name(store->images, frame, &store->pool, &names);
+	while (store->places && places.len < names.len) {
+		struct code_place place = images_place(store->images, frame, &store->pool);
+
+		place.inlined = places.len + 1 < names.len;
+		vec_push(&places, place);
+	}
+	stack = stack_intern(&store->pool, names.at, places.at, names.len);
+	vec_free(&places);
+	vec_free(&names);
+	return stack;
+}
+
+/* The functions at one frame: more than one where some are inlined. JIT code may be renamed. */
+static const struct stack *name_frame(struct stack_store *store, struct frame frame)
+{
+	struct named_frame *known = hash_find(store->frames, &frame);
+
+	if (frame.image & IMAGE_ANONYMOUS)
+		return look_up_frame(store, frame);
+	if (!known) {
+		known = xnew(struct named_frame);
+		known->frame = frame;
+		known->functions = look_up_frame(store, frame);
+		hash_add(store->frames, frame, known);
+	}
+	return known->functions;
 }
 
 static const struct stack *name_user_stack(struct stack_store *store,
@@ -201,13 +244,12 @@ static const struct stack *name_user_stack(struct stack_store *store,
 	name_list names = {};
 
 	for (size_t i = 0; i < stored->depth; i++) {
-		images_name(store->images, stored->frames[i], &store->pool, &names);
-		while (store->places && places.len < names.len) {
-			struct code_place place =
-				images_place(store->images, stored->frames[i], &store->pool);
+		const struct stack *functions = name_frame(store, stored->frames[i]);
 
-			place.inlined = places.len + 1 < names.len;
-			vec_push(&places, place);
+		for (size_t j = 0; j < functions->depth; j++) {
+			vec_push(&names, functions->frames[j]);
+			if (functions->places)
+				vec_push(&places, functions->places[j]);
 		}
 	}
 	if (stored->end != WALK_COMPLETE) {

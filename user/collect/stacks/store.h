@@ -12,6 +12,7 @@ struct stack_store {
 	size_t limit;
 	bool places; /* give stacks their places, and so tell them apart by call site too */
 	struct stored_stack *table;
+	struct named_frame *frames;
 	size_t count;
 	uint64_t not_found;
 	struct pool pool;

@@ -1,0 +1,147 @@
+"""What tracing costs real servers: throughput and p99 of redis-benchmark and pgbench.
+
+Each tracer follows the one process that serves the load, and takes what stacks it can of its waits
+and wakers. All take turns on one server, and the median round of each counts.
+"""
+import argparse
+import csv
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+from harness import (BPFPROF, REPO, Figures, descriptors, free_port, redis, require, running, tracer,
+                     wait_until)
+
+sys.path.append(str(REPO / "scripts"))
+from lib.realprograms.programs import newest_child, postgres  # noqa: E402
+
+UNTRACED = "untraced"
+BPFTRACE = """
+tracepoint:sched:sched_switch {
+    if (args->prev_pid == $1) { @since = nsecs; @kernel = kstack; @user = ustack; }
+    if (args->next_pid == $1 && @since) { @off[@kernel, @user] = sum(nsecs - @since); }
+}
+tracepoint:sched:sched_waking /args->pid == $1/ { @wakers[comm, kstack, ustack] = count(); }
+"""
+
+Attach = Callable[[ExitStack, int], None]
+# Requests a second, and the 99th percentile of their latency in microseconds.
+Result = tuple[float, float]
+
+
+def offwake(stack: ExitStack, pid: int) -> None:
+    stack.enter_context(tracer([BPFPROF, "offwake", "-p", pid]))
+
+
+def bcc(stack: ExitStack, pid: int) -> None:
+    for tool, links in ("offcputime", 1), ("wakeuptime", 2):
+        stack.enter_context(tracer([require(tool, "libbpf-tools"), "-p", pid], links))
+
+
+def await_perf_events(process: "subprocess.Popen[str]", count: int) -> None:
+    def opened() -> bool:
+        if process.poll() is not None:
+            sys.exit(f"{process.args!r} ended before it was tracing")
+        links = Path(f"/proc/{process.pid}/fd").iterdir()
+        return sum("perf_event" in str(link.resolve()) for link in links) >= count
+
+    wait_until(opened, "perf events to be opened")
+
+
+def bpftrace(stack: ExitStack, pid: int) -> None:
+    command = [require("bpftrace", "bpftrace"), "-e", BPFTRACE, pid]
+    process = stack.enter_context(running(command, stdout=subprocess.DEVNULL))
+    wait_until(lambda: sum("prog_type" in fd for fd in descriptors(process.pid)) >= 2
+               or process.poll() is not None, "bpftrace")
+    await_perf_events(process, 4)
+
+
+def perf(stack: ExitStack, pid: int) -> None:
+    directory = stack.enter_context(tempfile.TemporaryDirectory())
+    command = [require("perf", "linux-perf"), "record", "-q", "-e", "sched:sched_switch",
+               "--call-graph", "dwarf", "-o", f"{directory}/perf.data", "-p", pid]
+    await_perf_events(stack.enter_context(running(command)), 1)
+    wait_until(lambda: Path(directory, "perf.data").stat().st_size, "perf's header")
+
+
+TRACERS: dict[str, Attach] = {
+    UNTRACED: lambda stack, pid: None,
+    "bpfprof offwake": offwake,
+    "offcputime + wakeuptime": bcc,
+    "bpftrace": bpftrace,
+    "perf record, DWARF": perf,
+}
+
+
+def load_redis(pid: int, port: int, attach: Attach, seconds: int) -> Result:
+    with ExitStack() as stack:
+        attach(stack, pid)
+        output = subprocess.check_output(
+            [require("redis-benchmark", "redis-tools"), "-h", "127.0.0.1", "-p", str(port),
+             "-c", "1", "-n", str(20_000 * seconds), "-t", "set", "--csv"], text=True)
+    row, = csv.DictReader(output.splitlines())
+    return float(row["rps"]), 1000 * float(row["p99_latency_ms"])
+
+
+def load_postgres(pid: int, pgbench: list[str], attach: Attach, seconds: int) -> Result:
+    """One connection sleeps in \\shell until its backend is traced, and then makes selects."""
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        home = Path(name)
+        (home / "script").write_text(
+            f"\\if :held\n\\shell touch {home}/ready; until [ -e {home}/go ]; do sleep 0.01; done\n"
+            "\\set held 0\n\\endif\n\\set id random(1, 100000)\n"
+            "SELECT abalance FROM pgbench_accounts WHERE aid = :id;\n")
+        client = stack.enter_context(running(
+            [*pgbench, "-n", "-D", "held=1", "-f", "script", "-t", 10_000 * seconds, "--log",
+             "postgres"], cwd=home, stdout=subprocess.DEVNULL))
+        wait_until((home / "ready").exists, "pgbench")
+        attach(stack, newest_child(pid))
+        (home / "go").touch()
+        if client.wait():
+            sys.exit("pgbench failed")
+        log, = home.glob("pgbench_log.*")
+        times = sorted(int(line.split()[2]) for line in log.read_text().splitlines()[1:])
+    return len(times) / sum(times) * 1e6, times[len(times) * 99 // 100]
+
+
+def compare(figures: Figures, title: str, load: Callable[[Attach], Result], rounds: int) -> None:
+    names = list(TRACERS)
+    results: dict[str, list[Result]] = {name: [] for name in names}
+    for turn in range(rounds):
+        for name in names[turn % len(names):] + names[:turn % len(names)]:
+            results[name].append(load(TRACERS[name]))
+    rates = {name: median(rate for rate, _ in results[name]) for name in names}
+    for name in names:
+        figures.add(f"{title}, {name}: throughput", rates[name], "/s")
+        figures.add(f"{title}, {name}: p99", median(p99 for _, p99 in results[name]), "us")
+    best_peer = max(rates[name] for name in names[2:])
+    figures.add(f"{title}: the best peer's throughput over bpfprof's", best_peer / rates[names[1]],
+                at_most=1, digits=2)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/bench servers", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5, help="(default: 5)")
+    parser.add_argument("--seconds", type=int, default=2, help="of a round, roughly (default: 2)")
+    options = parser.parse_args()
+    if min(options.rounds, options.seconds) < 1:
+        parser.error("--rounds and --seconds must be at least 1")
+
+    figures, port = Figures(), free_port()
+    with redis(port) as pid:
+        compare(figures, "redis", lambda attach: load_redis(pid, port, attach, options.seconds),
+                options.rounds)
+    with postgres() as server:
+        pgbench = [str(word) for word in server.load[:server.load.index("-n")]]
+        compare(figures, "PostgreSQL",
+                lambda attach: load_postgres(server.pid, pgbench, attach, options.seconds),
+                options.rounds)
+    return figures.exit_status()
+
+
+if __name__ == "__main__":
+    sys.exit(main())
