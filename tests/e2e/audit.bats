@@ -11,6 +11,8 @@ setup_file() {
 	use_run scenes
 	limit_sample_rate 1000
 	workload_start "$WORKLOADS/contend" quiet multiplex evict move churn starve stick
+	# Away from the scenes, as the kernel skips a kprobe that interrupts a look into a map.
+	local TRACE_PREFIX=(taskset -c 1)
 	trace_start pmu-sched-audit --format json --strict --save "$RUN.saved"
 	workload_run
 	"$WORKLOADS/sampler" cycles >>"$TRUTH"

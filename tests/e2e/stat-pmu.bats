@@ -59,6 +59,7 @@ times() { # COUNT EVENT
 }
 
 @test "libpfm4's names and tracepoints count" {
+	[[ $TEST_PLACE == *-6.1 ]] || skip "the same on every kernel"
 	"$BPFPROF" stat --format json -o "$OUT" \
 		-e perf::PERF_COUNT_SW_PAGE_FAULTS,faults,sched:sched_process_fork -- \
 		"$WORKLOADS/toucher" 100 100 100 >/dev/null 2>"$ERR"
@@ -67,6 +68,7 @@ times() { # COUNT EVENT
 }
 
 @test "with CAP_BPF and CAP_PERFMON, it names the setting and CAP_SYS_ADMIN" {
+	[[ $TEST_PLACE == *-6.1 ]] || skip "the same on every kernel"
 	assert_refused 3 'perf_event_paranoid=3 blocks perf_event_open' \
 		"${WITH_TWO_CAPABILITIES[@]}" "$BPFPROF" stat -- true
 	assert_contains "$(<"$BATS_TEST_TMPDIR/refusal")" 'grant CAP_SYS_ADMIN'
