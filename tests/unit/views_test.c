@@ -131,7 +131,7 @@ static void a_frame_is_its_own_time_and_its_children(void **state UNUSED)
 
 		srandom(seed);
 		fill(&profile);
-		flame_build(&flame, &profile, 0);
+		flame_build(&flame, &profile);
 		sums = xcalloc(flame.nodes.len, sizeof(*sums));
 		last_child = xcalloc(flame.nodes.len, sizeof(*last_child));
 		vec_each(sample, &flame.samples)

@@ -67,8 +67,7 @@ static void draw(struct wait_feed *feed, const struct wait_total *total, uint64_
 	if (total->sleeper.kind == ROW_WAIT)
 		return timeline_add_wait(feed->timeline, &who, began_ns,
 					 began_ns + total->sums.blocked_ns, ended_ns);
-	timeline_thread_begins(feed->timeline, &who.sleeper, began_ns);
-	timeline_thread_ends(feed->timeline, &who.sleeper, ended_ns);
+	timeline_add_run(feed->timeline, &who.sleeper, began_ns, ended_ns);
 }
 
 static bool slept_throughout(const struct wait_feed *feed, const struct wait_total *total)

@@ -255,8 +255,6 @@ static int waits_begin(struct collector *collector, struct run *run, uint64_t no
 	struct waits *self = (struct waits *)collector;
 
 	self->skel->data->window_start = self->forgot_ns = now;
-	if (run->output.timeline)
-		timeline_show_running(run->output.timeline);
 	if (self->settings->view == VIEW_WALL || run->output.timeline)
 		count_running_from(self, now);
 	return 0;

@@ -20,7 +20,7 @@ change_list profile_changes(const struct profile *profile, size_t top, size_t *l
 	change_list changes = {};
 	struct flame flame;
 
-	flame_build(&flame, profile, 0);
+	flame_build(&flame, profile);
 	vec_each(sample, &flame.samples) {
 		struct change *change;
 

@@ -14,10 +14,19 @@ struct line {
 	size_t first, length;
 };
 
+#define RECENT_BITS 17
+
+struct recent_name {
+	const char *name;
+	uint32_t index;
+};
+
 struct draft {
 	struct flame *flame;
 	VEC(struct label) labels;
 	VEC(struct line) lines;
+	struct recent_name
+		*recent; /* direct-mapped by address: hashing the text was most of the cost */
 };
 
 /* A border's key takes in the NUL, so that no function of the same name is merged with it. */
@@ -50,8 +59,14 @@ static void add_label(struct draft *draft, const struct share *share, const stru
 {
 	bool border = step->kind == STEP_BORDER;
 	const char *name = border ? border_name(&share->row->who, step->hop) : step->name;
-	struct label label = { name_index(draft->flame, name, border), share->state, step->kind };
+	struct recent_name *recent =
+		&draft->recent[(uintptr_t)name * UINT64_C(0x9e3779b97f4a7c15) >>
+			       (64 - RECENT_BITS)];
+	struct label label = { 0, share->state, step->kind };
 
+	if (recent->name != name)
+		*recent = (struct recent_name){ name, name_index(draft->flame, name, border) };
+	label.name = recent->index;
 	if (step->hop)
 		label.side = SIDE_WAKER;
 	else if (step->kind == STEP_THREAD && share->state != THREAD_OFF_CPU)
@@ -130,17 +145,18 @@ static void grow(struct flame *flame, const struct draft *draft)
 	}
 }
 
-void flame_build(struct flame *flame, const struct profile *profile, size_t top)
+void flame_build(struct flame *flame, const struct profile *profile)
 {
-	struct draft draft = { .flame = flame };
+	autofree struct recent_name *recent = xcalloc(1 << RECENT_BITS, sizeof(*recent));
+	struct draft draft = { .flame = flame, .recent = recent };
 
 	*flame = (struct flame){};
 	vec_push(&flame->nodes, (struct flame_node){ .name = flame_name(flame, "all"),
 						     .side = SIDE_ROOT,
 						     .kind = STEP_STATE });
-	add_lines(&draft, profile, top, false);
+	add_lines(&draft, profile, profile->base ? 0 : profile->top, false);
 	if (profile->base)
-		add_lines(&draft, profile->base, top, true);
+		add_lines(&draft, profile->base, 0, true);
 	if (draft.lines.len)
 		qsort_r(draft.lines.at, draft.lines.len, sizeof(struct line), by_path, &draft);
 	grow(flame, &draft);

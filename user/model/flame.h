@@ -36,8 +36,8 @@ struct flame {
 	struct path path;
 };
 
-/* Takes the `top` largest shares, or all for 0. The profile must outlive the tree. */
-void flame_build(struct flame *flame, const struct profile *profile, size_t top);
+/* Takes the profile's `top` shares, but all beside a base. The profile must outlive the tree. */
+void flame_build(struct flame *flame, const struct profile *profile);
 void flame_free(struct flame *flame);
 
 /* Adds it to the names if it is new. It is not copied. */

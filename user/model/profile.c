@@ -112,8 +112,8 @@ const char *thread_state_name(enum thread_state state)
 	return names[state];
 }
 
-const struct stack *stack_intern(struct pool *pool, const char *const *names,
-				 const struct code_place *places, size_t depth)
+static const struct stack *make_stack(struct pool *pool, const char *const *names,
+				      const struct code_place *places, size_t depth, bool interned)
 {
 	size_t size = sizeof(struct stack) + depth * sizeof(*names);
 	autofree struct stack *stack = xcalloc(1, size);
@@ -122,8 +122,19 @@ const struct stack *stack_intern(struct pool *pool, const char *const *names,
 	if (places && depth)
 		stack->places = intern_bytes(pool, places, depth * sizeof(*places));
 	for (size_t i = 0; i < depth; i++)
-		stack->frames[i] = intern(pool, names[i]);
+		stack->frames[i] = interned ? names[i] : intern(pool, names[i]);
 	return intern_bytes(pool, stack, size);
+}
+
+const struct stack *stack_intern(struct pool *pool, const char *const *names,
+				 const struct code_place *places, size_t depth)
+{
+	return make_stack(pool, names, places, depth, false);
+}
+
+const struct stack *stack_of_names(struct pool *pool, const char *const *names, size_t depth)
+{
+	return make_stack(pool, names, NULL, depth, true);
 }
 
 bool stack_is_complete(const struct stack *stack)

@@ -149,6 +149,8 @@ const char *thread_state_name(enum thread_state state);
 /* Interns a stack of names, leaf first. `places` may be NULL. */
 const struct stack *stack_intern(struct pool *pool, const char *const *names,
 				 const struct code_place *places, size_t depth);
+/* The same without places, and faster, where the names are interned already. */
+const struct stack *stack_of_names(struct pool *pool, const char *const *names, size_t depth);
 bool stack_is_complete(const struct stack *stack);
 const char *waker_kind_name(enum waker_kind kind);
 /* A thread's name, or "[timer]", "[irq NAME]" and so on. The caller frees it. */

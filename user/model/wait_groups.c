@@ -106,8 +106,9 @@ wait_groups profile_grouped(const struct profile *profile)
 struct thread_entry {
 	struct {
 		uint64_t id;
-		const char *name;
+		const char *name; /* only without an id */
 	} key;
+	const char *name;
 	struct wait_times times;
 	UT_hash_handle hh;
 };
@@ -124,21 +125,26 @@ thread_totals profile_threads(const struct profile *profile)
 {
 	struct thread_entry *table = NULL, *entry;
 	thread_totals threads = {};
+	ranked_rows rows = profile_ranked(profile);
 
-	for (const struct wait_row *row = profile->rows; row; row = row->hh.next) {
-		struct thread_entry wanted = { .key = { id_of(&row->who.sleeper),
-							row->who.sleeper.name } };
+	vec_each(row, &rows) {
+		const struct party *thread = &(*row)->who.sleeper;
+		struct thread_entry wanted = {
+			.key = { id_of(thread), thread->tid ? NULL : thread->name },
+			.name = thread->name,
+		};
 
 		entry = hash_find(table, &wanted.key);
 		if (!entry) {
 			entry = xmemdup(&wanted, sizeof(wanted));
 			hash_add(table, key, entry);
 		}
-		wait_times_add(&entry->times, &row->times);
+		wait_times_add(&entry->times, &(*row)->times);
 	}
 	for (entry = table; entry; entry = entry->hh.next)
-		vec_push(&threads, (struct thread_total){ entry->key.name, entry->key.id >> 32,
+		vec_push(&threads, (struct thread_total){ entry->name, entry->key.id >> 32,
 							  (uint32_t)entry->key.id, entry->times });
+	vec_free(&rows);
 	hash_free(table, free);
 	vec_sort(&threads, busiest_first);
 	return threads;

@@ -21,7 +21,7 @@ typedef VEC(struct wait_group) wait_groups;
 /* Largest first. The caller frees the list. */
 wait_groups profile_grouped(const struct profile *profile);
 
-/* A thread that changed its name has one for each. */
+/* A thread that changed its name, as each new one does, goes by that of its largest row. */
 struct thread_total {
 	const char *name;
 	uint32_t pid, tid;

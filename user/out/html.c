@@ -21,6 +21,12 @@ EMBED(tree_js, "tree.js");
 EMBED(graph_js, "graph.js");
 EMBED(page_js, "page.js");
 
+enum {
+	CODE_UP,
+	CODE_LOOK,
+	CODE_NAMES,
+};
+
 /* A JSON string with no '<', so that nothing in it can end or confuse its <script>. */
 static void write_string(FILE *out, const char *text)
 {
@@ -36,18 +42,34 @@ static void write_string(FILE *out, const char *text)
 	fputc('"', out);
 }
 
+/* Five bits a character, the lowest first, from '?' on: which leaves out '<'. */
+static void write_code(FILE *out, uint64_t code)
+{
+	for (; code >= 32; code >>= 5)
+		fputc_unlocked('?' + 32 + (int)(code & 31), out);
+	fputc_unlocked('?' + (int)code, out);
+}
+
+/* Not JSON, as it is most of a large page, and so takes half the room and the time. */
 static void write_tree(FILE *out, const struct flame *flame)
 {
-	fputs("\"tree\":[", out);
-	vec_each(node, &flame->nodes) {
-		uint64_t look = node->side * STEP_KINDS + node->kind;
+	/* A name mostly keeps its look, which is then not said again. */
+	autofree uint8_t *looks = xcalloc(flame->names.len, 1);
 
-		if (node->depth && node[-1].depth >= node->depth)
-			fprintf(out, ",-%" PRIu32, node[-1].depth - node->depth + 1);
-		fprintf(out, "%s%" PRIu64, node->depth ? "," : "",
-			(uint64_t)node->name * FLAME_SIDES * STEP_KINDS + look);
+	write_code(out, flame->nodes.len);
+	vec_each(node, &flame->nodes) {
+		uint8_t look = node->side * STEP_KINDS + node->kind;
+
+		if (node->depth && node[-1].depth >= node->depth) {
+			write_code(out, CODE_UP);
+			write_code(out, node[-1].depth - node->depth + 1);
+		}
+		if (looks[node->name] != look) {
+			write_code(out, CODE_LOOK);
+			write_code(out, looks[node->name] = look);
+		}
+		write_code(out, CODE_NAMES + node->name);
 	}
-	fprintf(out, "],\n\"nodes\":%zu,\n", flame->nodes.len);
 }
 
 static void write_sample(FILE *out, struct flame *flame, const struct flame_sample *sample)
@@ -125,22 +147,19 @@ static void write_notes(FILE *out, const struct report *report)
 	fputs("],\n", out);
 }
 
-static void write_data(FILE *out, const struct report *report)
+static void write_data(FILE *out, const struct report *report, struct flame *flame)
 {
 	const struct profile *profile = report->profile;
-	struct flame flame;
 
-	flame_build(&flame, profile, profile->base ? 0 : profile->top);
 	fputc('{', out);
-	write_tree(out, &flame);
-	write_samples(out, &flame);
+	write_samples(out, flame);
 	write_colours(out, profile);
 	write_notes(out, report);
 	fprintf(out, "\"wall\":%d,\"diff\":%d}", profile->wall, profile->base != NULL);
-	flame_free(&flame);
 }
 
-static void write_part(FILE *out, const char *part, const struct report *report)
+static void write_part(FILE *out, const char *part, const struct report *report,
+		       struct flame *flame)
 {
 	if (after_prefix(part, "title}}")) {
 		fputs(profile_title(report->profile), out);
@@ -153,7 +172,9 @@ static void write_part(FILE *out, const char *part, const struct report *report)
 	} else if (after_prefix(part, "style}}")) {
 		fputs(page_css, out);
 	} else if (after_prefix(part, "data}}")) {
-		write_data(out, report);
+		write_data(out, report, flame);
+	} else if (after_prefix(part, "tree}}")) {
+		write_tree(out, flame);
 	} else {
 		fprintf(out, "%s\n%s\n%s", tree_js, graph_js, page_js);
 	}
@@ -163,10 +184,13 @@ void html_write(const struct output *output, const struct report *report)
 {
 	FILE *out = output->file.stream;
 	const char *rest = page_html;
+	struct flame flame;
 
+	flame_build(&flame, report->profile);
 	for (const char *hole; (hole = strstr(rest, "{{")); rest = strstr(hole, "}}") + 2) {
 		fwrite(rest, 1, hole - rest, out);
-		write_part(out, hole + 2, report);
+		write_part(out, hole + 2, report, &flame);
 	}
 	fputs(rest, out);
+	flame_free(&flame);
 }

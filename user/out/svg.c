@@ -150,7 +150,7 @@ void svg_write(const struct output *output, const struct report *report)
 	size_t rows = 0, y;
 	struct flame flame;
 
-	flame_build(&flame, profile, profile->base ? 0 : profile->top);
+	flame_build(&flame, profile);
 	vec_each(node, &flame.nodes)
 		if (width_of(&flame, node) >= LEAST_WIDTH)
 			rows = MAX(rows, node->depth + 1);

@@ -17,7 +17,6 @@ struct track {
 	uint64_t id;
 	const char *name;
 	uint64_t free_from_ns; /* the end of its last slice */
-	uint64_t followed_in; /* the era in which that is known to be the end of a wait */
 	struct track *overflow; /* takes the slices that would overlap its own */
 	UT_hash_handle hh;
 };
@@ -27,8 +26,6 @@ struct timeline {
 	struct track *tracks;
 	struct pool names;
 	uint64_t ids; /* given to tracks and arrows so far */
-	uint64_t era; /* each loss of waits starts another */
-	bool show_running;
 };
 
 struct timeline *timeline_new(FILE *out)
@@ -36,7 +33,6 @@ struct timeline *timeline_new(FILE *out)
 	struct timeline *timeline = xnew(struct timeline);
 
 	timeline->trace.out = out;
-	timeline->era = 1;
 	return timeline;
 }
 
@@ -164,15 +160,16 @@ static void note_stacks(struct perfetto_event *event, const struct party *party)
 		      (struct perfetto_note){ "kernel_stack", NOTE_STACK, .stack = party->kernel });
 }
 
-static void add_running(struct timeline *timeline, struct track *track, uint64_t until_ns)
+/* Clocks of two CPUs may disagree, so a thread's slice starts no earlier than its last ended. */
+static struct track *place_slice(struct timeline *timeline, const struct party *thread,
+				 uint64_t *began_ns)
 {
-	struct perfetto_event event;
+	struct track *track = thread_track(timeline, thread);
 
-	if (!timeline->show_running || track->key.name || track->followed_in != timeline->era ||
-	    track->free_from_ns >= until_ns)
-		return;
-	start_event(&event, thread_state_name(THREAD_RUNNING), track->free_from_ns, until_ns);
-	add_on(timeline, track, &event);
+	if (track->key.name)
+		return free_row(timeline, track, *began_ns);
+	*began_ns = MAX(*began_ns, track->free_from_ns);
+	return track;
 }
 
 /* Returns the id of the arrow that starts there, or 0 if nobody woke the thread. */
@@ -199,18 +196,13 @@ static uint64_t add_wakeup(struct timeline *timeline, const struct wait_identity
 void timeline_add_wait(struct timeline *timeline, const struct wait_identity *who,
 		       uint64_t began_ns, uint64_t woken_ns, uint64_t ended_ns)
 {
-	struct track *track = thread_track(timeline, &who->sleeper);
+	struct track *track = place_slice(timeline, &who->sleeper, &began_ns);
 	autofree char *waker = waker_label(who);
 	struct perfetto_event event;
 	uint64_t arrow;
 
-	if (track->key.name)
-		track = free_row(timeline, track, began_ns);
-	began_ns = MAX(began_ns, track->free_from_ns);
 	ended_ns = MAX(ended_ns, began_ns);
 	woken_ns = MIN(MAX(woken_ns, began_ns), ended_ns);
-	add_running(timeline, track, began_ns);
-	track->followed_in = timeline->era;
 	if (woken_ns > began_ns) {
 		start_event(&event, thread_state_name(THREAD_BLOCKED), began_ns, woken_ns);
 		note_text(&event, "wait_kind", wait_kind_name(wait_kind_of(who)));
@@ -228,33 +220,17 @@ void timeline_add_wait(struct timeline *timeline, const struct wait_identity *wh
 			note_stacks(&event, &who->sleeper);
 		add_on(timeline, track, &event);
 	}
-	track->free_from_ns = ended_ns;
 }
 
-void timeline_show_running(struct timeline *timeline)
+void timeline_add_run(struct timeline *timeline, const struct party *thread, uint64_t began_ns,
+		      uint64_t ended_ns)
 {
-	timeline->show_running = true;
-}
+	struct track *track = place_slice(timeline, thread, &began_ns);
+	struct perfetto_event event;
 
-void timeline_thread_begins(struct timeline *timeline, const struct party *thread, uint64_t ns)
-{
-	struct track *track = thread_track(timeline, thread);
-
-	track->free_from_ns = MAX(track->free_from_ns, ns);
-	track->followed_in = timeline->era;
-}
-
-void timeline_thread_ends(struct timeline *timeline, const struct party *thread, uint64_t ns)
-{
-	struct track *track = thread_track(timeline, thread);
-
-	add_running(timeline, track, ns);
-	track->followed_in = 0;
-}
-
-void timeline_waits_lost(struct timeline *timeline)
-{
-	timeline->era++;
+	start_event(&event, thread_state_name(THREAD_RUNNING), began_ns, ended_ns);
+	if (ended_ns > began_ns)
+		add_on(timeline, track, &event);
 }
 
 void timeline_add_slice(struct timeline *timeline, const struct cpu_slice *slice)

@@ -21,13 +21,9 @@ void timeline_free(struct timeline *timeline);
 void timeline_add_wait(struct timeline *timeline, const struct wait_identity *who,
 		       uint64_t began_ns, uint64_t woken_ns, uint64_t ended_ns);
 
-/* Says that no wait is filtered out, so that the time between two is drawn as running. */
-void timeline_show_running(struct timeline *timeline);
-/* For running time before a thread's first wait, and after its last. Stacks are not read. */
-void timeline_thread_begins(struct timeline *timeline, const struct party *thread, uint64_t ns);
-void timeline_thread_ends(struct timeline *timeline, const struct party *thread, uint64_t ns);
-/* Waits went missing here, so no thread is known to have run until its next one. */
-void timeline_waits_lost(struct timeline *timeline);
+/* A stretch on a CPU, in order with the thread's waits. Its stacks are not read. */
+void timeline_add_run(struct timeline *timeline, const struct party *thread, uint64_t began_ns,
+		      uint64_t ended_ns);
 
 /* Work on a CPU. Slices may overlap, and take the fewest rows if they come in order of end. */
 struct cpu_slice {

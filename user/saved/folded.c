@@ -55,9 +55,8 @@ static void set_stacks(struct reader *reader, struct party *party, const char *c
 		if (root[(ptrdiff_t)i * step] != delimiter)
 			vec_push(i < first_kernel ? &reader->user : &reader->kernel,
 				 root[(ptrdiff_t)i * step]);
-	party->user = stack_intern(reader->saved->pool, reader->user.at, NULL, reader->user.len);
-	party->kernel =
-		stack_intern(reader->saved->pool, reader->kernel.at, NULL, reader->kernel.len);
+	party->user = stack_of_names(reader->saved->pool, reader->user.at, reader->user.len);
+	party->kernel = stack_of_names(reader->saved->pool, reader->kernel.at, reader->kernel.len);
 }
 
 /* The reverse of hop_label(). */

@@ -71,7 +71,7 @@ static const struct stack *stack(struct reader *reader, const json_t *object, co
 			complain(reader, key, "has a frame that is no string");
 		names[i] = name_of(reader, json_array_get(frames, i));
 	}
-	return stack_intern(reader->saved->pool, names, NULL, depth);
+	return stack_of_names(reader->saved->pool, names, depth);
 }
 
 static struct party party(struct reader *reader, const json_t *object, const char *name_key)
@@ -121,6 +121,8 @@ static void read_causes(struct reader *reader, const json_t *row)
 		add_hop(reader, "hops", hop, "comm", WAKER_TASK);
 	if (cause && !streq(kind, "cpu") && !streq(kind, "task"))
 		add_waker(reader, "cause", cause);
+	if (streq(kind, "preempted") && !reader->fault)
+		reader->hops[reader->hop_count - 1].waker.name = kind;
 }
 
 static void read_wakers(struct reader *reader, const json_t *row)

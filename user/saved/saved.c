@@ -46,7 +46,7 @@ const char *saved_name(const struct saved *saved, const char *text, size_t lengt
 
 struct party saved_party(struct saved *saved, const char *name)
 {
-	const struct stack *none = stack_intern(saved->pool, NULL, NULL, 0);
+	const struct stack *none = stack_of_names(saved->pool, NULL, 0);
 
 	return (struct party){ intern(saved->pool, name), none, none, 0, 0 };
 }

@@ -27,15 +27,13 @@ int main(void)
 	struct party stranger = party("a\n\xff", 0, 0, "x\ny");
 	struct timeline *timeline = timeline_new(stdout);
 
-	timeline_show_running(timeline);
-	timeline_thread_begins(timeline, &reader, 100);
+	timeline_add_run(timeline, &reader, 100, 200);
 	timeline_add_wait(timeline, wait_of(reader, WAKER_TASK, writer), 200, 300, 350);
+	timeline_add_run(timeline, &reader, 340, 400);
 	timeline_add_wait(timeline, wait_of(reader, WAKER_PREEMPTED, nobody), 400, 400, 450);
 	/* Two CPUs' clocks may disagree, so this one begins before the last has ended. */
 	timeline_add_wait(timeline, wait_of(reader, WAKER_TIMER, timer), 440, 500, 500);
-	timeline_waits_lost(timeline);
 	timeline_add_wait(timeline, wait_of(reader, WAKER_NONE, nobody), 600, 700, 700);
-	timeline_thread_ends(timeline, &reader, 800);
 	/* Two threads of one name, outside the pid namespace. */
 	timeline_add_wait(timeline, wait_of(stranger, WAKER_NONE, nobody), 100, 300, 300);
 	timeline_add_wait(timeline, wait_of(stranger, WAKER_NONE, nobody), 200, 400, 400);

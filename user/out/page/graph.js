@@ -87,8 +87,7 @@ class Graph {
 
   // Where `node` was drawn, or undefined.
   find(node) {
-    const row = this.rows.length && node >= 0 ?
-      this.tree.depth[node] - this.tree.depth[this.rows[0][0].node] : -1;
+    const row = this.rows.findIndex(boxes => boxes.some(box => box.node === node));
     const column = this.rows[row]?.findIndex(box => box.node === node) ?? -1;
 
     return column < 0 ? undefined : {...this.rows[row][column], y: row * ROW_HEIGHT, row, column};

@@ -5,7 +5,7 @@ const STATES = ["running", "runnable", "blocked"];
 
 const $ = selector => document.querySelector(selector);
 const data = JSON.parse($("#data").textContent);
-const tree = new Tree(data);
+const tree = new Tree($("#tree").textContent, data);
 const graph = new Graph($("#graph"), tree, paintOf);
 const filters = []; // one for each choice of threads
 
@@ -219,47 +219,65 @@ function addThreadChoice(thread, indent) {
   const ids = thread.tid ? ` ${thread.tid}` : thread.pid ? ` ${thread.pid}` : "";
 
   thread.choice = addChoice(`${indent}${tree.label(thread.node)}${ids}: ${duration(thread.ns)}`,
-    sample => sample.thread === thread.node && (data.diff || keyOf(sample) === keyOf(thread)));
+    sample => keyOf(sample) === thread.key);
   return thread.choice;
 }
 
-const keyOf = ({pid, tid}) => tid || pid;
+// Ids mean nothing across two runs, so a diff knows threads by name, as a folded file does.
+const keyOf = ({pid, tid, thread}) => (!data.diff && (tid || pid)) || -thread;
 
-// Threads by name, the largest first. Ids mean nothing across two runs, so a diff drops them.
+// A thread that changed its name goes by that of its largest sample.
 function gatherThreads() {
-  const pools = new Map(), largestFirst = (a, b) => b.ns - a.ns;
+  const threads = new Map();
 
   for (const sample of tree.samples) {
-    const node = sample.thread, ids = data.diff ? {pid: 0, tid: 0} : sample;
-    const pool = pools.get(node) ?? pools.set(node, {node, ns: 0, threads: new Map()}).get(node);
-    const thread = pool.threads.get(keyOf(ids)) ??
-      {node, pid: ids.pid, tid: ids.tid, ns: 0, states: [0, 0, 0]};
+    const key = keyOf(sample), ns = sample.inBase ? 0 : sample.ns;
 
-    pool.threads.set(keyOf(ids), thread);
-    if (sample.inBase)
-      continue;
-    pool.ns += sample.ns;
-    thread.ns += sample.ns;
+    if (!threads.has(key))
+      threads.set(key, {
+        key, pid: key > 0 && sample.pid, tid: key > 0 && sample.tid, ns: 0, most: -1,
+        states: [0, 0, 0],
+      });
+
+    const thread = threads.get(key);
+
+    if (ns > thread.most)
+      Object.assign(thread, {most: ns, node: sample.thread});
+    thread.ns += ns;
     if (data.wall)
-      thread.states[stateOf(sample)] += sample.ns;
+      thread.states[stateOf(sample)] += ns;
   }
-  return [...pools.values()].sort(largestFirst)
-    .map(pool => ({...pool, threads: [...pool.threads.values()].sort(largestFirst)}));
+  return [...threads.values()].sort((a, b) => b.ns - a.ns);
+}
+
+// Threads of one name, the largest pool first.
+function gatherPools(threads) {
+  const pools = new Map();
+
+  for (const thread of threads) {
+    if (!pools.has(thread.node))
+      pools.set(thread.node, {node: thread.node, ns: 0, threads: []});
+    pools.get(thread.node).threads.push(thread);
+    pools.get(thread.node).ns += thread.ns;
+  }
+  return [...pools.values()].sort((a, b) => b.ns - a.ns);
 }
 
 function showThreads() {
-  const pools = gatherThreads();
+  const all = gatherThreads();
 
   addChoice("All threads", () => true);
-  for (const {node, ns, threads} of pools.slice(0, MOST_CHOICES)) {
+  for (const {node, ns, threads} of gatherPools(all).slice(0, MOST_CHOICES)) {
+    const keys = new Set(threads.map(thread => thread.key));
+
     if (threads.length > 1)
       addChoice(`${tree.label(node)}, ${counted(threads.length, "thread")}: ${duration(ns)}`,
-        sample => sample.thread === node);
+        sample => keys.has(keyOf(sample)));
     for (const thread of threads.slice(0, Math.max(MOST_CHOICES - filters.length, 1)))
       addThreadChoice(thread, threads.length > 1 ? "\u2003" : "");
   }
   if (data.wall && !data.diff)
-    showThreadStates(pools.flatMap(pool => pool.threads));
+    showThreadStates(all);
 }
 
 function applyFilter() {
@@ -389,7 +407,6 @@ function start() {
   showNotes();
   showThreads();
   applyFilter();
-  performance.mark("drawn");
 }
 
 start();

@@ -2,48 +2,66 @@
 
 // As enum step_kind and enum flame_side.
 const KIND = {thread: 0, user: 1, kernel: 2, border: 3, state: 4, count: 5};
-const SIDE = {running: 0, runnable: 1, blocked: 2, sleeper: 3, waker: 4, root: 5, count: 6};
+const SIDE = {running: 0, runnable: 1, blocked: 2, sleeper: 3, waker: 4, root: 5};
+const CODE = {up: 0, look: 1, names: 2};
 
 /*
  * The tree of frames, in flat arrays, as it may have millions of nodes. Nodes are numbered depth
  * first: those below `node` are node + 1 up to end[node].
  *
- * In data.tree, name * looks + look is a child of the node before, and -n first goes n levels up.
+ * `codes` is a string of numbers, as write_tree() makes it: first how many nodes there are. Then
+ * CODE.names + n is a child of the node before, with name n and the look that this name last had.
+ * CODE.look and a number changes that look first, and CODE.up and a number goes up so many levels.
  * data.samples has ten numbers for each row of the profile, in order of their nodes.
  */
 class Tree {
-  constructor(data) {
+  constructor(codes, data) {
     this.names = data.names;
-    this.size = data.nodes;
-    for (const field of ["name", "parent", "depth", "end"])
-      this[field] = new Int32Array(this.size);
-    this.look = new Uint8Array(this.size);
-    this.after = new Float64Array(this.size);
-    this.before = new Float64Array(data.diff ? this.size : 0);
-    this.readNodes(data.tree);
+    this.readNodes(new TextEncoder().encode(codes));
+    this.after = new Float64Array(this.name.length);
+    this.before = new Float64Array(data.diff ? this.name.length : 0);
     this.readSamples(data.samples);
   }
 
-  readNodes(codes) {
-    const {name, look, parent, depth, end} = this, looks = SIDE.count * KIND.count;
-    let at = -1, node = 0;
+  readNodes(bytes) {
+    let offset = 0;
 
-    for (let i = 0; i < codes.length; i++) {
-      let code = codes[i];
+    function next() {
+      let code = 0, shift = 0, digit;
 
-      if (code < 0) {
-        for (; code < 0; code++, at = parent[at])
+      do {
+        digit = bytes[offset++] - 63;
+        code |= (digit & 31) << shift;
+        shift += 5;
+      } while (digit >= 32);
+      return code;
+    }
+
+    const size = next(), looks = new Uint8Array(this.names.length), look = new Uint8Array(size);
+    const [name, parent, end] = [0, 0, 0].map(() => new Int32Array(size));
+    let at = -1;
+
+    for (let node = 0; node < size; at = node++) {
+      let code = next();
+
+      if (code === CODE.up) {
+        for (let levels = next(); levels; levels--, at = parent[at])
           end[at] = node;
-        continue;
+        code = next();
       }
-      look[node] = code % looks;
-      name[node] = code / looks;
+      if (code === CODE.look) {
+        const changed = next();
+
+        code = next();
+        looks[code - CODE.names] = changed;
+      }
+      name[node] = code - CODE.names;
+      look[node] = looks[code - CODE.names];
       parent[node] = at;
-      depth[node] = at < 0 ? 0 : depth[at] + 1;
-      at = node++;
     }
     for (; at >= 0; at = parent[at])
-      end[at] = node;
+      end[at] = size;
+    Object.assign(this, {name, look, parent, end});
   }
 
   readSamples(numbers) {
