@@ -65,7 +65,8 @@ def added_ns(figures: Figures, title: str, contenders: dict[str, Attach], paths:
 
 
 def switches(figures: Figures, options: argparse.Namespace) -> None:
-    contenders = {PEERS: peers, **{name: ours(name) for name in ("offwake", "why", "wall")}}
+    contenders: dict[str, Attach] = {PEERS: peers}
+    contenders |= {name: ours(name) for name in ("offwake", "why", "wall")}
     if options.before:
         contenders["the other offwake"] = ours("offwake", options.before)
     for paths, title, target in ((1, "one call path", 0.5), (64, "64 call paths", 0.33)):
@@ -77,7 +78,7 @@ def switches(figures: Figures, options: argparse.Namespace) -> None:
 
 
 def bystander(figures: Figures, options: argparse.Namespace) -> None:
-    contenders = {PEERS: peers, "offwake": ours("offwake"), "why": ours("why")}
+    contenders: dict[str, Attach] = {PEERS: peers, "offwake": ours("offwake"), "why": ours("why")}
     added_ns(figures, "untraced process",
              {name: elsewhere(attach) for name, attach in contenders.items()}, 1, options)
 

@@ -33,7 +33,7 @@ class Cost:
 
 
 def await_exit(pid: int) -> tuple[int, float]:
-    """Its peak resident size and CPU time. wait4() would count this script's size as the child's."""
+    """Its peak resident size and CPU time. wait4() would start from this script's size."""
     resident = 0
     while not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
         with suppress(IndexError):  # it has given up its memory

@@ -13,8 +13,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from harness import (BPFPROF, REPO, Figures, descriptors, free_port, redis, require, running, tracer,
-                     wait_until)
+from harness import (BPFPROF, REPO, Figures, descriptors, free_port, redis, require, running,
+                     tracer, wait_until)
 
 sys.path.append(str(REPO / "scripts"))
 from lib.realprograms.programs import newest_child, postgres  # noqa: E402

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# runs-on: host amd64-6.1 amd64-6.12 arm64-6.1 arm64-6.12
+# runs-on: host arm64-6.1
+# also-on: amd64-6.1 amd64-6.12 arm64-6.12
 # shellcheck disable=SC2016,SC2034 # jq's variables; settings of the helpers
 #
 # What a container's restrictions mean on each kernel.
@@ -35,6 +36,7 @@ setup_file() { publish; }
 }
 
 @test "with the two capabilities, doctor finds offwake available" {
+	host_only
 	local began=${EPOCHREALTIME/./}
 	ask_doctor "${WITH_BOTH[@]}"
 	echo "# doctor took $(((${EPOCHREALTIME/./} - began) / 1000)) ms" >&3

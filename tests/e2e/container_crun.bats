@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# runs-on: amd64-6.1 amd64-6.12 arm64-6.1 arm64-6.12
+# runs-on: amd64-6.12 arm64-6.1
+# also-on: amd64-6.1 arm64-6.12
 # shellcheck disable=SC2016 # jq's variables
 #
 # bpfprof inside a real container, under Debian's default restrictions.

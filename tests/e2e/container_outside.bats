@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# runs-on: amd64-6.1 arm64-6.12
+# runs-on: amd64-6.1
+# also-on: arm64-6.12
 # shellcheck disable=SC2016 # jq's variables
 #
 # Containers and cgroups as the host sees them. One trace of /fleet serves all tests.

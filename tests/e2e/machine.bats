@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# runs-on: amd64-6.12 arm64-6.1
+# runs-on: amd64-6.12
+# also-on: arm64-6.1
 # shellcheck disable=SC2016,SC2034 # jq's variables; settings of the helpers
 #
 # Tracing everything, on a machine with 1,000 processes that sleep and one that works.

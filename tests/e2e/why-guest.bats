@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # runs-on: amd64-6.1 arm64-6.12
+# also-on: amd64-6.12 arm64-6.1
 #
 # What depends on the kernel in why and wall, or needs a machine of its own.
 # shellcheck disable=SC2016,SC2034
@@ -27,7 +28,7 @@ setup_file() { publish; }
 	stop_started
 	rmdir "$group/below" "$group"
 	echo -cpu >/sys/fs/cgroup/cgroup.subtree_control
-	assert_jq "$OUT" 'relay_traced($truth), (.duration_ns as $all | .rows
+	assert_jq "$OUT" 'relay_traced($truth; 0.25), (.duration_ns as $all | .rows
 		| (traced(.comm == "sh" and .cause.name == "cgroup CPU limit") | between($all * 0.7; $all)),
 		every(.comm == "sh" or .cause.name != "cgroup CPU limit"))'
 }

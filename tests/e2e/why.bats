@@ -66,7 +66,7 @@ setup_file() {
 	trace_start why -p "$WORKLOAD_PID" --no-inherit --format json
 	workload_run
 	trace_stop
-	assert_jq "$OUT" 'relay_traced($truth), (.rows + .idle | every(.comm == "relay"))'
+	assert_jq "$OUT" 'relay_traced($truth; 0.9), (.rows + .idle | every(.comm == "relay"))'
 }
 
 @test "text gives a chain once, as a sentence" {

@@ -16,13 +16,14 @@ def sound_causes:
 # The part of a scene that has one cause. It was at least `part_ns` long, and is no more than all.
 def part_of($scene): between($scene.part_ns * 0.9; $scene.ns * 1.03);
 
-def relay_traced($truth):
+# `share` of the sleep must be reached. A busy kernel may leave a packet to ksoftirqd.
+def relay_traced($truth; $share):
 	truth_of("relay"; $truth) as $t | waiting_in("ask")
 	| named("traced to the sleep"; traced(slept_in("look_it_up"))
-		| between(($t.slept_ns - $t.queued_ns) * 0.9; $t.asked_ns)),
+		| between(($t.slept_ns - $t.queued_ns) * $share; $t.asked_ns)),
 	named("all is accounted for"; total(.blocked_ns)
 		| between(($t.asked_ns - $t.queued_ns) * 0.95; $t.asked_ns * 1.01)),
-	named("the hops"; .[0].hops
+	named("the hops"; map(select(slept_in("look_it_up")))[0].hops
 		| (map(.comm) | equals(["relay-1", "relay-2", "relay-3", "relay-4"])),
 		(map(.pid) | equals($t.pids)),
 		(map(.function) | equals(["pass_on", "pass_on", "pass_on", "look_it_up"])),

@@ -33,7 +33,8 @@ static void kinds_come_from_the_stacks(UNUSED void **state)
 		{ STACK("epoll_wait", "ProcSleep", "LockAcquire"), epoll, "lock" },
 		{ STACK("epoll_wait", "aeMain"), epoll, "poll" },
 		{ NO_STACK, STACK("io_schedule", "folio_wait_bit", "vfs_fsync"), "disk" },
-		{ NO_STACK, STACK("io_schedule", "filemap_fault", "handle_mm_fault"), "page_fault" },
+		{ NO_STACK, STACK("io_schedule", "filemap_fault", "handle_mm_fault"),
+		  "page_fault" },
 		{ NO_STACK, STACK("rwsem_down_write_slowpath", "vfs_unlink"), "lock" },
 		{ NO_STACK, STACK("sk_wait_data", "tcp_recvmsg"), "network" },
 		{ NO_STACK, STACK("schedule", "anon_pipe_read"), "pipe" },
@@ -158,10 +159,11 @@ static void weighing_keeps_each_threads_totals(UNUSED void **state)
 
 		for (int i = 0; i < round % 40; i++) {
 			struct wait_total total = {
-				.sums = { 1 + nrand48(seed) % 9, nrand48(seed), nrand48(seed) % 3, 0 },
+				.sums = { 1 + nrand48(seed) % 9, nrand48(seed), nrand48(seed) % 3,
+					  0 },
 				.sleeper = { .tid = nrand48(seed) % THREADS,
-				  .kind = nrand48(seed) % 3,
-				  .user_stack = STACK_SKIPPED + nrand48(seed) % 4 },
+					     .kind = nrand48(seed) % 3,
+					     .user_stack = STACK_SKIPPED + nrand48(seed) % 4 },
 			};
 
 			total.sleeper.drawn = total.sleeper.user_stack == STACK_SKIPPED || i % 2;
@@ -197,7 +199,8 @@ static void running_time_follows_the_samples(UNUSED void **state)
 		wait_rows_add(&rows, &totals[i], NULL);
 	wait_rows_weigh(&rows);
 	i = 0;
-	for (const struct raw_row *row = rows.table; row && i < ARRAY_SIZE(expected); row = row->hh.next)
+	for (const struct raw_row *row = rows.table; row && i < ARRAY_SIZE(expected);
+	     row = row->hh.next)
 		assert_int_equal(row->sums.blocked_ns, expected[i++]);
 	assert_int_equal(i, ARRAY_SIZE(expected));
 	wait_rows_clear(&rows);

@@ -60,12 +60,16 @@ static bool is_bare(const struct sleeper *sleeper)
 /* NULL for a row that chance had no part in. */
 static struct lot *lot_of(struct lot **lots, const struct sleeper *sleeper)
 {
-	struct lot wanted = { .key = { sleeper->cgroup, sleeper->tid, sleeper->state,
-				       sleeper->kind != ROW_WAIT, sleeper->throttled } };
+	struct lot wanted = {};
 	struct lot *lot;
 
 	if (sleeper->kind == ROW_WAIT && !sleeper->drawn)
 		return NULL;
+	wanted.key.cgroup = sleeper->cgroup;
+	wanted.key.tid = sleeper->tid;
+	wanted.key.state = sleeper->state;
+	wanted.key.on_cpu = sleeper->kind != ROW_WAIT;
+	wanted.key.throttled = sleeper->throttled;
 	lot = hash_find(*lots, &wanted.key);
 	if (!lot) {
 		lot = xmemdup(&wanted, sizeof(wanted));

@@ -78,7 +78,8 @@ struct waits_settings waits_defaults(void)
 			    .kernel_threads = true,
 			    .user_stacks = true,
 			    .kernel_stacks = true },
-		.stacks.storage = MAX(LEAST_STACK_STORAGE, STACK_STORAGE_PER_CPU * get_nprocs_conf()),
+		.stacks.storage =
+			MAX(LEAST_STACK_STORAGE, STACK_STORAGE_PER_CPU * get_nprocs_conf()),
 		.sample_hz = DEFAULT_SAMPLE_HZ,
 	};
 }

@@ -44,7 +44,8 @@ static void say_last_hop(FILE *out, const struct cause_key *key, const struct st
 	} else if (hop->kind == WAIT_IDLE) {
 		fputs(", which was idle", out);
 		say_ending(out, key);
-	} else if (key->kind == WAKER_TIMER && (hop->kind == WAIT_SLEEP || hop->kind == WAIT_OTHER)) {
+	} else if (key->kind == WAKER_TIMER &&
+		   (hop->kind == WAIT_SLEEP || hop->kind == WAIT_OTHER)) {
 		fputs(", which slept on a timer", out);
 		say_place(out, hop);
 	} else {

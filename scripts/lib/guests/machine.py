@@ -21,7 +21,7 @@ BOARDS = {
     "arm64": ("qemu-system-aarch64", "virt", "ttyAMA0"),
 }
 # A crash ends QEMU at once. The crypto self-tests would take seconds of emulated boot.
-KERNEL_OPTIONS = "quiet oops=panic panic=-1 cryptomgr.notests"
+KERNEL_OPTIONS = "quiet oops=panic panic=-1 cryptomgr.notests init_on_alloc=0"
 POLL_SECONDS = 0.05
 CONSOLE_LINES = 40
 

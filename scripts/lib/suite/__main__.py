@@ -4,8 +4,12 @@ import argparse
 import os
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from threading import Thread
 
+from ..guests import HOST_ARCH, GuestError, images
 from . import REPO, UsageError, batch, plan
 from .batch import Outcome
 from .tap import Tally
@@ -21,12 +25,28 @@ def parse_arguments() -> argparse.Namespace:
                         help="only the bats tests whose names match")
     parser.add_argument("-j", "--jobs", type=int, default=min(CPUS, 4), metavar="N",
                         help="places to run at once (default: %(default)s)")
+    parser.add_argument("--all", action="store_true",
+                        help="also in the places of each file's also-on line")
     parser.add_argument("--lint", action="store_true",
                         help="also run scripts/lint, whose failure counts as a failed test")
     arguments = parser.parse_intermixed_args()
     if arguments.jobs < 1:
         parser.error("--jobs must be at least 1")
     return arguments
+
+
+def fetch(batches: list[plan.Batch]) -> None:
+    """Fills the cache while the build runs. A failure is told by the guest that meets it."""
+    with suppress(GuestError):
+        for place in sorted({each.place for each in batches}, reverse=True):
+            arch, _, kernel = place.partition("-")
+            if arch == plan.HOST:
+                continue
+            if arch != HOST_ARCH:
+                images.sysroot(arch)
+            images.emulator("")
+            images.busybox(arch)
+            images.kernel(arch, kernel)
 
 
 def build(batches: list[plan.Batch]) -> bool:
@@ -72,20 +92,37 @@ def total(outcomes: list[Outcome]) -> Tally:
     return tally
 
 
+def test(batches: list[plan.Batch], arguments: argparse.Namespace) -> Tally:
+    outcomes = run_all(batches, arguments.filter, arguments.jobs)
+    print_matrix(outcomes)
+    tally = total(outcomes)
+    if not tally.passed + tally.failed + tally.skipped:
+        tally.fail("no test ran; check --filter")
+    return tally
+
+
+def test_and_lint(batches: list[plan.Batch], arguments: argparse.Namespace) -> Tally:
+    """The linters get the CPU time that the tests leave."""
+    with tempfile.TemporaryFile("w+") as log:
+        with subprocess.Popen(["chrt", "--idle", "0", REPO / "scripts/lint"], stdout=log,
+                              stderr=log) as lint:
+            tally = test(batches, arguments)
+        log.seek(0)
+        print(log.read(), end="")
+    if lint.returncode:
+        tally.fail("scripts/lint")
+    return tally
+
+
 def main() -> int:
     arguments = parse_arguments()
-    batches = plan.batches(arguments.selection)
+    batches = plan.batches(arguments.selection, arguments.all)
+    Thread(target=fetch, args=[batches], daemon=True).start()
     if build(batches):
-        outcomes = run_all(batches, arguments.filter, arguments.jobs)
-        print_matrix(outcomes)
-        tally = total(outcomes)
-        if not tally.passed + tally.failed + tally.skipped:
-            tally.fail("no test ran; check --filter")
+        tally = (test_and_lint if arguments.lint else test)(batches, arguments)
     else:
         tally = Tally()
         tally.fail("the build")
-    if arguments.lint and subprocess.run([REPO / "scripts/lint"]).returncode:
-        tally.fail("scripts/lint")
     print(*tally.remarks, tally, sep="\n")
     return 1 if tally.failed else 0
 

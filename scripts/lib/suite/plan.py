@@ -1,4 +1,4 @@
-"""Which test files run where, read from their `runs-on:` and `guest:` lines."""
+"""Which test files run where, read from their `runs-on:`, `also-on:` and `guest:` lines."""
 
 import re
 import shlex
@@ -52,17 +52,17 @@ def build_directory(place: str) -> Path:
     return Path("build") if arch_of(place) == HOST_ARCH else Path("build", arch_of(place))
 
 
-def batches(arguments: list[str]) -> list[Batch]:
+def batches(arguments: list[str], in_full: bool) -> list[Batch]:
     """Arguments are places, files and directories. The largest batches come first."""
     places = [place for place in PLACES if place in arguments] or _usual_places()
     paths = [Path(name) for name in arguments if name not in PLACES]
     found: dict[tuple[str, GuestSettings], Batch] = {}
-    for file in map(_read, _expand(paths or [REPO / "tests"])):
+    for file in (_read(path, in_full) for path in _expand(paths or [REPO / "tests"])):
         for place in filter(file.runs_on, places):
             key = (place, () if place == HOST else file.settings)
             found.setdefault(key, Batch(*key)).files.append(file)
     if not found:
-        raise UsageError("no test runs there; see the runs-on line of each file")
+        raise UsageError("no test runs there; see the runs-on line of each file, or try --all")
     return sorted(found.values(), key=lambda batch: -sum(file.tests for file in batch.files))
 
 
@@ -84,12 +84,13 @@ def _expand(paths: list[Path]) -> list[Path]:
     return list(dict.fromkeys(file.resolve() for file in files))
 
 
-def _read(path: Path) -> TestFile:
+def _read(path: Path, in_full: bool) -> TestFile:
     if not path.is_relative_to(REPO):
         raise UsageError(f"guests cannot see {path}; move it into {REPO}")
     text, path = path.read_text(errors="replace"), path.relative_to(REPO)
     places = _header(text, "runs-on").split() or ([HOST] if path.suffix == ".c" else [])
-    if not places or not set(places) <= set(PLACES):
+    further = _header(text, "also-on").split()
+    if not places or not {*places, *further} <= set(PLACES):
         raise UsageError(f"{path} needs a line '# runs-on: PLACE...' with some of "
                          + " ".join(PLACES))
     try:
@@ -97,7 +98,7 @@ def _read(path: Path) -> TestFile:
     except (GuestError, ValueError) as error:
         raise UsageError(f"{path}: in the guest line: {error}") from error
     tests = len(re.findall(r"^\s*(?:@test |cmocka_unit_test)", text, re.M))
-    return TestFile(path, frozenset(places), settings, tests)
+    return TestFile(path, frozenset(places + further if in_full else places), settings, tests)
 
 
 def _header(text: str, name: str) -> str:

@@ -44,7 +44,8 @@ static void gather(const char *kind, long count)
 	pthread_attr_setstacksize(&small, MAX(THREAD_STACK_BYTES, PTHREAD_STACK_MIN));
 	for (long i = 0; i < count; i++) {
 		if (strcmp(kind, "threads") == 0)
-			MUST((errno = pthread_create(&thread, &small, take_part_as_thread, NULL)) == 0);
+			MUST((errno = pthread_create(&thread, &small, take_part_as_thread, NULL)) ==
+			     0);
 		else
 			start_child(take_part);
 	}

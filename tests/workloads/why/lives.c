@@ -80,11 +80,12 @@ static void *live(void *argument)
 
 	while (now_ns() < born_ns + LIFE_IN_DOZES * usual_doze_ns)
 		take_step(life);
-	size = snprintf(line, sizeof(line),
-			"{\"tid\":%d,\"forked\":%s,\"life_ns\":%lld,\"cpu_ns\":%lld,\"runq_ns\":%lld}\n",
-			gettid(), life->forked ? "true" : "false", (long long)(now_ns() - born_ns),
-			(long long)clock_ns(CLOCK_THREAD_CPUTIME_ID),
-			(long long)schedstat_runq_ns(gettid()));
+	size = snprintf(
+		line, sizeof(line),
+		"{\"tid\":%d,\"forked\":%s,\"life_ns\":%lld,\"cpu_ns\":%lld,\"runq_ns\":%lld}\n",
+		gettid(), life->forked ? "true" : "false", (long long)(now_ns() - born_ns),
+		(long long)clock_ns(CLOCK_THREAD_CPUTIME_ID),
+		(long long)schedstat_runq_ns(gettid()));
 	MUST(write(STDOUT_FILENO, line, size) == size);
 	return NULL;
 }

@@ -35,7 +35,8 @@ static void join_by_unix_socket(struct end *near, struct end *far)
 
 static void join_by_tcp(struct end *near, struct end *far)
 {
-	struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_addr = { htonl(INADDR_LOOPBACK) } };
 	int listener = socket(AF_INET, SOCK_STREAM, 0);
 	socklen_t size = sizeof(address);
 
@@ -81,7 +82,8 @@ static FRAME void ask(const struct end *next)
 int main(void)
 {
 	void (*const joins[RELAYS])(struct end *, struct end *) = { join_by_pipes, join_by_tcp,
-								    join_by_unix_socket, join_by_pipes };
+								    join_by_unix_socket,
+								    join_by_pipes };
 	struct end near[RELAYS], far[RELAYS];
 	pid_t pids[RELAYS];
 	int64_t queued_ns;
@@ -102,8 +104,8 @@ int main(void)
 	queued_ns += schedstat_runq_ns(gettid());
 	printf("{\"scene\":\"relay\",\"asked_ns\":%lld,\"queued_ns\":%lld,\"slept_ns\":%lld,"
 	       "\"pids\":[%d,%d,%d,%d]}\n",
-	       (long long)tally.ns, (long long)queued_ns, (long long)usual_doze_ns * ROUNDS, pids[0],
-	       pids[1], pids[2], pids[3]);
+	       (long long)tally.ns, (long long)queued_ns, (long long)usual_doze_ns * ROUNDS,
+	       pids[0], pids[1], pids[2], pids[3]);
 	gate("done");
 	return 0;
 }
