@@ -76,6 +76,7 @@ setup_file() {
 	`'which waited for relay-2, which waited for relay-3, which waited for relay-4, '`
 	`'which slept on a timer in look_it_up\.'
 	refute_contains "$output" 'relay-2 waited'
+	assert_matches "$(<"$BATS_TEST_TMPDIR/text")" $'\nAt the root:[^\n]* sleep [0-9]+%'
 }
 
 @test "--chain stops after so many wakers" {

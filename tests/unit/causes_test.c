@@ -88,6 +88,27 @@ static void a_chain_reads_as_a_sentence(UNUSED void **state)
 	causes_clear(&causes);
 }
 
+static void one_function_is_told_apart_by_its_callers(UNUSED void **state)
+{
+	const struct chain_step timer = { .waker = party_of("timer", 0), .kind = WAKER_TIMER };
+	struct wait_identity who = { .sleeper = party_of("server", 1), .state = "S" };
+	struct causes causes = {};
+
+	who.sleeper.kernel = STACK("do_nanosleep");
+	who.sleeper.user = STACK("poll", "await", "latch", "app+0x10", "flush", "main");
+	causes_add(&causes, &who, &(struct wait_times){ .blocked_ns = 30 }, &timer, 1);
+	who.sleeper.user = STACK("poll", "await", "latch", "vacuum", "main");
+	causes_add(&causes, &who, &(struct wait_times){ .blocked_ns = 20 }, &timer, 1);
+	who.sleeper.user = STACK("poll", "nap", "main");
+	causes_add(&causes, &who, &(struct wait_times){ .blocked_ns = 10 }, &timer, 1);
+	causes_rank(&causes, 100, 0);
+	assert_int_equal(causes.ranked.len, 3);
+	assert_string_equal(causes.ranked.at[0]->caller, "flush");
+	assert_string_equal(causes.ranked.at[1]->caller, "vacuum");
+	assert_null(causes.ranked.at[2]->caller);
+	causes_clear(&causes);
+}
+
 static size_t random_chain(unsigned short seed[3], struct chain_step *steps)
 {
 	static const char *const names[] = { "a", "b", "c" };
@@ -212,6 +233,7 @@ int main(void)
 		cmocka_unit_test(kinds_come_from_the_stacks),
 		cmocka_unit_test(own_code_is_past_the_runtime),
 		cmocka_unit_test(a_chain_reads_as_a_sentence),
+		cmocka_unit_test(one_function_is_told_apart_by_its_callers),
 		cmocka_unit_test(ranking_loses_no_time),
 		cmocka_unit_test(weighing_keeps_each_threads_totals),
 		cmocka_unit_test(running_time_follows_the_samples),

@@ -6,6 +6,8 @@
 /* So many threads must wait in one place at a time, on average, to pass for a pool. */
 #define POOL_WAITERS 1.5
 #define THROUGHOUT 0.9
+/* Of each list, so many rows are told apart by their callers. */
+#define TOLD_APART 100
 
 /* All that threads of one name waited in one place, or, with only the name set, anywhere. */
 struct place_tally {
@@ -260,6 +262,48 @@ static int largest_first(const void *left, const void *right)
 	return compare(b->ns, a->ns) ?: compare(a->sleeper.tid, b->sleeper.tid);
 }
 
+static size_t frames_in_common(const struct standpoint *a, const struct standpoint *b)
+{
+	size_t count = 0;
+
+	if (a->comm != b->comm || a->place != b->place || a->user == b->user)
+		return 0;
+	while (count < MIN(a->user->depth, b->user->depth) &&
+	       a->user->frames[count] == b->user->frames[count])
+		count++;
+	return count;
+}
+
+/* Some programs do all their waiting in one function. */
+static const char *telling_caller(const struct causes *causes, const struct cause *cause)
+{
+	const cause_list *lists[] = { &causes->ranked, &causes->idle };
+	const struct standpoint *own = &cause->key.sleeper;
+	bool outside = false;
+	size_t common = 0;
+
+	for (size_t list = 0; list < ARRAY_SIZE(lists); list++)
+		for (size_t i = 0; i < MIN(lists[list]->len, TOLD_APART); i++)
+			if (lists[list]->at[i]->ns >= cause->ns / 10)
+				common = MAX(
+					common,
+					frames_in_common(own, &lists[list]->at[i]->key.sleeper));
+	for (size_t i = 0; i < own->user->depth; i++) {
+		const char *name = own->user->frames[i];
+
+		if (outside && i >= common && is_function_name(name))
+			return name;
+		outside |= name == own->place && i < common;
+	}
+	return NULL;
+}
+
+static void tell_apart(const struct causes *causes, cause_list *list)
+{
+	for (size_t i = 0; i < MIN(list->len, TOLD_APART); i++)
+		list->at[i]->caller = telling_caller(causes, list->at[i]);
+}
+
 void causes_rank(struct causes *causes, uint64_t duration_ns, size_t top)
 {
 	causes->top = top;
@@ -276,6 +320,8 @@ void causes_rank(struct causes *causes, uint64_t duration_ns, size_t top)
 	}
 	vec_sort(&causes->ranked, largest_first);
 	vec_sort(&causes->idle, largest_first);
+	tell_apart(causes, &causes->ranked);
+	tell_apart(causes, &causes->idle);
 }
 
 static void tally_free(struct place_tally *tally)

@@ -57,10 +57,11 @@ struct cause {
 	/* Set by causes_rank(). */
 	double share; /* of all that threads of this name waited */
 	size_t threads; /* that waited in this place */
+	const char *caller; /* that tells it from other places in the same function; may be NULL */
 	UT_hash_handle hh;
 };
 
-typedef VEC(const struct cause *) cause_list;
+typedef VEC(struct cause *) cause_list;
 
 /* Starts out zeroed. */
 struct causes {

@@ -58,6 +58,11 @@ static bool is_runtime(const struct stack *stack, size_t frame)
 	       is_libc_call(stack->frames[frame]);
 }
 
+bool is_function_name(const char *frame)
+{
+	return frame[0] != '[' && !strstr(frame, "+0x");
+}
+
 const char *own_function(const struct stack *user)
 {
 	const char *called = NULL;
@@ -68,8 +73,7 @@ const char *own_function(const struct stack *user)
 		bool runtime = is_runtime(user, i);
 
 		left_runtime |= !runtime;
-		if (name[0] == '[' || strstr(name, "+0x") ||
-		    (user->places && user->places[i].inlined))
+		if (!is_function_name(name) || (user->places && user->places[i].inlined))
 			continue;
 		if (!runtime)
 			return name;

@@ -14,3 +14,6 @@ const char *site_of(const struct party *party);
  * Failing that, the runtime's function that was called from outside. NULL if there is neither.
  */
 const char *own_function(const struct stack *user);
+
+/* False for a mark such as [truncated], and for a file and offset. */
+bool is_function_name(const char *frame);

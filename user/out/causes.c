@@ -121,6 +121,51 @@ static void write_ranking(const struct output *output, const cause_list *list, s
 			list->len - next, list->len);
 }
 
+/* The kind of the last wait that is known, unless that is only where a thread was busy. */
+static const char *root_of(const struct cause_key *key)
+{
+	const struct standpoint *last =
+		key->hop_count ? &key->hops[key->hop_count - 1] : &key->sleeper;
+
+	if (!last->waited)
+		return key->kind == CAUSE_CPU ? "computing" : CAUSE_ELSEWHERE;
+	if (last->kind == WAIT_IDLE && key->hop_count)
+		last = key->hop_count > 1 ? last - 1 : &key->sleeper;
+	return wait_kind_name(last->kind);
+}
+
+struct heading {
+	const char *name;
+	uint64_t ns;
+};
+
+static int largest_first(const void *a, const void *b)
+{
+	return compare(((const struct heading *)b)->ns, ((const struct heading *)a)->ns);
+}
+
+/* A convoy spreads its time over many chains. This line still shows it. */
+static void write_summary(FILE *out, const cause_list *list, uint64_t all_ns, bool by_root)
+{
+	struct heading headings[WAIT_KINDS + 2] = {};
+
+	vec_each(cause, list) {
+		const struct cause_key *key = &(*cause)->key;
+		const char *name = by_root ? root_of(key) : wait_kind_name(key->sleeper.kind);
+		struct heading *heading = headings;
+
+		while (heading->name && !streq(heading->name, name))
+			heading++;
+		*heading = (struct heading){ name, heading->ns + (*cause)->ns };
+	}
+	qsort(headings, ARRAY_SIZE(headings), sizeof(*headings), largest_first);
+	fputs(by_root ? "At the root:" : "Waited for: ", out);
+	for (size_t i = 0; i < ARRAY_SIZE(headings) && headings[i].ns > all_ns / NEGLIGIBLE; i++)
+		fprintf(out, "%s %s %.0f%%", i ? "," : "", headings[i].name,
+			100.0 * (double)headings[i].ns / (double)all_ns);
+	fputc('\n', out);
+}
+
 void text_write_causes(const struct output *output, const struct report *report)
 {
 	const struct causes *causes = report->causes;
@@ -132,7 +177,12 @@ void text_write_causes(const struct output *output, const struct report *report)
 		format_duration(waited_ns).text);
 	if (causes->idle.len)
 		fprintf(out, ", and were idle for %s more", format_duration(idle_ns).text);
-	fputs(".\nShares are of all that the threads of one name waited.\n", out);
+	fputs(".\n", out);
+	if (waited_ns) {
+		write_summary(out, &causes->ranked, waited_ns, false);
+		write_summary(out, &causes->ranked, waited_ns, true);
+		fputs("Shares below are of all that the threads of one name waited.\n", out);
+	}
 	write_ranking(output, &causes->ranked, causes->top, false);
 	if (!idle_ns || (!causes->top && idle_ns < waited_ns / NEGLIGIBLE))
 		return;

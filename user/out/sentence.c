@@ -37,7 +37,7 @@ static void say_last_hop(FILE *out, const struct cause_key *key, const struct st
 {
 	if (!hop->waited) {
 		fputs(key->kind == CAUSE_CPU ? ", which was computing" :
-					       ", which was in waits that were not followed",
+					       ", which was in other waits",
 		      out);
 		if (hop->place)
 			fprintf(out, ", and woke it from %s", hop->place);
@@ -88,6 +88,8 @@ char *cause_sentence(const struct cause *cause)
 	fprintf(out, "%s %s %s (%.0f%%)", key->sleeper.comm, slept ? "slept" : "waited",
 		format_duration(cause->ns).text, 100 * cause->share);
 	say_place(out, &key->sleeper);
+	if (cause->caller)
+		fprintf(out, " under %s", cause->caller);
 	if (key->hop_count)
 		say_hops(out, key);
 	else if (slept)
