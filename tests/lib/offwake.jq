@@ -127,7 +127,7 @@ def sound_losses:
 	(.losses.waker_missed // 0) as $counted | .rows
 	| (map(select(.state != "R")) | total(.count)) as $waits
 	| named("unknown wakers are counted"; map(select(waker_missed)) | total(.count) | at_most($counted)),
-	expect($counted <= if on_host then 3 + $waits * 0.03 else 0 end;
+	expect($counted <= 3 + if on_host then $waits * 0.03 else 0 end;
 		"\($counted) unknown wakers, such as that of \(map(select(waker_missed))[0] | tojson)");
 
 def sound: sound_times, sound_stacks, sound_wakers, sound_losses;

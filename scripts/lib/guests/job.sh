@@ -30,6 +30,7 @@ cat /run/stderr >>/run/job/stderr &
 relays="$relays $!"
 
 status=0
+: >/run/job/started
 (cd "$workdir" && exec /usr/bin/env -- "$@") </dev/null >/run/stdout 2>/run/stderr || status=$?
 
 # Whatever the command left running would hold the pipes open.

@@ -1,7 +1,7 @@
 """One boot: start QEMU, relay the command's output, and return its status.
 
 The host and the guest's init meet in a shared "job" directory. The host puts the command there,
-and the guest adds stdout, stderr and, last, status.
+and the guest adds started, stdout, stderr and, last, status.
 """
 
 import shlex
@@ -21,7 +21,10 @@ BOARDS = {
     "arm64": ("qemu-system-aarch64", "virt", "ttyAMA0"),
 }
 # A crash ends QEMU at once. The crypto self-tests would take seconds of emulated boot.
-KERNEL_OPTIONS = "quiet oops=panic panic=-1 cryptomgr.notests init_on_alloc=0"
+KERNEL_OPTIONS = "quiet oops=panic panic=-1 cryptomgr.notests init_on_alloc=0 no_timer_check"
+# On a busy host an emulated CPU can come up without a working timer, and the boot then hangs.
+BOOT_SECONDS = 75
+BOOT_ATTEMPTS = 3
 POLL_SECONDS = 0.05
 CONSOLE_LINES = 40
 
@@ -48,7 +51,14 @@ def run(arch: str, kernel: str, command: list[str], settings: Settings) -> int:
             "-append", _kernel_options(arch, settings),
             *shlex.split(settings.qemu),
         ]
-        in_time = _supervise(qemu, job, int(settings.timeout))
+        for _ in range(BOOT_ATTEMPTS):
+            in_time = _supervise(qemu, job, int(settings.timeout))
+            if in_time or (job / "started").exists() or int(settings.timeout) <= BOOT_SECONDS:
+                break
+            print(f"guest: not up after {BOOT_SECONDS} s, so it is stopped", file=sys.stderr)
+        else:
+            _show_console(console)
+            raise GuestError(f"the guest hung in {BOOT_ATTEMPTS} boots; see the messages above")
         if status := (job / "status").read_text():
             return int(status)
         _show_console(console)
@@ -129,7 +139,7 @@ def _initramfs(arch: str, image: Path, scratch: Path) -> Path:
 
 def _supervise(qemu: list[str], job: Path, timeout: int) -> bool:
     """Copy the command's output to ours until QEMU ends. False if it had to be stopped."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     with (open(job / "stdout", "rb") as out, open(job / "stderr", "rb") as err,
           subprocess.Popen(qemu, stdin=subprocess.DEVNULL, stdout=sys.stderr) as process):
         try:
@@ -138,7 +148,8 @@ def _supervise(qemu: list[str], job: Path, timeout: int) -> bool:
                 for source, sink in (out, sys.stdout), (err, sys.stderr):
                     shutil.copyfileobj(source, sink.buffer)
                     sink.flush()
-                if ended or time.monotonic() > deadline:
+                limit = timeout if (job / "started").exists() else min(timeout, BOOT_SECONDS)
+                if ended or time.monotonic() > began + limit:
                     return ended
                 time.sleep(POLL_SECONDS)
         finally:

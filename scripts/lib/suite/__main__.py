@@ -27,6 +27,8 @@ def parse_arguments() -> argparse.Namespace:
                         help="places to run at once (default: %(default)s)")
     parser.add_argument("--all", action="store_true",
                         help="also in the places of each file's also-on line")
+    parser.add_argument("--retry", action="store_true",
+                        help="give up to two failed files of a place a second try, and say so")
     parser.add_argument("--lint", action="store_true",
                         help="also run scripts/lint, whose failure counts as a failed test")
     arguments = parser.parse_intermixed_args()
@@ -64,10 +66,11 @@ def build(batches: list[plan.Batch]) -> bool:
     return True
 
 
-def run_all(batches: list[plan.Batch], name_filter: str, jobs: int) -> list[Outcome]:
-    pool = ThreadPoolExecutor(jobs)
+def run_all(batches: list[plan.Batch], arguments: argparse.Namespace) -> list[Outcome]:
+    run = batch.run_with_second_try if arguments.retry else batch.run
+    pool = ThreadPoolExecutor(arguments.jobs)
     try:
-        return list(pool.map(lambda each: batch.run(each, name_filter), batches))
+        return list(pool.map(lambda each: run(each, arguments.filter), batches))
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -93,9 +96,11 @@ def total(outcomes: list[Outcome]) -> Tally:
 
 
 def test(batches: list[plan.Batch], arguments: argparse.Namespace) -> Tally:
-    outcomes = run_all(batches, arguments.filter, arguments.jobs)
+    outcomes = run_all(batches, arguments)
     print_matrix(outcomes)
     tally = total(outcomes)
+    tally.remarks += [f"second try: {outcome.place} {file}"
+                      for outcome in outcomes for file in outcome.tried_again]
     if not tally.passed + tally.failed + tally.skipped:
         tally.fail("no test ran; check --filter")
     return tally

@@ -13,6 +13,7 @@ from .plan import HOST, Batch, TestFile, build_directory
 
 LOGS = REPO / "build/test-logs"
 GUEST_SECONDS = 1800
+MOST_FILES_TRIED_AGAIN = 2
 
 
 @dataclass
@@ -20,20 +21,29 @@ class Outcome:
     place: str
     kernel: str = ""
     seconds: float = 0
-    tally: tap.Tally = field(default_factory=tap.Tally)
+    tallies: dict[object, tap.Tally] = field(default_factory=dict)  # by file
+    tried_again: list[Path] = field(default_factory=list)
+
+    @property
+    def tally(self) -> tap.Tally:
+        total = tap.Tally()
+        for tally in self.tallies.values():
+            total.add(tally)
+        return total
 
     def record(self, name: object, tally: tap.Tally, seconds: float) -> None:
-        self.tally.add(tally)
+        self.tallies[name] = tally
         head = f"{'FAIL' if tally.failed else 'ok':4} {self.place:12} {name}: {tally}"
         remarks = "".join(f"     {line}\n" for line in tally.remarks)
         # One write, so that batches that run side by side do not mix their lines.
         print(f"{head} ({seconds:.0f} s)\n{remarks}", end="", flush=True)
 
 
-def run(batch: Batch, name_filter: str) -> Outcome:
+def run(batch: Batch, name_filter: str, log_suffix: str = "") -> Outcome:
     outcome, start = Outcome(batch.place), time.monotonic()
     # Each file is in one batch per place, so the first one tells a boot of its own from others.
     name = f"{batch.place}-{batch.files[0].path.stem}" if batch.settings else batch.place
+    name += log_suffix
     LOGS.mkdir(parents=True, exist_ok=True)
     with (open(LOGS / f"{name}.log", "w", buffering=1) as log,
           subprocess.Popen(_command(batch, name_filter, LOGS / f"{name}.console"), cwd=REPO,
@@ -46,6 +56,18 @@ def run(batch: Batch, name_filter: str) -> Outcome:
         tally.fail(f"exit status {process.returncode}")
         outcome.record("after the last file", tally, 0)
     outcome.seconds = time.monotonic() - start
+    return outcome
+
+
+def run_with_second_try(batch: Batch, name_filter: str) -> Outcome:
+    """For files that failed, the second try counts. The first is printed, and stays in the log."""
+    outcome = run(batch, name_filter)
+    failed = [file for file in batch.files if outcome.tallies[file.path].failed]
+    if 0 < len(failed) <= MOST_FILES_TRIED_AGAIN:
+        again = run(Batch(batch.place, batch.settings, failed), name_filter, "-again")
+        outcome.tallies |= again.tallies
+        outcome.seconds += again.seconds
+        outcome.tried_again = [file.path for file in failed]
     return outcome
 
 
