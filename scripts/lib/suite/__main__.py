@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Thread
@@ -67,7 +68,9 @@ def build(batches: list[plan.Batch]) -> bool:
 
 
 def run_all(batches: list[plan.Batch], arguments: argparse.Namespace) -> list[Outcome]:
-    run = batch.run_with_second_try if arguments.retry else batch.run
+    run: Callable[[plan.Batch, str], Outcome] = batch.run
+    if arguments.retry:
+        run = batch.run_with_second_try
     pool = ThreadPoolExecutor(arguments.jobs)
     try:
         return list(pool.map(lambda each: run(each, arguments.filter), batches))
