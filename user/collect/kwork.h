@@ -36,6 +36,7 @@ struct kwork_options {
 	const char *name; /* a name or a pattern */
 	VEC(enum kwork_order) order;
 	bool summary, histograms, by_origin;
+	bool without_threads; /* no table of the targets' threads, which costs at every switch */
 	uint64_t top; /* rows to show; 0 leaves it to the view */
 	uint64_t threshold_ns, max_stack; /* timehist */
 	uint64_t max_rows, max_queued, buffer_kib; /* 0: a size that suits the machine */

@@ -42,7 +42,8 @@ static struct kwork_config config_for(const struct kwork_options *options,
 	};
 
 	config.nesting = config.runtimes || config.by_origin || config.narrowed;
-	config.per_task = options->view == KWORK_TOP || (config.runtimes && config.targets_only);
+	config.per_task = options->view == KWORK_TOP ||
+			  (config.runtimes && config.targets_only && !options->without_threads);
 	config.hooked = config.shown;
 	/* A time must not depend on what else is shown, so all that can nest in it is hooked. */
 	if (config.nesting && (config.shown != IRQ || config.per_task))
