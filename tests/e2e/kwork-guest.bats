@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # kwork with devices, sysctls and real-time tasks, against /proc and ftrace.
-# runs-on: amd64-6.1 amd64-6.12 arm64-6.1 arm64-6.12
+# runs-on: amd64-6.1 arm64-6.12
+# also-on: amd64-6.12 arm64-6.1
 # guest: QEMU='-readconfig tests/workloads/kwork/disks.cfg'
 # shellcheck disable=SC2016 # jq and awk have the variables
 
