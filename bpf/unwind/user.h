@@ -166,6 +166,9 @@ static __always_inline void walk(struct walker *walker, bool uncached)
 		stack->end = WALK_32_BIT;
 	else
 		stack->end = uncached ? WALK_ON : walk_plain_frames(walker);
+	/* A run that stopped only at its length goes on without the calls of walk_rest(). */
+	if (stack->end == WALK_ON && stack->depth == PLAIN_RUN)
+		stack->end = walk_plain_frames(walker);
 	if (stack->end == WALK_ON)
 		walk_rest(walker);
 	stack->id = stack_id(walker->hash, stack->end);

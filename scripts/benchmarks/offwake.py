@@ -1,8 +1,9 @@
 """What offwake, why and wall cost: CPU for each context switch, time to start, and memory.
 
 The cost of a switch is the CPU time of a workload that does nothing else, which includes the BPF
-programs that run on its behalf, plus the tracers' own meanwhile, less the same untraced. The peers
-are offcputime and wakeuptime from libbpf-tools, together, since each gives half of the answer.
+programs that run on its behalf, in its best lap of 1,024 switches, plus the tracers' own mean, less
+the same untraced. The peers are offcputime and wakeuptime from libbpf-tools, together, since
+each gives half of the answer.
 """
 import argparse
 import os
@@ -30,8 +31,8 @@ def nothing(stack: ExitStack, pid: int) -> list[int]:
     return []
 
 
-def ours(command: str, binary: str = BPFPROF) -> Attach:
-    return lambda stack, pid: [stack.enter_context(tracer([binary, command, "-p", pid])).pid]
+def ours(*command: str, binary: str = BPFPROF) -> Attach:
+    return lambda stack, pid: [stack.enter_context(tracer([binary, *command, "-p", pid])).pid]
 
 
 def peers(stack: ExitStack, pid: int) -> list[int]:
@@ -50,7 +51,7 @@ def ns_per_switch(attach: Attach, trips: int, paths: int) -> float:
         before = sum(map(cpu_ns, tracers))
         truth, = rally.run()
         in_tracers = sum(map(cpu_ns, tracers)) - before
-    return float((truth["cpu_ns"] + in_tracers) / truth["switches"])
+    return float(truth["best_lap_ns"] + in_tracers / truth["switches"])
 
 
 def added_ns(figures: Figures, title: str, contenders: dict[str, Attach], paths: int,
@@ -68,13 +69,23 @@ def switches(figures: Figures, options: argparse.Namespace) -> None:
     contenders: dict[str, Attach] = {PEERS: peers}
     contenders |= {name: ours(name) for name in ("offwake", "why", "wall")}
     if options.before:
-        contenders["the other offwake"] = ours("offwake", options.before)
+        contenders["the other offwake"] = ours("offwake", binary=options.before)
     for paths, title, target in ((1, "one call path", 0.5), (64, "64 call paths", 0.33)):
         added = added_ns(figures, title, contenders, paths, options)
         figures.add(f"{title}: offwake's share of the peers' cost", added["offwake"] / added[PEERS],
                     at_most=target, digits=2)
         figures.add(f"{title}: why, in times offwake's cost", added["why"] / added["offwake"],
                     at_most=1.3, digits=2)
+
+
+def breakdown(figures: Figures, options: argparse.Namespace) -> None:
+    """Each includes the one before. No wait is in state 64."""
+    added_ns(figures, "64 call paths", {
+        "the hooks alone": elsewhere(ours("offwake")),
+        "and finding the thread": ours("offwake", "--state", "64"),
+        "and sums, kernel stacks": ours("offwake", "-K"),
+        "and user stacks": ours("offwake"),
+    }, 64, options)
 
 
 def bystander(figures: Figures, options: argparse.Namespace) -> None:
@@ -137,7 +148,8 @@ def everything(figures: Figures, options: argparse.Namespace) -> None:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (switches, bystander, footprint, everything)}
+    parts = {part.__name__: part
+             for part in (switches, breakdown, bystander, footprint, everything)}
     parser = argparse.ArgumentParser(prog="scripts/bench offwake", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART",
                         help=f"any of {', '.join(parts)} (default: all)")

@@ -4,11 +4,15 @@
  */
 
 #include <inttypes.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 #include "claim.h"
 
+#define LAP_TRIPS 512
+
 static long trips, paths;
+static int64_t best_lap_ns = INT32_MAX; /* for one switch */
 static int there[2], back[2];
 
 FRAME static void serve(void)
@@ -23,19 +27,36 @@ FRAME static void answer(void)
 	send_byte(back[1]);
 }
 
-FRAME static void *play(void *stroke)
-{
-	for (long trip = 0; trip < trips; trip++)
-		fan_out(trip % paths, stroke);
-	return NULL;
-}
-
 static long switches(void)
 {
 	struct rusage usage;
 
 	getrusage(RUSAGE_SELF, &usage);
 	return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+/* Ends a lap. Other work on the machine slows some laps down, and speeds none up. */
+static void time_lap(void)
+{
+	static int64_t cpu_before;
+	static long switches_before;
+	int64_t cpu = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	long count = switches();
+
+	if (cpu_before && count > switches_before)
+		best_lap_ns = MIN(best_lap_ns, (cpu - cpu_before) / (count - switches_before));
+	cpu_before = cpu;
+	switches_before = count;
+}
+
+FRAME static void *play(void *stroke)
+{
+	for (long trip = 0; trip < trips; trip++) {
+		if (stroke == serve && trip % LAP_TRIPS == 0)
+			time_lap();
+		fan_out(trip % paths, stroke);
+	}
+	return NULL;
 }
 
 int main(int argc, char **argv)
@@ -51,8 +72,10 @@ int main(int argc, char **argv)
 	pthread_t partner = start_thread_at(play, answer);
 	play(serve);
 	pthread_join(partner, NULL);
-	printf("{\"rally\":%d,\"switches\":%ld,\"cpu_ns\":%" PRId64 "}\n", getpid(),
-	       switches() - switches_before, clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before);
+	printf("{\"rally\":%d,\"switches\":%ld,\"cpu_ns\":%" PRId64 ",\"best_lap_ns\":%" PRId64
+	       "}\n",
+	       getpid(), switches() - switches_before,
+	       clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before, best_lap_ns);
 	gate("done");
 	return 0;
 }
