@@ -19,7 +19,7 @@ MB = 1e6
 FUNCTIONS, CALLEES, THREADS = 20_000, 4, 64
 
 MEASURE_PAGE = """
-const [library, file, rounds] = process.argv.slice(1);
+const [library, blank, file, rounds] = process.argv.slice(1);
 const painted = () => new Promise(done =>
   requestAnimationFrame(() => setTimeout(() => done(performance.now()))));
 
@@ -31,10 +31,19 @@ require(library).withBrowser(async browser => {
     return await browser.run(painted) - start;
   };
 
+  const cpuMs = async () => 1000 * (await browser.send("Performance.getMetrics")).metrics
+    .find(metric => metric.name === "ThreadTime").value;
+
   for (let round = 0; round < rounds; round++) {
+    await browser.open(blank);
+    await browser.send("Performance.enable");
+
+    const before = await cpuMs();
+
     await browser.open(file);
     console.log(JSON.stringify({
       draw: await browser.run(painted),
+      "draw, CPU time of its main thread": await cpuMs() - before,
       zoom: await timed(() => browser.click({x: 300, y: 172})),
       search: await timed(() => browser.press("/", "7")),
       zoomed: await browser.run(() => !document.querySelector("#reset").disabled),
@@ -72,7 +81,7 @@ def convert(source: Path, result: Path) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--stacks", type=int, default=100_000)
     arguments = parser.parse_args()
     require("chromium", "chromium")
@@ -83,16 +92,18 @@ def main() -> int:
         figures.add(f"{arguments.stacks:,} stacks, folded", source.stat().st_size / MB, "MB")
         results = {name: source.with_suffix(f".{name}") for name in ("html", "svg", "pprof")}
         seconds = best_of({name: partial(convert, source, result)
-                           for name, result in results.items()}, arguments.rounds)
+                           for name, result in results.items()}, min(arguments.rounds, 2))
         for name, result in results.items():
             figures.add(f"  report: to {name}", seconds[name], "s", digits=2)
             figures.add(f"  size as {name}", result.stat().st_size / MB, "MB", digits=1)
+        blank = Path(directory, "blank.html")
+        blank.touch()
         rounds = [json.loads(line) for line in subprocess.check_output(
             [require("node", "nodejs"), "-e", MEASURE_PAGE, REPO / "tests/lib/browser.js",
-             results["html"], str(arguments.rounds)]).splitlines()]
+             blank, results["html"], str(arguments.rounds)]).splitlines()]
     if not all(one["zoomed"] and one["stacks"] == arguments.stacks for one in rounds):
         sys.exit("the page does not have all the stacks, or did not zoom")
-    for action in "draw", "zoom", "search":
+    for action in "draw", "draw, CPU time of its main thread", "zoom", "search":
         figures.add(f"  page: {action}", min(one[action] for one in rounds) / 1000, "s",
                     at_most=2 if action == "draw" else None, digits=2)
     return figures.exit_status()

@@ -67,7 +67,7 @@ const checks = {
       "3.50 s|43.8%|25|400 ms|worker|commit|disk|[irq nvme0q1]",
     ]);
     assert.deepEqual(await table("#notes"), ["stack_too_deep|3|stacks lost their root"]);
-    assert.match(await text("#verdict"), /Incomplete/);
+    assert.match(await text("#verdict"), /1 kind of loss/);
   },
 
   async zooms() {

@@ -152,9 +152,10 @@ static int write_output(const struct settings *settings, struct saved *saved, st
 	if (!saved->report.profile || verbatim)
 		return saved_replay(saved, output, settings->top);
 	if (saved->folded && output->format == FORMAT_HTML)
-		report_add_remark(&saved->report,
-				  xstrdup("This page was made from a folded file, which has no room "
-					  "for losses."));
+		report_add_remark(
+			&saved->report,
+			xstrdup("This page was made from a folded file, which has no room "
+				"for losses."));
 	saved->profile.top = settings->top;
 	saved->profile.delimit |= settings->delimit;
 	return output_report(output, &saved->report);

@@ -1,5 +1,6 @@
 #include "model/wait_groups.h"
 
+#include "base/numbering.h"
 #include "base/util.h"
 
 typedef VEC(uint64_t) thread_ids; /* the pid above the tid */
@@ -103,16 +104,6 @@ wait_groups profile_grouped(const struct profile *profile)
 	return groups;
 }
 
-struct thread_entry {
-	struct {
-		uint64_t id;
-		const char *name; /* only without an id */
-	} key;
-	const char *name;
-	struct wait_times times;
-	UT_hash_handle hh;
-};
-
 static int busiest_first(const void *left, const void *right)
 {
 	const struct thread_total *a = left, *b = right;
@@ -123,29 +114,25 @@ static int busiest_first(const void *left, const void *right)
 
 thread_totals profile_threads(const struct profile *profile)
 {
-	struct thread_entry *table = NULL, *entry;
-	thread_totals threads = {};
 	ranked_rows rows = profile_ranked(profile);
+	struct numbering known = {};
+	thread_totals threads = {};
 
 	vec_each(row, &rows) {
 		const struct party *thread = &(*row)->who.sleeper;
-		struct thread_entry wanted = {
-			.key = { id_of(thread), thread->tid ? NULL : thread->name },
-			.name = thread->name,
-		};
+		/* Without an id, only the name tells threads apart. */
+		uint64_t key[] = { id_of(thread), thread->tid ? 0 : (uintptr_t)thread->name };
+		bool fresh;
+		size_t number = number_of(&known, key, sizeof(key), &fresh);
 
-		entry = hash_find(table, &wanted.key);
-		if (!entry) {
-			entry = xmemdup(&wanted, sizeof(wanted));
-			hash_add(table, key, entry);
-		}
-		wait_times_add(&entry->times, &(*row)->times);
+		if (number > threads.len)
+			vec_push(&threads, (struct thread_total){ thread->name, thread->pid,
+								  thread->tid, (*row)->times });
+		else
+			wait_times_add(&threads.at[number - 1].times, &(*row)->times);
 	}
-	for (entry = table; entry; entry = entry->hh.next)
-		vec_push(&threads, (struct thread_total){ entry->name, entry->key.id >> 32,
-							  (uint32_t)entry->key.id, entry->times });
+	numbering_free(&known);
 	vec_free(&rows);
-	hash_free(table, free);
 	vec_sort(&threads, busiest_first);
 	return threads;
 }

@@ -11,7 +11,7 @@
 #include "out/style.h"
 
 #define EMBED(symbol, file) \
-	extern const char symbol[]; \
+	extern const char(symbol)[]; \
 	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"user/out/page/" file "\"\n" \
 		".byte 0\n.popsection")
 
@@ -118,9 +118,9 @@ static void write_colours(FILE *out, const struct profile *profile)
 			paint.fill, paint.ink);
 	}
 	fputs("],\n\"changes\":[", out);
-	for (int step = -10; step <= 10; step++)
-		fprintf(out, "%s\"#%06" PRIx32 "\"", step > -10 ? "," : "",
-			paint_of_change(10 + MIN(step, 0), 10 - MAX(step, 0)).fill);
+	for (int step = -100; step <= 100; step++)
+		fprintf(out, "%s\"#%06" PRIx32 "\"", step > -100 ? "," : "",
+			paint_of_change(100 + MIN(step, 0), 100 - MAX(step, 0)).fill);
 	fputs("],\n\"legend\":[", out);
 	legend_of(profile, legend);
 	for (const struct legend_entry *entry = legend; entry->label; entry++)

@@ -1,5 +1,7 @@
 #include "out/palette.h"
 
+#include <math.h>
+
 #include "base/util.h"
 
 #define INK 0x16202c
@@ -35,8 +37,8 @@ struct paint paint_of(enum flame_side side, enum step_kind kind)
 struct paint paint_of_change(uint64_t ns, uint64_t base_ns)
 {
 	uint32_t to = ns > base_ns ? COLOUR_GREW : COLOUR_SHRANK, fill = 0;
-	double depth = 0.8 * (double)(MAX(ns, base_ns) - MIN(ns, base_ns)) /
-		       (double)MAX(MAX(ns, base_ns), 1);
+	double change = (double)(MAX(ns, base_ns) - MIN(ns, base_ns));
+	double depth = 0.8 * sqrt(change / (double)MAX(MAX(ns, base_ns), 1));
 
 	for (int shift = 0; shift < 24; shift += 8)
 		fill |= (uint32_t)((COLOUR_SAME >> shift & 0xff) * (1 - depth) +

@@ -156,7 +156,7 @@ static int add_line(struct reader *reader, uint64_t ns)
 static int split_names(struct reader *reader, const char *at, const char *end)
 {
 	reader->names.len = 0;
-	while (at <= end) {
+	do {
 		const char *stop = memchr(at, ';', end - at) ?: end;
 		size_t length = stop - at;
 
@@ -171,7 +171,7 @@ static int split_names(struct reader *reader, const char *at, const char *end)
 		reader->saved->profile.delimit |=
 			reader->names.at[reader->names.len - 1] == delimiter;
 		at = stop + 1;
-	}
+	} while (at <= end);
 	return 0;
 }
 
@@ -192,7 +192,7 @@ static bool parse_count(const char *at, const char *end, uint64_t unit_ns, uint6
 
 static int read_line(struct reader *reader, const char *start, const char *end)
 {
-	const char *count, *names_end;
+	const char *count;
 	uint64_t ns;
 
 	while (end > start && strchr(BLANKS, end[-1]))
@@ -212,8 +212,7 @@ static int read_line(struct reader *reader, const char *start, const char *end)
 	/* A comment that happens to end in a number; a thread called "# 1" has frames. */
 	if (after_prefix(start, "# ") && !memchr(start, ';', end - start))
 		return 0;
-	names_end = count - 1;
-	return split_names(reader, start, names_end) ?: add_line(reader, ns);
+	return split_names(reader, start, count - 1) ?: add_line(reader, ns);
 }
 
 int read_folded(struct saved *saved)

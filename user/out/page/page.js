@@ -31,9 +31,9 @@ function paintOf(node) {
     return data.paints[tree.look[node]];
 
   const after = tree.after[node], before = tree.before[node];
+  const percentage = Math.round(100 * (after - before) / (Math.max(after, before) || 1));
 
-  return [data.changes[10 + Math.round(10 * (after - before) / (Math.max(after, before) || 1))],
-    data.paints[KIND.user][1]];
+  return [data.changes[100 + percentage], data.paints[KIND.user][1]];
 }
 
 function roleOf(node) {
@@ -143,10 +143,22 @@ function amountColumns(rows) {
   ];
 }
 
+// The rows that a table has room for, without sorting all.
+function largest(rows, size) {
+  const kept = [];
+
+  for (const row of rows) {
+    if (kept.length < TABLE_ROWS || size(row) > size(kept.at(-1))) {
+      kept.splice(kept.findLastIndex(other => size(other) >= size(row)) + 1, 0, row);
+      kept.length = Math.min(kept.length, TABLE_ROWS);
+    }
+  }
+  return kept;
+}
+
 function showTop() {
   const all = tree.totals(graph.zoomed), grown = row => row.after - row.before;
-  const rows = all.sort((a, b) => Math.abs(grown(b)) - Math.abs(grown(a))).slice(0, TABLE_ROWS)
-    .sort((a, b) => grown(b) - grown(a));
+  const rows = largest(all, row => Math.abs(grown(row))).sort((a, b) => grown(b) - grown(a));
 
   $("#top").hidden = !rows.length;
   $("#top h2").textContent =
@@ -185,7 +197,7 @@ function showThreadStates(threads) {
       thread.states.map((ns, state) => swatch(stateFill(state), ns / thread.ns)))],
     ...STATES.map((name, state) => [name[0].toUpperCase() + name.slice(1), "number",
       thread => duration(thread.states[state])]),
-  ], threads.sort((a, b) => busy(b) - busy(a)).slice(0, TABLE_ROWS), thread => {
+  ], largest(threads, busy), thread => {
     $("#thread").value = thread.choice ?? addThreadChoice(thread, "");
     applyFilter();
     graph.scrollTo(0);
@@ -196,7 +208,7 @@ function showNotes() {
   const {losses, remarks} = data;
 
   $("#verdict").textContent =
-    losses.length ? `Incomplete: ${counted(losses.length, "kind")} of loss` : "No losses recorded";
+    losses.length ? `${counted(losses.length, "kind")} of loss` : "No losses recorded";
   $("#verdict").classList.toggle("lossy", losses.length > 0);
   fillTable("#notes", [
     ["Reason", "name", loss => loss[0]],

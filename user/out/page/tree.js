@@ -5,6 +5,24 @@ const KIND = {thread: 0, user: 1, kernel: 2, border: 3, state: 4, count: 5};
 const SIDE = {running: 0, runnable: 1, blocked: 2, sleeper: 3, waker: 4, root: 5};
 const CODE = {up: 0, look: 1, names: 2};
 
+class CodeReader {
+  constructor(text) {
+    this.text = text;
+    this.offset = 0;
+  }
+
+  next() {
+    let code = 0, shift = 0, digit;
+
+    do {
+      digit = this.text.charCodeAt(this.offset++) - 63;
+      code |= (digit & 31) << shift;
+      shift += 5;
+    } while (digit >= 32);
+    return code;
+  }
+}
+
 /*
  * The tree of frames, in flat arrays, as it may have millions of nodes. Nodes are numbered depth
  * first: those below `node` are node + 1 up to end[node].
@@ -17,42 +35,30 @@ const CODE = {up: 0, look: 1, names: 2};
 class Tree {
   constructor(codes, data) {
     this.names = data.names;
-    this.readNodes(new TextEncoder().encode(codes));
+    this.readNodes(codes);
     this.after = new Float64Array(this.name.length);
     this.before = new Float64Array(data.diff ? this.name.length : 0);
     this.readSamples(data.samples);
   }
 
-  readNodes(bytes) {
-    let offset = 0;
-
-    function next() {
-      let code = 0, shift = 0, digit;
-
-      do {
-        digit = bytes[offset++] - 63;
-        code |= (digit & 31) << shift;
-        shift += 5;
-      } while (digit >= 32);
-      return code;
-    }
-
-    const size = next(), looks = new Uint8Array(this.names.length), look = new Uint8Array(size);
+  readNodes(codes) {
+    const reader = new CodeReader(codes), size = reader.next();
+    const looks = new Uint8Array(this.names.length), look = new Uint8Array(size);
     const [name, parent, end] = [0, 0, 0].map(() => new Int32Array(size));
     let at = -1;
 
     for (let node = 0; node < size; at = node++) {
-      let code = next();
+      let code = reader.next();
 
       if (code === CODE.up) {
-        for (let levels = next(); levels; levels--, at = parent[at])
+        for (let levels = reader.next(); levels; levels--, at = parent[at])
           end[at] = node;
-        code = next();
+        code = reader.next();
       }
       if (code === CODE.look) {
-        const changed = next();
+        const changed = reader.next();
 
-        code = next();
+        code = reader.next();
         looks[code - CODE.names] = changed;
       }
       name[node] = code - CODE.names;
