@@ -50,3 +50,10 @@ WELL_FORMED='(.schema | equals(1)), (.command | equals("doctor")),
 @test "--strict makes an unavailable command exit 4" {
 	run -4 "${AS_NOBODY[@]}" "$BPFPROF" doctor --strict
 }
+
+@test "only the commands that are named are tried, and an unknown one is refused" {
+	use_run
+	"$BPFPROF" doctor wall offwake --format json >"$OUT"
+	assert_jq "$OUT" '.rows | map(.feature) | equals(["offwake", "wall"])'
+	assert_refused 2 "'ofwake'" "$BPFPROF" doctor ofwake
+}

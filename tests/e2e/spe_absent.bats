@@ -23,7 +23,7 @@ setup() {
 @test "doctor says so too, and that record has not run on real hardware" {
 	host_only
 	use_run
-	"$BPFPROF" doctor --format json >"$OUT"
+	"$BPFPROF" doctor spe --format json >"$OUT"
 	assert_jq "$OUT" '.rows[] | select(.feature == "spe") | (.status | equals("unavailable")),
 		(.reason | test("no SPE PMU.*not yet run on real hardware")), (.remedy != "")'
 }

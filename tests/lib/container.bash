@@ -92,8 +92,10 @@ make_bundle() { # DIRECTORY CAPABILITIES_JSON ENVIRONMENT_JSON ARGUMENTS_JSON
 
 # Runs doctor under the given command prefix, and leaves its JSON in $OUT.
 ask_doctor() { # [PREFIX...]
+	local only=()
 	use_run
-	"$@" "$BPFPROF" doctor --format json >"$OUT" 2>"$ERR"
+	! in_guest || only=(offwake) # each probe takes seconds there
+	"$@" "$BPFPROF" doctor "${only[@]}" --format json >"$OUT" 2>"$ERR"
 }
 
 assert_offwake_unavailable() { # REASON_REGEX REMEDY_REGEX

@@ -40,14 +40,37 @@ static void examine(const struct command *command, const struct run_options *opt
 	finding->done = true;
 }
 
+/* `chosen` has a bit for each place in the table that was asked for; none means all. */
+static bool is_chosen(uint64_t chosen, size_t place)
+{
+	return commands[place]->probe && (!chosen || chosen >> place & 1);
+}
+
+static int parse_command(int key, const char *name, void *chosen)
+{
+	if (key != OPTION_POSITIONAL)
+		return OPTION_UNKNOWN;
+	for (size_t i = 0; commands[i]; i++) {
+		if (commands[i]->probe && streq(commands[i]->name, name)) {
+			*(uint64_t *)chosen |= UINT64_C(1) << i;
+			return 0;
+		}
+	}
+	return log_usage(
+		"'%s' is no command that needs the kernel; run bpfprof doctor alone to see "
+		"those",
+		name);
+}
+
 /* Side by side, as most of the time goes to the verifier, and to waiting for programs to detach. */
-static void examine_all(const struct run_options *options, struct finding *findings)
+static void examine_all(const struct run_options *options, uint64_t chosen,
+			struct finding *findings)
 {
 	signal(SIGCHLD, SIG_DFL);
 	for (size_t i = 0; commands[i]; i++) {
 		pid_t child;
 
-		if (!commands[i]->probe)
+		if (!is_chosen(chosen, i))
 			continue;
 		child = log_is_verbose() ? -1 : fork();
 		if (child <= 0)
@@ -79,7 +102,7 @@ static void add_row(const char *command, struct finding *finding, struct table *
 	report->fault |= failed;
 }
 
-static void fill_report(const struct run_options *options, struct report *report)
+static void fill_report(const struct run_options *options, uint64_t chosen, struct report *report)
 {
 	struct table *table = report_add_table(report, "rows", NULL, columns);
 	struct finding *findings;
@@ -91,9 +114,9 @@ static void fill_report(const struct run_options *options, struct report *report
 			MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (findings == MAP_FAILED)
 		out_of_memory();
-	examine_all(options, findings);
+	examine_all(options, chosen, findings);
 	for (size_t i = 0; i < count; i++)
-		if (commands[i]->probe)
+		if (is_chosen(chosen, i))
 			add_row(commands[i]->name, &findings[i], table, report);
 	munmap(findings, count * sizeof(*findings));
 }
@@ -102,23 +125,27 @@ static int doctor_main(int argc, char **argv)
 {
 	static const struct command_line line = {
 		.name = "doctor",
-		.description = "Try each command on this machine, and say whether it works, and if "
+		.arguments = "[COMMAND...]",
+		.description = "Try each command, or those named, on this machine, and say whether "
+			       "it works, and if "
 			       "not, why and what to do. It needs no privileges, but judges by "
 			       "those it has.",
 		.groups = OPTIONS_KERNEL | OPTIONS_OUTPUT,
 		.formats = TABLE_FORMATS,
+		.parse = parse_command,
 	};
 	cleanup_with(options_free) struct run_options options = {};
 	cleanup_with(output_close) struct output output = {};
 	cleanup_with(report_free) struct report report = {};
+	uint64_t chosen = 0;
 	int err;
 
-	err = options_parse(&line, argc, argv, &options, NULL);
+	err = options_parse(&line, argc, argv, &options, &chosen);
 	err = err ?: output_open(&output, options.output, options.format);
 	if (err)
 		return err;
 	report_init(&report, line.name, now_ns(), 0);
-	fill_report(&options, &report);
+	fill_report(&options, chosen, &report);
 	report.end_ns = now_ns();
 	return output_report(&output, &report) ?: output_finish(&output, options.strict);
 }
