@@ -9,6 +9,7 @@ traced flood is compared with an untraced one just before and just after, and th
 import argparse
 import json
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -82,6 +83,12 @@ def compare_costs(figures: Figures, rounds: int) -> None:
 
 def measure_memory(figures: Figures, view: str) -> None:
     with tracer([BPFPROF, "kwork", view, "--interval", "0.05"]) as process:
+        # A stall fills timehist's bounded queues now, so that a later one is not taken for growth.
+        for _ in range(3):
+            process.send_signal(signal.SIGSTOP)
+            flood(packets=LONG_FLOOD // 10)
+            process.send_signal(signal.SIGCONT)
+            flood(packets=LONG_FLOOD // 10)
         sizes = []
         for packets in LONG_FLOOD // 4, LONG_FLOOD:
             flood(packets=packets)
