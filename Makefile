@@ -1,5 +1,6 @@
 # make              build/bpfprof, for this machine
 # make ARCH=arm64   build/arm64/bpfprof, cross-compiled
+# make install      under PREFIX and DESTDIR; see deploy/ship.mk, also for `static` and `deb`
 # make check        all tests; scripts/test installs what they need first
 # make V=1          show the commands
 
@@ -33,6 +34,7 @@ USER_FLAGS := -std=gnu17 -D_GNU_SOURCE -DBPFPROF_VERSION='"$(VERSION)"' $(WARNIN
 	-Iuser -iquote bpf -iquote arch/$(ARCH) -isystem $(O)/skel
 LIBS := -pthread -Wl,--as-needed -lbpf -ldw -lelf -ljansson -lcap -lpfm -liberty -llzma -lzstd -lz -lm
 LIBS += -lprotobuf-c
+LIBS += -levent_extra -levent_core
 
 SOURCES := $(sort $(shell find user arch/$(ARCH) -name '*.c' ! -name '*.bpf.c' ! -path user/main.c))
 OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o)
@@ -41,6 +43,7 @@ all: $(O)/bpfprof
 
 include skel/skel.mk
 include user/out/out.mk
+include deploy/ship.mk
 include tests/tests.mk
 
 $(O)/bpfprof: $(O)/obj/user/main.o $(O)/libbpfprof.a
@@ -57,14 +60,11 @@ $(O)/obj/%.o: %.c | $(SKELETONS)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
-install: $(O)/bpfprof
-	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/bpfprof
-
 clean:
 	rm -rf $(O)
 
 -include $(OBJECTS:.o=.d) $(O)/obj/user/main.d
 
-.PHONY: all install clean
+.PHONY: all clean
 .DELETE_ON_ERROR:
 .SECONDARY:

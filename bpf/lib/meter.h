@@ -39,7 +39,7 @@ static __always_inline void meter_stop(const __u64 *started)
 	ns = bpf_ktime_get_ns() - *started;
 	sums = array_at(&meter, 0);
 	if (sums)
-		sums->timed_ns += min(ns, METER_LONGEST_RUN_NS);
+		sums->timed_ns += min(ns, METER_LONGEST_RUN_NS) + METER_CALL_NS;
 }
 
 #define METERED \

@@ -9,6 +9,7 @@ extern const struct command pmu_sched_audit_command;
 extern const struct command stat_command;
 extern const struct command spe_command;
 extern const struct command report_command;
+extern const struct command agent_command;
 extern const struct command doctor_command;
 
 /* clang-format off */
@@ -22,6 +23,7 @@ const struct command *const commands[] = {
 	&stat_command,
 	&spe_command,
 	&report_command,
+	&agent_command,
 	&doctor_command,
 	NULL,
 };

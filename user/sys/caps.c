@@ -87,6 +87,11 @@ bool caps_in_user_namespace(void)
 	return stat("/proc/self/ns/user", &info) == 0 && info.st_ino != INITIAL_USER_NAMESPACE;
 }
 
+int caps_confine(const cap_value_t *wanted, size_t count)
+{
+	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ? -errno : keep_only(wanted, count);
+}
+
 int caps_drop_for_exec(void)
 {
 	/* Root gets the bounding set back at exec, as it must to stay root: all but these two. */

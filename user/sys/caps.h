@@ -18,5 +18,8 @@ int caps_require_tracing(void);
 /* Whether capabilities count only inside a user namespace, where BPF does not honour them. */
 bool caps_in_user_namespace(void);
 
+/* Keeps only these, for good: no exec brings one back. Returns 0 or a negative errno, silently. */
+int caps_confine(const cap_value_t *wanted, size_t count);
+
 /* For a child about to exec: nothing of ours survives. Returns 0 or a negative errno, silently. */
 int caps_drop_for_exec(void);

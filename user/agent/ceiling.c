@@ -1,0 +1,54 @@
+/*
+ * The cost is a floor plus a multiple of the share, both unknown and changing, and the loader's
+ * part comes in bursts. So the share moves by the ratio of allowance to cost, and an account of
+ * past spending lets bursts pass while holding the average to the limit.
+ */
+#include "agent/ceiling.h"
+
+#include <math.h>
+
+/* In seconds' worth of the limit. */
+#define MAX_SAVINGS 2.0
+#define MAX_DEBT 1.0
+#define SETTLE_WITHIN 2.0
+
+#define AVERAGE_OVER 5.0
+#define BROKEN_AFTER 5.0
+#define STEEPEST_CUT (1.0 / 16)
+#define STEEPEST_RISE 1.5
+
+static double clamp(double value, double least, double most)
+{
+	return fmin(fmax(value, least), most);
+}
+
+struct ceiling ceiling_new(double limit)
+{
+	return (struct ceiling){ .limit = limit, .share = 1, .debt = -MAX_SAVINGS * limit };
+}
+
+void ceiling_update(struct ceiling *ceiling, double cost, double elapsed)
+{
+	double limit = ceiling->limit, allowance, step;
+
+	ceiling->recent += (cost - ceiling->recent) * -expm1(-elapsed / AVERAGE_OVER);
+	ceiling->debt = clamp(ceiling->debt + (cost - limit) * elapsed, -MAX_SAVINGS * limit,
+			      MAX_DEBT * limit);
+	allowance = limit - ceiling->debt / SETTLE_WITHIN;
+	step = cost > 0 ? clamp(allowance / cost, STEEPEST_CUT, STEEPEST_RISE) : STEEPEST_RISE;
+	/* Savings pay for a burst, but buy no higher share. */
+	if (ceiling->debt < 0 && cost > limit)
+		step = 1;
+	else if (cost > 0)
+		step = fmin(step, limit / cost);
+	ceiling->share = clamp(ceiling->share * step, LEAST_SHARE, 1);
+	if (ceiling->share > LEAST_SHARE || ceiling->recent <= limit)
+		ceiling->helpless = 0;
+	else
+		ceiling->helpless += elapsed;
+}
+
+bool ceiling_is_broken(const struct ceiling *ceiling)
+{
+	return ceiling->helpless >= BROKEN_AFTER;
+}

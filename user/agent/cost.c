@@ -1,0 +1,144 @@
+#include "agent/cost.h"
+
+#include <dirent.h>
+
+#include "base/cleanup.h"
+#include "base/util.h"
+
+#define MEASURE_EVERY_NS (200 * NS_PER_MS)
+#define WARN_EVERY_NS (3600 * NS_PER_S)
+
+#define GAUGE(name_, help_) \
+	{ \
+		.name = (name_), .type = METRIC_GAUGE, .help = (help_) \
+	}
+
+static const struct metric loader_time = {
+	.name = "loader_cpu_seconds_total",
+	.help = "CPU time of the agent's process.",
+};
+
+static const struct metric build = {
+	.name = "build_info",
+	.type = METRIC_GAUGE,
+	.help = "Always 1.",
+	.labels = { "version" },
+};
+
+static const struct metric overhead = GAUGE(
+	"overhead_ratio", "The part of all CPU time that the agent took in the last few seconds.");
+static const struct metric limit = GAUGE("overhead_limit_ratio", "The value of --max-overhead.");
+static const struct metric share =
+	GAUGE("stack_share_ratio", "The part of all waits whose stacks are being taken.");
+static const struct metric cpus =
+	GAUGE("cpus", "Online CPUs, of whose time the overhead is a part.");
+static const struct metric resident =
+	GAUGE("resident_memory_bytes", "Resident memory of the agent's process.");
+static const struct metric maps = GAUGE("map_memory_bytes", "Kernel memory of the agent's maps.");
+static const struct metric descriptors = GAUGE("open_fds", "The agent's open descriptors.");
+static const struct metric started =
+	GAUGE("start_time_seconds", "When the agent began to count, since the Unix epoch.");
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+static void set(struct cost *cost, const struct metric *metric, double value)
+{
+	series_of(cost->sources->metrics, metric, NULL)->value = value;
+}
+
+/* The number after `key` in a file of /proc; 0 if there is none. */
+static double proc_number(const char *path, const char *key)
+{
+	autofclose FILE *file = fopen(path, "re");
+	char line[256];
+
+	while (file && fgets(line, sizeof(line), file))
+		if (after_prefix(line, key))
+			return strtod(line + strlen(key), NULL);
+	return 0;
+}
+
+static double map_bytes(const char *fd)
+{
+	autofree char *path = xasprintf("/proc/self/fdinfo/%s", fd);
+
+	return proc_number(path, "map_type:") > 0 ? proc_number(path, "memlock:") : 0;
+}
+
+/* Without `weigh`, their number. */
+static double sum_descriptors(double (*weigh)(const char *fd))
+{
+	cleanup_with(closedir_at) DIR *directory = opendir("/proc/self/fd");
+	double sum = 0;
+
+	for (const struct dirent *entry; directory && (entry = readdir(directory));)
+		if (*entry->d_name != '.' && strtol(entry->d_name, NULL, 10) != dirfd(directory))
+			sum += weigh ? weigh(entry->d_name) : 1;
+	return sum;
+}
+
+static uint64_t spent_ns(struct cost *cost)
+{
+	struct timespec time;
+	uint64_t loader_ns;
+
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+	loader_ns = time.tv_sec * NS_PER_S + time.tv_nsec;
+	set(cost, &loader_time, seconds(loader_ns));
+	return loader_ns + sources_cpu_ns(cost->sources);
+}
+
+static double online_cpus(void)
+{
+	return (double)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+}
+
+void cost_begin(struct cost *cost, struct sources *sources, double ceiling)
+{
+	*cost = (struct cost){ sources, ceiling_new(ceiling), online_cpus(), now_ns(), 0, 0 };
+	cost->spent_ns = spent_ns(cost);
+	series_of(sources->metrics, &build, LABELS(BPFPROF_VERSION))->value = 1;
+	set(cost, &started, (double)time(NULL));
+	set(cost, &limit, ceiling);
+	set(cost, &maps, sum_descriptors(map_bytes));
+}
+
+static void warn_if_broken(struct cost *cost, uint64_t now)
+{
+	if (!ceiling_is_broken(&cost->ceiling) ||
+	    (cost->warned_ns && now - cost->warned_ns < WARN_EVERY_NS))
+		return;
+	cost->warned_ns = now;
+	log_warning("even with next to no stacks, exact totals take %.2g%% of the machine's CPU "
+		    "time, which is over --max-overhead; raise that, or trace less with --collect "
+		    "or --cgroup",
+		    100 * cost->ceiling.recent);
+}
+
+void cost_poll(struct cost *cost)
+{
+	struct collector *waits = sources_waits(cost->sources);
+	uint64_t now = now_ns(), before = cost->spent_ns;
+	double elapsed = seconds(now - cost->measured_ns);
+
+	if (now - cost->measured_ns < MEASURE_EVERY_NS)
+		return;
+	cost->measured_ns = now;
+	cost->spent_ns = spent_ns(cost);
+	ceiling_update(&cost->ceiling, seconds(cost->spent_ns - before) / elapsed / cost->cpus,
+		       elapsed);
+	if (waits)
+		waits_set_stack_share(waits, cost->ceiling.share);
+	warn_if_broken(cost, now);
+}
+
+void cost_export(struct cost *cost)
+{
+	spent_ns(cost);
+	cost->cpus = online_cpus();
+	set(cost, &cpus, cost->cpus);
+	set(cost, &overhead, cost->ceiling.recent);
+	set(cost, &share, cost->ceiling.share);
+	set(cost, &resident, 1024 * proc_number("/proc/self/status", "VmRSS:"));
+	set(cost, &descriptors, sum_descriptors(NULL));
+}

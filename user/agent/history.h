@@ -1,0 +1,33 @@
+/* Profiles that outlast their reports, in bounded memory. */
+#pragma once
+
+#include "base/intern.h"
+#include "model/report.h"
+
+#define HISTORY_SLICES 10
+
+/* A sum of reports, with its own copy of every name. */
+struct kept {
+	struct report report; /* its profile is the one below */
+	struct profile profile;
+	struct pool pool;
+	size_t max_bytes;
+	bool keeps_ids; /* otherwise threads that wait alike share a row, and take less room */
+};
+
+struct kept *kept_new(const char *command, uint64_t start_ns, size_t max_bytes);
+/* When room runs out, the smallest rows are summed as one, which the kept report calls a loss. */
+void kept_add(struct kept *kept, const struct report *report, const struct profile *profile);
+size_t kept_bytes(const struct kept *kept);
+void kept_free(struct kept *kept);
+
+/* Starts out zeroed, but for the span. */
+struct history {
+	uint64_t span_ns;
+	VEC(struct kept *) slices; /* oldest first */
+};
+
+void history_add(struct history *history, const struct report *report);
+/* The slices that reach into the last `ns`. There must have been a report. */
+struct kept *history_sum(const struct history *history, uint64_t ns);
+void history_free(struct history *history);

@@ -1,0 +1,291 @@
+#include "agent/sources.h"
+
+#include <inttypes.h>
+
+#include "agent/rows.h"
+#include "agent/table_metrics.h"
+#include "base/cleanup.h"
+#include "base/util.h"
+
+/* Without hooks, a poll of the PMU walks every descriptor on the machine. */
+#define PMU_POLL_GAP_NS (5 * NS_PER_S)
+#define KWORK_TYPES_SHOWN (KWORK_ALL_TYPES & ~KWORK_BIT(KWORK_KTHREAD))
+
+static const char *const names[SOURCES] = { "waits", "kwork", "kwork_latency", "throttle", "pmu" };
+
+static const struct metric up = {
+	.name = "collector_up",
+	.type = METRIC_GAUGE,
+	.help = "Whether a collector that was asked for is running.",
+	.labels = { "collector" },
+};
+
+static const struct metric failures = {
+	.name = "collector_failures_total",
+	.help = "1 once a collector has stopped that had been running.",
+	.labels = { "collector" },
+};
+
+static const struct metric losses = {
+	.name = "losses_total",
+	.help = "What a collector could not record, under the names that its command uses.",
+	.labels = { "collector", "reason" },
+};
+
+static const struct metric bpf_time = {
+	.name = "bpf_cpu_seconds_total",
+	.help = "CPU time of a collector's BPF programs, from a sample of their runs.",
+	.labels = { "collector" },
+};
+
+static struct collector *create(struct sources *sources, enum source_id id)
+{
+	switch (id) {
+	case SOURCE_WAITS:
+		return waits_new(&sources->waits);
+	case SOURCE_KWORK_TIME:
+		sources->kwork_time =
+			(struct kwork_options){ .types = KWORK_TYPES_SHOWN, .histograms = true };
+		return kwork_collector(&sources->kwork_time);
+	case SOURCE_KWORK_DELAYS:
+		sources->kwork_delays = (struct kwork_options){ .view = KWORK_LATENCY,
+								.types = KWORK_TYPES_SHOWN,
+								.histograms = true };
+		return kwork_collector(&sources->kwork_delays);
+	case SOURCE_THROTTLE:
+		sources->throttle.summary_only = true;
+		return throttle_collector(&sources->throttle);
+	default:
+		return findings_collector(&sources->findings);
+	}
+}
+
+static void export(struct sources *sources, enum source_id id, const struct report *report)
+{
+	switch (id) {
+	case SOURCE_WAITS:
+		if (report->profile)
+			wait_metrics_add(&sources->wait_metrics, report->profile, report->end_ns);
+		else
+			wait_metrics_open(&sources->wait_metrics);
+		break;
+	case SOURCE_KWORK_TIME:
+		export_kwork_time(sources->metrics, report);
+		break;
+	case SOURCE_KWORK_DELAYS:
+		export_kwork_delays(sources->metrics, report);
+		break;
+	case SOURCE_THROTTLE:
+		export_throttles(sources->metrics, report);
+		break;
+	default:
+		findings_export(sources->findings, sources->metrics, report);
+		if (streq(text_at(report->fields, "source"), "polling"))
+			sources->all[id].poll_gap_ns = PMU_POLL_GAP_NS;
+	}
+}
+
+static void stop(struct source *source)
+{
+	if (source->collector && source->collector->stop)
+		source->collector->stop(source->collector);
+	free(take_ptr(source->collector));
+}
+
+static bool any_running(const struct sources *sources)
+{
+	for (int id = 0; id < SOURCES; id++)
+		if (sources->all[id].collector)
+			return true;
+	return false;
+}
+
+/* Ends the capture that a call to the source was made under, and deals with its failure. */
+static int settle(struct sources *sources, struct source *source, int err,
+		  const struct captured_log *said)
+{
+	log_capture(NULL);
+	if (!err)
+		return 0;
+	stop(source);
+	series_of(sources->metrics, &up, LABELS(source->name))->value = 0;
+	series_of(sources->metrics, &failures, LABELS(source->name))->value = 1;
+	if (!any_running(sources))
+		return log_error(err, "%s", said->error);
+	log_warning("%s has stopped: %s", source->name, said->error);
+	return 0;
+}
+
+static int start_one(struct sources *sources, enum source_id id, struct run *run,
+		     struct captured_log *said)
+{
+	struct source *source = &sources->all[id];
+	int err;
+
+	*source = (struct source){ .name = names[id], .collector = create(sources, id) };
+	meter_next_object(&source->meter);
+	log_capture(said);
+	err = source->collector->start(source->collector, run);
+	log_capture(NULL);
+	meter_next_object(NULL);
+	series_of(sources->metrics, &up, LABELS(source->name))->value = !err;
+	series_of(sources->metrics, &failures, LABELS(source->name));
+	if (err)
+		stop(source);
+	else
+		export(sources, id, &(struct report){});
+	return err;
+}
+
+int sources_start(struct sources *sources, unsigned int wanted, struct run *run)
+{
+	struct captured_log said[SOURCES] = {};
+	int errors[SOURCES] = {}, first = __builtin_ctz(wanted);
+
+	/* Waits last, as nobody empties their ring buffer until all have started. */
+	for (int id = SOURCES - 1; id >= 0; id--)
+		if (wanted & SOURCE_BIT(id))
+			errors[id] = start_one(sources, id, run, &said[id]);
+	if (!any_running(sources))
+		return log_error(errors[first], "%s", said[first].error);
+	for (int id = 0; id < SOURCES; id++) {
+		if (errors[id])
+			log_warning("%s is left out: %s", names[id], said[id].error);
+		else if (said[id].warning[0])
+			log_warning("%s is limited: %s", names[id], said[id].warning);
+	}
+	return 0;
+}
+
+#define for_each_running(source, sources) \
+	for (struct source * (source) = (sources)->all; (source) < (sources)->all + SOURCES; \
+	     (source)++) \
+		if ((source)->collector)
+
+int sources_begin(struct sources *sources, struct run *run, uint64_t now)
+{
+	struct captured_log said;
+	int err = 0;
+
+	for_each_running(source, sources)
+	{
+		struct collector *collector = source->collector;
+
+		log_capture(&said);
+		err = collector->begin ? collector->begin(collector, run, now) : 0;
+		err = settle(sources, source, err, &said);
+	}
+	return err;
+}
+
+int sources_poll(struct sources *sources, struct run *run)
+{
+	uint64_t now = now_ns();
+	struct captured_log said;
+	bool busy = false;
+	int err = 0;
+
+	for_each_running(source, sources)
+	{
+		struct collector *collector = source->collector;
+
+		if (!collector->poll || now - source->polled_ns < source->poll_gap_ns)
+			continue;
+		source->polled_ns = now;
+		run->busy = false;
+		log_capture(&said);
+		err = settle(sources, source, collector->poll(collector, run), &said);
+		busy |= run->busy;
+	}
+	run->busy = busy;
+	return err;
+}
+
+/* Each kind is told once. After that, the counter speaks. */
+static void export_losses(struct sources *sources, const struct source *source,
+			  const struct report *report)
+{
+	vec_each(loss, &report->losses) {
+		struct series *series = series_of(sources->metrics, &losses,
+						  LABELS(source->name, loss->kind->name));
+
+		if (loss->count && !series->value)
+			log_warning("%s: %s=%" PRIu64 ": %s", source->name, loss->kind->name,
+				    loss->count, loss->kind->advice);
+		series->value += (double)loss->count;
+	}
+}
+
+static int report_one(struct sources *sources, struct source *source, struct run *run,
+		      struct report *report)
+{
+	struct captured_log said;
+	int err;
+
+	report->lists_zeros = true;
+	log_capture(&said);
+	err = source->collector->report(source->collector, run, report);
+	if (err) {
+		report->profile = NULL;
+		return settle(sources, source, err, &said);
+	}
+	log_capture(NULL);
+	export(sources, source - sources->all, report);
+	export_losses(sources, source, report);
+	return 0;
+}
+
+int sources_report(struct sources *sources, struct run *run, struct report *report)
+{
+	int err = 0;
+
+	for_each_running(source, sources)
+	{
+		cleanup_with(report_free) struct report own;
+
+		report_init(&own, source->name, report->start_ns, report->end_ns);
+		own.last = report->last;
+		err = report_one(sources, source, run,
+				 source == &sources->all[SOURCE_WAITS] ? report : &own);
+	}
+	return err;
+}
+
+uint64_t sources_cpu_ns(struct sources *sources)
+{
+	uint64_t total = 0, ns;
+
+	for_each_running(source, sources)
+	{
+		if (meter_read(&source->meter, &ns) == 0)
+			source->cpu_ns = MAX(source->cpu_ns, ns);
+		series_of(sources->metrics, &bpf_time, LABELS(source->name))->value =
+			seconds(source->cpu_ns);
+	}
+	for (int id = 0; id < SOURCES; id++)
+		total += sources->all[id].cpu_ns;
+	return total;
+}
+
+char *sources_describe(const struct sources *sources)
+{
+	char *text = NULL;
+
+	for (int id = 0; id < SOURCES; id++) {
+		autofree char *so_far = NULL;
+
+		if (!sources->all[id].collector)
+			continue;
+		so_far = text;
+		text = so_far ? xasprintf("%s, %s", so_far, names[id]) : xstrdup(names[id]);
+	}
+	return text;
+}
+
+void sources_stop(struct sources *sources)
+{
+	for (int id = 0; id < SOURCES; id++)
+		stop(&sources->all[id]);
+	wait_metrics_free(&sources->wait_metrics);
+	findings_free(take_ptr(sources->findings));
+}
