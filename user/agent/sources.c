@@ -9,6 +9,7 @@
 
 /* Without hooks, a poll of the PMU walks every descriptor on the machine. */
 #define PMU_POLL_GAP_NS (5 * NS_PER_S)
+#define WARN_EVERY_NS (60 * NS_PER_S)
 #define KWORK_TYPES_SHOWN (KWORK_ALL_TYPES & ~KWORK_BIT(KWORK_KTHREAD))
 
 static const char *const names[SOURCES] = { "waits", "kwork", "kwork_latency", "throttle", "pmu" };
@@ -100,11 +101,21 @@ static bool any_running(const struct sources *sources)
 	return false;
 }
 
+/* A command may warn at every report. The agent would never stop. */
+static void pass_on(struct source *source, const char *warning)
+{
+	if (!*warning || now_ns() < source->quiet_until_ns)
+		return;
+	source->quiet_until_ns = now_ns() + WARN_EVERY_NS;
+	log_warning("%s: %s", source->name, warning);
+}
+
 /* Ends the capture that a call to the source was made under, and deals with its failure. */
 static int settle(struct sources *sources, struct source *source, int err,
 		  const struct captured_log *said)
 {
 	log_capture(NULL);
+	pass_on(source, said->warning);
 	if (!err)
 		return 0;
 	stop(source);
@@ -225,11 +236,11 @@ static int report_one(struct sources *sources, struct source *source, struct run
 	report->lists_zeros = true;
 	log_capture(&said);
 	err = source->collector->report(source->collector, run, report);
-	if (err) {
+	err = settle(sources, source, err, &said);
+	if (!source->collector) {
 		report->profile = NULL;
-		return settle(sources, source, err, &said);
+		return err;
 	}
-	log_capture(NULL);
 	export(sources, source - sources->all, report);
 	export_losses(sources, source, report);
 	return 0;

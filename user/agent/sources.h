@@ -25,6 +25,7 @@ struct source {
 	struct meter meter;
 	uint64_t cpu_ns;
 	uint64_t poll_gap_ns, polled_ns;
+	uint64_t quiet_until_ns;
 };
 
 /* Starts out zeroed, but for the first three. */
