@@ -139,6 +139,11 @@ static void open_file(struct images *images, struct image *image)
 	}
 }
 
+bool images_knows(const struct images *images, uint64_t id)
+{
+	return hash_find(images->table, &id);
+}
+
 void images_hold(struct images *images, uint64_t id)
 {
 	struct image *image = find(images, id);

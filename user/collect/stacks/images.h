@@ -22,6 +22,7 @@ char *path_unreverse(const struct reversed_path *path, size_t size);
 
 void images_add(struct images *images, const struct image_record *record);
 
+bool images_knows(const struct images *images, uint64_t id);
 /* Gets hold of an image, while the process that announced it may still live. */
 void images_hold(struct images *images, uint64_t id);
 

@@ -131,7 +131,7 @@ void stacks_forget_unused(struct stacks *stacks)
 	copies_forget_unused(&stacks->copies);
 	store_forget_unused(&stacks->store);
 	images_forget_unused(&stacks->images);
-	tables_make_room(&stacks->tables);
+	tables_make_room(&stacks->tables, &stacks->images);
 	memset(stacks->seen, 0, stacks->seen_size);
 	*stacks->variables.stack_count = 0;
 	__atomic_fetch_add(stacks->variables.generation, 1, __ATOMIC_SEQ_CST);

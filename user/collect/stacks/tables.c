@@ -27,7 +27,8 @@ struct numbered_rule {
 };
 
 struct chunk {
-	uint64_t key;
+	uint64_t key, image;
+	bool kept;
 	UT_hash_handle hh;
 	size_t count;
 	uint32_t rows[];
@@ -120,6 +121,7 @@ static const struct chunk *chunk_at(struct tables *tables, uint64_t image, struc
 	spans = spans_of(file, start, start + CHUNK_SIZE);
 	chunk = xcalloc(1, sizeof(*chunk) + spans.len * sizeof(chunk->rows[0]));
 	chunk->key = key;
+	chunk->image = image;
 	vec_each(span, &spans)
 		chunk->rows[chunk->count++] =
 			ROW(span->offset - start, number_of(tables, &span->rule));
@@ -159,14 +161,19 @@ void tables_preload(struct tables *tables, uint64_t image, struct objfile *file,
 }
 
 /* Rule numbers stay, so the BPF side's cache of them remains true. */
-void tables_make_room(struct tables *tables)
+void tables_make_room(struct tables *tables, const struct images *images)
 {
-	if (tables->rows_used < tables->row_capacity / 2 &&
-	    HASH_COUNT(tables->chunks) < bpf_map__max_entries(tables->chunk_map) / 2)
+	bool roomy = tables->rows_used < tables->row_capacity / 2 &&
+		     HASH_COUNT(tables->chunks) < bpf_map__max_entries(tables->chunk_map) / 2;
+
+	for (struct chunk *chunk = tables->chunks; chunk; chunk = chunk->hh.next) {
+		chunk->kept = roomy && images_knows(images, chunk->image);
+		if (!chunk->kept)
+			bpf_map_delete_elem(bpf_map__fd(tables->chunk_map), &chunk->key);
+	}
+	hash_sweep(tables->chunks, kept, free);
+	if (roomy)
 		return;
-	for (const struct chunk *chunk = tables->chunks; chunk; chunk = chunk->hh.next)
-		bpf_map_delete_elem(bpf_map__fd(tables->chunk_map), &chunk->key);
-	hash_free(tables->chunks, free);
 	probes_quiesce();
 	tables->rows_used = 0;
 }

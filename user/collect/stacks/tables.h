@@ -5,6 +5,7 @@
 
 #include "abi/unwind.h"
 #include "base/vec.h"
+#include "collect/stacks/images.h"
 #include "model/report.h"
 #include "sym/objfile.h"
 
@@ -30,6 +31,6 @@ struct unwind_rule tables_rule(struct tables *tables, uint64_t image, struct obj
 			       uint64_t offset);
 /* Publishes all of a small file ahead of need, and takes its size from `budget`. */
 void tables_preload(struct tables *tables, uint64_t image, struct objfile *file, uint64_t *budget);
-/* Starts afresh if the tables are half full. */
-void tables_make_room(struct tables *tables);
+/* Drops the rules of forgotten images, and starts afresh if the tables are half full. */
+void tables_make_room(struct tables *tables, const struct images *images);
 void tables_report_losses(struct tables *tables, struct report *report);
