@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "cmd/command.h"
+#include "cmd/wait_options.h"
 
 #define USUAL_ADDRESS "127.0.0.1:9477"
 #define USUAL_INTERVAL_NS (10 * NS_PER_S)
@@ -10,7 +11,7 @@
 #define MAX_STACK_STORAGE (1 << 22)
 
 enum {
-	KEY_LISTEN = 256,
+	KEY_LISTEN = 512,
 	KEY_TOKEN_FILE,
 	KEY_NO_AUTH,
 	KEY_COLLECT,
@@ -18,7 +19,6 @@ enum {
 	KEY_HISTORY,
 	KEY_MAX_CGROUPS,
 	KEY_RETIRE,
-	KEY_STORAGE,
 };
 
 static const struct argp_option own_options[] = {
@@ -189,4 +189,5 @@ const struct command agent_command = {
 	.name = "agent",
 	.summary = "Stay on, and serve metrics and profiles to Prometheus and pprof",
 	.main = agent_main,
+	.probe = wall_probe, /* its other collectors have rows of their own */
 };

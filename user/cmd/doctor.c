@@ -62,6 +62,16 @@ static int parse_command(int key, const char *name, void *chosen)
 		name);
 }
 
+/* Commands that share a probe share its finding. `place` is chosen. */
+static size_t first_alike(uint64_t chosen, size_t place)
+{
+	size_t first = 0;
+
+	while (!is_chosen(chosen, first) || commands[first]->probe != commands[place]->probe)
+		first++;
+	return first;
+}
+
 /* Side by side, as most of the time goes to the verifier, and to waiting for programs to detach. */
 static void examine_all(const struct run_options *options, uint64_t chosen,
 			struct finding *findings)
@@ -70,7 +80,7 @@ static void examine_all(const struct run_options *options, uint64_t chosen,
 	for (size_t i = 0; commands[i]; i++) {
 		pid_t child;
 
-		if (!is_chosen(chosen, i))
+		if (!is_chosen(chosen, i) || first_alike(chosen, i) != i)
 			continue;
 		child = log_is_verbose() ? -1 : fork();
 		if (child <= 0)
@@ -82,14 +92,14 @@ static void examine_all(const struct run_options *options, uint64_t chosen,
 		continue;
 }
 
-static void add_row(const char *command, struct finding *finding, struct table *table,
+static void add_row(const char *command, struct finding finding, struct table *table,
 		    struct report *report)
 {
 	char killed[] = "its probe was killed; run doctor -v to see how far it gets";
-	char *reason = !finding->done ? killed :
-		       finding->err   ? finding->said.error :
-					finding->said.warning;
-	bool failed = finding->err || !finding->done;
+	char *reason = !finding.done ? killed :
+		       finding.err   ? finding.said.error :
+				       finding.said.warning;
+	bool failed = finding.err || !finding.done;
 	const char *remedy = split_remedy(reason);
 	json_t *row = table_add_row(table);
 
@@ -117,7 +127,7 @@ static void fill_report(const struct run_options *options, uint64_t chosen, stru
 	examine_all(options, chosen, findings);
 	for (size_t i = 0; i < count; i++)
 		if (is_chosen(chosen, i))
-			add_row(commands[i]->name, &findings[i], table, report);
+			add_row(commands[i]->name, findings[first_alike(chosen, i)], table, report);
 	munmap(findings, count * sizeof(*findings));
 }
 

@@ -46,3 +46,5 @@ enum {
 /* Completes `line` with the parser of all these options. Returns as a command's main() does. */
 int run_waits(struct command_line line, struct waits_settings settings, int argc, char **argv);
 int probe_waits(struct waits_settings settings, const struct run_options *options);
+/* Also the agent's. */
+int wall_probe(const struct run_options *options);

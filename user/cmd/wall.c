@@ -34,7 +34,7 @@ static int wall_main(int argc, char **argv)
 	return run_waits(line, wall_defaults(), argc, argv);
 }
 
-static int wall_probe(const struct run_options *options)
+int wall_probe(const struct run_options *options)
 {
 	return probe_waits(wall_defaults(), options);
 }
