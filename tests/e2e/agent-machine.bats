@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# runs-on: amd64-6.1 arm64-6.12
+# runs-on: amd64-6.1
+# also-on: arm64-6.12
 # shellcheck disable=SC2016,SC2034 # jq's variables, and those of the helpers
 #
 # The static binary, alone in a crun container, with the DaemonSet's arguments and capabilities.
@@ -9,7 +10,8 @@ load ../lib/container
 load ../lib/pmu
 load ../lib/agent
 
-# As Kubernetes would: root, the host's pids and the secret. The network stays the guest's own.
+# As Kubernetes would: root, the host's pids and the secret. The network stays the guest's own, and
+# the ceiling is lifted, as emulation alone would break it.
 make_pod() { # DIRECTORY
 	local capabilities
 	capabilities=$(daemonset_list add | sed 's/"\([A-Z]\)/"CAP_\1/g')
@@ -17,7 +19,8 @@ make_pod() { # DIRECTORY
 	mkdir "$1/out"
 	echo "$TOKEN" >"$1/out/token"
 	PUBLIC=$1 NOBODY=0 make_bundle "$1" "$capabilities" '[]' "$(daemonset_list args)"
-	jq '.process.args |= ["/bpfprof"] + . | .process.capabilities |= del(.ambient, .inheritable)
+	jq '.process.args |= ["/bpfprof"] + . + ["--max-overhead", "100"]
+		| .process.capabilities |= del(.ambient, .inheritable)
 		| .mounts[-1].destination = "/etc/bpfprof"
 		| .linux.namespaces -= [{type: "pid"}, {type: "network"}]' "$1/config.json" >"$1/pod.json"
 }
@@ -69,12 +72,13 @@ setup() {
 }
 
 @test "waits, softirqs, throttles and findings equal the kernel's and their owners' records" {
-	assert_scraped 'def grown(metric): metric - ($before | split("\n") | metric);
+	assert_scraped 'def grown(f): f - ($before | split("\n") | f // 0);
 		(metric("cgroup_blocked_seconds_total"; [is("cgroup"; "/napping"), is("kind"; "sleep")])
 			| within($truth[0].blocked_ns / 1e9; 5)),
-		(grown(metric("kwork_runs_total"; [is("name"; "NET_RX")]),
-		       metric("kwork_run_duration_seconds_count", "kwork_delay_seconds_count";
-			      [is("softirq"; "NET_RX")])) | within($network[0]; 10)),
+		(grown(metric("kwork_runs_total"; [is("name"; "NET_RX")])),
+		 grown(metric("kwork_run_duration_seconds_count"; [is("softirq"; "NET_RX")])),
+		 grown(metric("kwork_delay_seconds_count"; [is("softirq"; "NET_RX")]))
+			| within($network[0]; 10)),
 		(metric("perf_throttles_total"), metric("perf_event_throttles_total";
 			[is("event"; "cpu-clock"), is("owner"; "sampler")]) | equals($truth[1].throttles)),
 		(metric("pmu_findings_total"; [is("kind"; "error_state")])

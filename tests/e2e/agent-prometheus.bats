@@ -94,7 +94,7 @@ time_in() { awk -v name="$1" '$6 == name { printf "%d", $4 }' <<<"$2"; }
 	local table
 	use_run
 	background "$STALL" shifts
-	agent_start -p "$!" --collect waits --max-overhead 100
+	agent_start -p "$!" --collect waits
 	table=$(pprof "$URL/debug/pprof/offwake?seconds=1")
 	(($(time_in stall_nap "$table") > 0)) || fail "$table"
 	table=$(pprof -seconds 2 "$URL/debug/pprof/wall")

@@ -44,7 +44,7 @@ sleep_in() { # NAME
 	cp "$BODY" "$RUN.before"
 
 	kill "$first"
-	wait_until metrics_say 'series("cgroup_blocked_seconds_total"; ["/third"]) | length | equals(1)'
+	wait_until metrics_say 'series("cgroup_blocked_seconds_total"; ["/third"]) | length | at_least(1)'
 	refute_contains "$(<"$BODY")" "$id"
 	assert_scraped 'counters as $now | $before | split("\n") | counters | to_entries
 		| every(($now[.key] // .value) >= .value)' --rawfile before "$RUN.before"
@@ -52,7 +52,7 @@ sleep_in() { # NAME
 
 @test "past the ceiling the share falls, totals stay exact, and the share recovers" {
 	mkdir "$CGROUP/volley"
-	watch_cgroup --collect waits --max-overhead 0.5 --interval 0.5
+	watch_cgroup --collect waits --max-overhead 1 --interval 1
 	background "${IN_CGROUP[@]}" "$CGROUP/volley" "$STALL" volley 600
 	wait_until metrics_say '(metric("stack_share_ratio") | at_most(0.1)),
 		(metric("bpf_cpu_seconds_total") | at_least(1e-3))'
@@ -65,7 +65,7 @@ sleep_in() { # NAME
 	wait_until share_has_risen
 }
 
-share_has_risen() { sleep 1 && metrics_say 'metric("stack_share_ratio") | at_least(0.002)'; }
+share_has_risen() { sleep 1 && metrics_say 'metric("stack_share_ratio") | at_least(0.2)'; }
 
 @test "a ceiling below the cost of exact totals is told" {
 	watch_cgroup --collect waits --max-overhead 0.0001

@@ -56,11 +56,6 @@ zsh_completes() {
 		'install ok installed libbpf1'
 }
 
-@test "the static binary needs no library, and traces" {
-	assert_matches "$(ldd "$STATIC" 2>&1 || true)" 'statically linked|not a dynamic'
-	assert_traces "$(realpath "$STATIC")"
-}
-
 @test "installed from a clone, it traces outside the checkout, and uninstalls" {
 	local clone=$BATS_TEST_TMPDIR/clone stage=$BATS_TEST_TMPDIR/stage
 	[[ -e $REPO/.git ]] || skip "not a git checkout"

@@ -14,8 +14,9 @@ find_port() {
 	export PORT=${BASH_REMATCH[1]} URL=http://127.0.0.1:${BASH_REMATCH[1]}
 }
 
+# Without a ceiling, so that a busy machine cannot cost a test its stacks.
 agent_start() { # ARGUMENT...
-	trace_start agent --listen 127.0.0.1:0 "$@" && find_port
+	trace_start agent --listen 127.0.0.1:0 --max-overhead 100 "$@" && find_port
 }
 
 # Sends TEXT to the agent. Sets STATUS, and leaves the answer's body in the file $BODY.

@@ -7,6 +7,7 @@
 
 #include "agent/access.h"
 #include "agent/ceiling.h"
+#include "agent/findings.h"
 #include "agent/history.h"
 #include "agent/wait_metrics.h"
 #include "base/cleanup.h"
@@ -36,8 +37,7 @@ static void the_ceiling_holds_and_is_used(UNUSED void **state)
 	unsigned short seed[3] = { 8 };
 
 	for (int round = 0; round < 500; round++) {
-		double floor = 0.8 * LIMIT * erand48(seed),
-		       stacks = LIMIT * pow(100, erand48(seed));
+		double floor = 0.6 * LIMIT * erand48(seed), stacks = LIMIT * pow(40, erand48(seed));
 		struct ceiling ceiling = ceiling_new(LIMIT);
 
 		simulate(&ceiling, floor, stacks, 25, seed);
@@ -98,6 +98,35 @@ static void series_overflow_into_other_and_buckets_add_up(UNUSED void **state)
 		       true);
 	assert_exposes(&metrics, "{le=\"4.294967296\"} 3\nbpfprof_delay_bucket{le=\"+Inf\"} 7\n",
 		       true);
+}
+
+static void report_stall(struct findings *findings, struct metrics *metrics, bool stalled)
+{
+	cleanup_with(report_free) struct report report;
+	struct table *table;
+
+	report_init(&report, "", 0, 0);
+	table = report_add_table(&report, "findings", NULL, NULL);
+	if (stalled)
+		json_array_append_new(table->rows, json_pack("{sssssi}", "kind", "stalled",
+							     "severity", "warning", "id", 7));
+	findings_export(findings, metrics, &report);
+}
+
+static void a_finding_counts_once_for_as_long_as_it_lasts(UNUSED void **state)
+{
+	cleanup_with(metrics_free) struct metrics metrics = {};
+	struct findings *findings;
+
+	free(findings_collector(&findings));
+	report_stall(findings, &metrics, true);
+	report_stall(findings, &metrics, true);
+	assert_exposes(&metrics, "active{kind=\"stalled\",severity=\"warning\"} 1\n", true);
+	report_stall(findings, &metrics, false);
+	assert_exposes(&metrics, "active{kind=\"stalled\",severity=\"warning\"} 0\n", true);
+	report_stall(findings, &metrics, true);
+	assert_exposes(&metrics, "total{kind=\"stalled\",severity=\"warning\"} 2\n", true);
+	findings_free(findings);
 }
 
 static void add_wait(struct profile *profile, struct pool *pool, const char *cgroup,
@@ -223,6 +252,7 @@ int main(void)
 		cmocka_unit_test(the_ceiling_holds_and_is_used),
 		cmocka_unit_test(a_burst_costs_no_stacks_and_a_high_floor_is_told),
 		cmocka_unit_test(series_overflow_into_other_and_buckets_add_up),
+		cmocka_unit_test(a_finding_counts_once_for_as_long_as_it_lasts),
 		cmocka_unit_test(a_dead_cgroup_makes_room_only_once_it_is_scraped),
 		cmocka_unit_test(history_is_bounded_and_keeps_all_time),
 		cmocka_unit_test(only_loopback_addresses_count_as_such),

@@ -3,7 +3,8 @@
 
 #include <stdbool.h>
 
-#define LEAST_SHARE (1.0 / 4096)
+/* Here stacks cost little beside the totals, and any less would take them from calm threads. */
+#define LEAST_SHARE (1.0 / 128)
 
 /* Costs are parts of all the machine's CPU time. Times are in seconds. */
 struct ceiling {

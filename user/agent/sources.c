@@ -45,8 +45,9 @@ static struct collector *create(struct sources *sources, enum source_id id)
 	case SOURCE_WAITS:
 		return waits_new(&sources->waits);
 	case SOURCE_KWORK_TIME:
-		sources->kwork_time =
-			(struct kwork_options){ .types = KWORK_TYPES_SHOWN, .histograms = true };
+		sources->kwork_time = (struct kwork_options){ .types = KWORK_TYPES_SHOWN,
+							      .histograms = true,
+							      .without_threads = true };
 		return kwork_collector(&sources->kwork_time);
 	case SOURCE_KWORK_DELAYS:
 		sources->kwork_delays = (struct kwork_options){ .view = KWORK_LATENCY,
