@@ -52,7 +52,7 @@ sleep_in() { # NAME
 
 @test "past the ceiling the share falls, totals stay exact, and the share recovers" {
 	mkdir "$CGROUP/volley"
-	watch_cgroup --collect waits --max-overhead 1 --interval 1
+	watch_cgroup --collect waits --max-overhead "$(jq -n "4 / $(getconf _NPROCESSORS_ONLN)")"
 	background "${IN_CGROUP[@]}" "$CGROUP/volley" "$STALL" volley 600
 	wait_until metrics_say '(metric("stack_share_ratio") | at_most(0.1)),
 		(metric("bpf_cpu_seconds_total") | at_least(1e-3))'
