@@ -43,7 +43,7 @@ int kallsyms_load(struct kallsyms *kallsyms, const char *path)
 
 	if (!file)
 		return -errno;
-	while (fgets(line, sizeof(line), file))
+	while (fscanf(file, " %1023[^\r\n]", line) == 1)
 		add_line(kallsyms, line);
 	vec_sort(&kallsyms->symbols, by_address);
 	return kallsyms->symbols.len ? 0 : -ENODATA;
