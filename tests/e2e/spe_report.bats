@@ -75,6 +75,9 @@ assert_true_counts() { # SETTING...
 		report --kallsyms perf.data.kallsyms
 		assert_jq "$OUT" 'has_symbols($truth[0]), (.losses | equals({}))'
 	done
+	tr '\n' '\r' <perf.data.kallsyms >with-cr
+	report --kallsyms with-cr
+	assert_jq "$OUT" 'has_symbols($truth[0])'
 	report
 	assert_contains "$(<"$ERR")" "no names for the kernel"
 	assert_jq "$OUT" '(.losses.without_names | at_least(1)), adds_up'
