@@ -3,6 +3,7 @@
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/unit/%,$(wildcard tests/unit/*_test.c))
 WORKLOADS :=
 include $(wildcard tests/workloads/*.mk)
+include tests/sanitized.mk
 
 $(O)/tests/unit/%: $(O)/obj/tests/unit/%.o $(O)/libbpfprof.a
 	$(call say,LD)

@@ -19,7 +19,8 @@ static inline const void *take_bytes(struct cursor *cursor, size_t size)
 		cursor->overrun = true;
 		return NULL;
 	}
-	cursor->at += size;
+	if (size) /* an empty cursor may be NULL */
+		cursor->at += size;
 	cursor->left -= size;
 	return bytes;
 }

@@ -55,8 +55,9 @@ def fetch(batches: list[plan.Batch]) -> None:
 def build(batches: list[plan.Batch]) -> bool:
     targets: dict[str, set[str]] = {}
     for each in batches:
-        targets.setdefault(plan.arch_of(each.place), {"workloads"}).update(
-            str(file.program(each.place)) if file.is_unit else "all" for file in each.files)
+        wanted = targets.setdefault(plan.arch_of(each.place), {"workloads"})
+        for file in each.files:
+            wanted.update([str(file.program(each.place)) if file.is_unit else "all"], file.builds)
     # Under `make check`, that make's variables and job server are not for these builds.
     environment = {name: value for name, value in os.environ.items() if name != "MAKEFLAGS"}
     for arch, names in sorted(targets.items()):

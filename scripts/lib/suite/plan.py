@@ -24,6 +24,7 @@ class TestFile:
     places: frozenset[str]
     settings: GuestSettings
     tests: int  # as counted in the source, for when the file never gets to announce its plan
+    builds: tuple[str, ...]  # make targets that only this file needs
 
     @property
     def is_unit(self) -> bool:
@@ -33,7 +34,11 @@ class TestFile:
         return bool(self.places & {place, place.replace("latest", LATEST_FOLLOWS)})
 
     def program(self, place: str) -> Path:
-        return build_directory(place) / self.path.with_suffix("") if self.is_unit else self.path
+        if not self.is_unit:
+            return self.path
+        # The sanitizers' runtime is installed for the host's architecture only.
+        variant = "sanitized" if place == HOST else ""
+        return build_directory(place) / variant / self.path.with_suffix("")
 
 
 @dataclass
@@ -98,7 +103,8 @@ def _read(path: Path, in_full: bool) -> TestFile:
     except (GuestError, ValueError) as error:
         raise UsageError(f"{path}: in the guest line: {error}") from error
     tests = len(re.findall(r"^\s*(?:@test |cmocka_unit_test)", text, re.M))
-    return TestFile(path, frozenset(places + further if in_full else places), settings, tests)
+    return TestFile(path, frozenset(places + further if in_full else places), settings, tests,
+                    tuple(_header(text, "builds").split()))
 
 
 def _header(text: str, name: str) -> str:

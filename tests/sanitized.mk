@@ -1,0 +1,39 @@
+# A second build of the library, with ASan and UBSan, for the host's unit tests and the fuzzer.
+
+SANITIZED := $(O)/sanitized
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+# Unoptimised, as that takes a third of the time to compile.
+SANITIZED_CFLAGS ?= -O0
+SANITIZED_OBJECTS := $(SOURCES:%.c=$(SANITIZED)/obj/%.o)
+FUZZ_OBJECTS := $(patsubst %.c,$(SANITIZED)/obj/%.o,$(wildcard tests/fuzz/*.c))
+SANITIZED_LIBRARY := $(SANITIZED)/libbpfprof.a
+
+$(SANITIZED)/obj/%.o: %.c | $(SKELETONS)
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) $(USER_FLAGS) -w $(SANITIZED_CFLAGS) -gline-tables-only $(SANITIZERS) \
+		-fsanitize=fuzzer-no-link -MD -MP -c -o $@ $<
+
+$(SANITIZED)/obj/user/out/html.o: $(wildcard user/out/page/*)
+
+$(SANITIZED_LIBRARY): $(SANITIZED_OBJECTS) $(PROTOS:=.o)
+	$(call say,AR)
+	$(Q)rm -f $@ && $(AR) rcsTP $@ $^
+
+$(SANITIZED)/tests/unit/%: $(SANITIZED)/obj/tests/unit/%.o $(SANITIZED_LIBRARY)
+	$(call say,LD)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) $(SANITIZERS) -fuse-ld=lld -o $@ $^ $(LIBS) -lcmocka
+
+$(SANITIZED)/fuzzer: $(FUZZ_OBJECTS) $(SANITIZED_LIBRARY)
+	$(call say,LD)
+	$(Q)$(CLANG) $(SANITIZERS) -fsanitize=fuzzer -fuse-ld=lld -o $@ $^ $(LIBS)
+
+# With the programs that its seeds come from.
+fuzzer: $(SANITIZED)/fuzzer $(SPE_OUT)/generate $(SPE_OUT)/libalpha.so $(SPE_OUT)/libbeta.so \
+	$(SYM_C) $(SYM_CXX) $(SYM_SHAPES) $(SYM)/go-plain
+
+.PHONY: fuzzer
+
+-include $(SANITIZED_OBJECTS:.o=.d) $(FUZZ_OBJECTS:.o=.d)
+-include $(wildcard $(SANITIZED)/obj/tests/unit/*.d)
