@@ -32,9 +32,11 @@ static __always_inline void add_sums(struct wait_sums *to, const struct wait_sum
 	to->max_ns = max(to->max_ns, sums->max_ns);
 }
 
-static __always_inline void put_aside(enum aside which, const struct wait_sums *sums)
+/* The iterator of a report adds to the epoch that the hooks have just left. */
+static __always_inline void put_aside(enum aside which, __u64 in_epoch,
+				      const struct wait_sums *sums)
 {
-	struct wait_sums *to = array_at(&set_aside, 2 * which + (epoch & 1));
+	struct wait_sums *to = array_at(&set_aside, 2 * which + (in_epoch & 1));
 
 	if (to)
 		add_sums(to, sums);
@@ -115,11 +117,11 @@ static __always_inline void keep(struct wait_record *record, const struct chain 
 			    (since & FOUND_ASLEEP) || (waits.send_each && ring_above(2))) ||
 		       count_loss(LOSS_RING_FULL);
 	} else if (wait->sleeper.idle) {
-		put_aside(ASIDE_IDLE, &wait->sums);
+		put_aside(ASIDE_IDLE, epoch, &wait->sums);
 	} else {
 		kept = add_to_row(record, chain);
 	}
 	if (!kept && wait->sleeper.kind != ROW_SAMPLE)
 		put_aside(wait->sleeper.kind == ROW_WAIT ? ASIDE_OVERFLOW : ASIDE_OVERFLOW_ON_CPU,
-			  &wait->sums);
+			  epoch, &wait->sums);
 }

@@ -68,8 +68,10 @@ static __always_inline void cut_run(struct thread *thread, struct task_struct *t
 	describe_sleeper(&record.total.sleeper, task, TASK_RUNNING, &iterator_walker);
 	if (describe_run(&record, start_of_run(noted, task, bpf_ktime_get_ns()), cut_at) &&
 	    __sync_val_compare_and_swap(&thread->running_since, noted, cut_at) == noted &&
-	    !send(&record, wait_record_size(), false))
+	    !send(&record, wait_record_size(), false)) {
 		count_loss(LOSS_RING_FULL);
+		put_aside(ASIDE_OVERFLOW_ON_CPU, epoch - 1, &record.total.sums);
+	}
 }
 
 /* The timer's interrupt cannot come on top of the hooks, so their scratch space is free. */

@@ -81,6 +81,32 @@ __noinline int end_wait(struct thread *thread, struct history *history, __u32 ow
 	return 0;
 }
 
+/* Takes the part up to `cut_at` off the wait `since`. False if there is none, or it is over. */
+static __always_inline bool claim_part(struct thread *thread, __u64 since, __u64 until, __u64 ran,
+				       struct wait_total *part)
+{
+	__u64 rest = ran ? 0 : (cut_at & ~FOUND_ASLEEP) | (since & FOUND_ASLEEP);
+
+	if (!measure(thread, since, min(cut_at, until), part) ||
+	    __sync_val_compare_and_swap(&thread->since, since, rest) != since)
+		return false;
+	if (ran)
+		thread->running_since = until;
+	return true;
+}
+
+static __always_inline int cut_without_room(struct thread *thread, __u64 since, __u64 until,
+					    __u64 ran)
+{
+	static struct wait_total part;
+	bool idle = thread->sleepers[bounded(since, 2)].idle;
+
+	if (!claim_part(thread, since, until, ran, &part))
+		return 0;
+	put_aside(idle ? ASIDE_IDLE : ASIDE_OVERFLOW, epoch - 1, &part.sums);
+	return count_loss(LOSS_RING_FULL);
+}
+
 /*
  * Sends the wait `since` as far as `cut_at`, unless the thread wakes first. Its place in the ring
  * buffer is taken before the wait is claimed, so that it precedes any copy made for the thread's
@@ -89,7 +115,7 @@ __noinline int end_wait(struct thread *thread, struct history *history, __u32 ow
 __noinline int cut_wait(struct thread *thread, struct history *history, __u32 owner, __u64 since,
 			__u64 ran)
 {
-	__u64 rest, until = bpf_ktime_get_ns() - ran;
+	__u64 until = bpf_ktime_get_ns() - ran;
 	struct wait_record *record;
 	bool woken;
 
@@ -97,21 +123,17 @@ __noinline int cut_wait(struct thread *thread, struct history *history, __u32 ow
 		return 0;
 	record = bpf_ringbuf_reserve(&records, wait_record_size(), 0);
 	if (!record)
-		return count_loss(LOSS_RING_FULL);
+		return cut_without_room(thread, since, until, ran);
 	describe_wait(record, thread, owner, since);
 	record->ended_at = ran ? min(cut_at, until) : 0;
 	if (!ran && (!thread->runnable_at || thread->runnable_at > cut_at))
 		record->total.waker = (struct waker){ .source = WAKE_NOT_YET };
 	woken = record->total.waker.source == WAKE_TASK;
 	attach_chain(record, history && woken ? &wait_of_age(history, 0)->chain : NULL);
-	rest = ran ? 0 : (cut_at & ~FOUND_ASLEEP) | (since & FOUND_ASLEEP);
-	if (!measure(thread, since, min(cut_at, until), &record->total) ||
-	    __sync_val_compare_and_swap(&thread->since, since, rest) != since) {
+	if (!claim_part(thread, since, until, ran, &record->total)) {
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 		return 0;
 	}
-	if (ran)
-		thread->running_since = until;
 	count_what_was_missed(&record->total, ran);
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	return 0;

@@ -104,8 +104,8 @@ static uint64_t address_of(struct frame frame)
 	return 0;
 }
 
-/* The walk starts in the trampoline that this returns to. */
-static void take_sample(UNUSED int number)
+/* The walk starts in the trampoline that this returns to. The copy takes in ASan's red zones. */
+__attribute__((no_sanitize("address"))) static void take_sample(UNUSED int number)
 {
 	const char *sp = __builtin_dwarf_cfa();
 
@@ -115,7 +115,8 @@ static void take_sample(UNUSED int number)
 		.sp = (uintptr_t)sp,
 	};
 	sample.size = MIN(stack_top - sp, STACK_BYTES);
-	memcpy(sample.bytes, sp, sample.size);
+	for (size_t i = 0; i < sample.size; i++)
+		sample.bytes[i] = ((const volatile char *)sp)[i];
 	sample.taken = true;
 }
 

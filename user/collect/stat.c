@@ -3,7 +3,13 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "collect/stat_accounts.h"
+#include "run/cpu_watch.h"
 #include "sys/process_tree.h"
+
+static const struct loss_kind cpu_came_online = {
+	"cpu_came_online",
+	"a CPU came online, and what has run on it since is not counted; count again",
+};
 
 struct stat_collector {
 	struct collector base;
@@ -13,6 +19,7 @@ struct stat_collector {
 	struct counters counters;
 	struct accounts accounts;
 	struct counts counts;
+	struct cpu_watch cpu_watch;
 	bool uses_accounts;
 };
 
@@ -142,6 +149,8 @@ static int start(struct collector *base, struct run *run)
 		.follows_tasks = !on_cpus,
 		.hybrid = pmus_count_core(&options->pmus) > 1,
 	};
+	if (on_cpus)
+		cpu_watch_open(&self->cpu_watch);
 	err = check_events(self);
 	err = err ?: on_cpus ? open_on_cpus(&self->counters) : open_on_threads(self);
 	err = err ?: counters_check(&self->counters);
@@ -162,6 +171,7 @@ static int poll(struct collector *base, UNUSED struct run *run)
 {
 	struct stat_collector *self = (struct stat_collector *)base;
 
+	cpu_watch_look(&self->cpu_watch, false);
 	if (self->uses_accounts)
 		accounts_poll(&self->accounts);
 	else
@@ -176,6 +186,8 @@ static int report(struct collector *base, struct run *run, struct report *out)
 	int err = self->uses_accounts ? accounts_take(&self->accounts, counts, out) :
 					counters_read(&self->counters, counts, out->last);
 
+	cpu_watch_look(&self->cpu_watch, true);
+	report_add_loss(out, &cpu_came_online, self->cpu_watch.arrivals);
 	/* Where nothing ran, the total still says so. */
 	if (counts->kind == ACCOUNT_FOR_ALL && !counts->per_cpu)
 		counts_row(counts, &(struct count_key){ .cpu = -1 });
@@ -194,6 +206,7 @@ static void stop(struct collector *base)
 
 	accounts_close(&self->accounts);
 	counters_close(&self->counters);
+	cpu_watch_close(&self->cpu_watch);
 	counts_clear(&self->counts);
 }
 

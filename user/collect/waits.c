@@ -280,6 +280,7 @@ static int waits_poll(struct collector *collector, struct run *run)
 	struct waits *self = (struct waits *)collector;
 	uint64_t rows = self->skel->data_counters->rows_added - self->feed.rows_drained;
 
+	cpu_sampler_poll(&self->sampler);
 	run->busy = !spool_work(&self->spool, WORK_PER_POLL_NS);
 	if (rows > bpf_map__max_entries(self->skel->maps.totals) / 2)
 		return drain(self, switch_epoch(self));
@@ -352,8 +353,10 @@ static int waits_report(struct collector *collector, UNUSED struct run *run, str
 	struct waits *self = (struct waits *)collector;
 	bool unsampled =
 		bpf_program__autoload(self->skel->progs.on_sample) && !self->sampler.events.len;
-	int err = collect(self, report);
+	int err;
 
+	cpu_sampler_report_losses(&self->sampler, report);
+	err = collect(self, report);
 	err = err ?: probes_report_losses(&self->probes, loss_kinds, WAIT_LOSSES, report);
 	if (err)
 		return err;

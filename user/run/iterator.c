@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "sys/descriptors.h"
 
 #define DISCARD_SIZE 4096
 
@@ -17,12 +18,24 @@ static int open_iterator(const struct bpf_program *program, pid_t tid)
 	return link < 0 ? link : bpf_iter_create(link);
 }
 
+static int open_come_what_may(const struct bpf_program *program, pid_t tid)
+{
+	int fd = open_iterator(program, tid);
+
+	if (fd != -EMFILE)
+		return fd;
+	descriptors_use_reserve(true);
+	fd = open_iterator(program, tid);
+	descriptors_use_reserve(false);
+	return fd;
+}
+
 /* `reader_failed` tells the reader's errors from the kernel's. */
 static int iterate(const struct bpf_program *program, pid_t tid,
 		   const struct iterator_reader *reader, bool *reader_failed)
 {
 	size_t size = reader ? reader->record_size : DISCARD_SIZE, have = 0;
-	autoclose int fd = open_iterator(program, tid);
+	autoclose int fd = open_come_what_may(program, tid);
 	autofree char *record = xcalloc(1, size);
 
 	if (fd < 0)

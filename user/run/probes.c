@@ -11,6 +11,7 @@
 #include "run/kernel.h"
 #include "run/meter.h"
 #include "sys/caps.h"
+#include "sys/descriptors.h"
 
 #define QUIESCE_FALLBACK_US 20000
 #define MAX_CPUS 8192 /* the most that a kernel can be built for */
@@ -48,7 +49,7 @@ int probes_prepare(struct probes *probes, const char *btf)
 		 */
 		.btf_custom_path = btf ?: SYSFS_TYPES,
 	};
-	return caps_require_tracing() ?: kernel_use_types(btf);
+	return caps_require_tracing() ?: descriptors_require_for_loading() ?: kernel_use_types(btf);
 }
 
 int probes_open_failed(void)

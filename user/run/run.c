@@ -1,11 +1,11 @@
 #include "run/run.h"
 
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "sys/descriptors.h"
 
 #define TICK_NS (50 * NS_PER_MS)
 #define STATUS_EVERY_NS (250 * NS_PER_MS)
@@ -65,17 +65,6 @@ static void read_signals(struct loop *loop)
 				     info.ssi_signo == SIGHUP;
 }
 
-/* Each mapped file stays open. COMMAND is forked by now, and keeps the caller's limit. */
-static void allow_many_files(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
 static int prepare(struct loop *loop)
 {
 	struct run *run = &loop->run;
@@ -89,7 +78,7 @@ static int prepare(struct loop *loop)
 	err = err ?: target_open(&run->target, &options->target, &mask);
 	if (err)
 		return err;
-	allow_many_files();
+	descriptors_raise_limit(); /* COMMAND is forked by now, and keeps the caller's */
 	return loop->collector->start(loop->collector, run);
 }
 

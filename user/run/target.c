@@ -139,9 +139,10 @@ int target_enrol(const struct target *target, struct bpf_object *object)
 
 	if (!needs_marks(target))
 		return 0;
+	/* Loading takes a while, in which the id of a target that exits may pass to a stranger. */
 	vec_each(watched, &target->watched)
-		err = err   ?:
-			      list_id(object, watched->id,
+		if (!err && watched_is_alive(watched))
+			err = list_id(object, watched->id,
 				      watched->thread ? TARGET_THREAD : TARGET_PROCESS);
 	if (target->child.pid)
 		err = err ?: list_id(object, target->child.pid, TARGET_COMMAND);

@@ -6,15 +6,23 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "sym/perfmap.h"
+#include "sys/descriptors.h"
 
 /* A witness may have exited by the time that we look, and the next one may not. */
 #define MAX_ATTEMPTS 4
 #define MAX_INLINED 32
+#define DESCRIPTORS_PER_OPENING 3
 
 static const struct loss_kind unreadable_files = {
 	"unreadable_files",
 	"mapped files could not be opened, so frames of theirs lack names; -v lists them, and "
 	"--symfs can supply copies",
+};
+
+static const struct loss_kind no_descriptors = {
+	"too_many_open_files",
+	"mapped files or their debug files could not be opened, so stacks end early or lack names; "
+	"raise ulimit -Hn",
 };
 
 static const struct loss_kind damaged_files = {
@@ -127,9 +135,6 @@ static void open_file(struct images *images, struct image *image)
 	if (image->error && image->witness.pid != image->witness.tid)
 		image->error = open_through(images, image, image->witness.pid);
 	image->attempts = image->error == -ENOEXEC ? MAX_ATTEMPTS : image->attempts + 1;
-	if (image->error == -EMFILE)
-		log_warning("cannot open %s, as too many files are open; raise ulimit -n",
-			    image->mapped.path);
 	if (image->file && objfile_from_memory(image->file) && !images->told_of_permission) {
 		images->told_of_permission = true;
 		log_warning("may not open the files of pid %" PRIu32 ", so they are read from its "
@@ -249,6 +254,8 @@ static const struct loss_kind *flaw_of(const struct image *image)
 {
 	if (image->perfmap)
 		return perfmap_refused(image->perfmap) ? &refused_maps : NULL;
+	if (image->error == -EMFILE)
+		return &no_descriptors;
 	if (image->file ? objfile_damaged(image->file) : image->error == -ENOEXEC)
 		return &damaged_files;
 	return (image->file ? objfile_was_gone(image->file) : image->error) ? &unreadable_files :
@@ -257,6 +264,9 @@ static const struct loss_kind *flaw_of(const struct image *image)
 
 void images_report_losses(struct images *images, struct report *report)
 {
+	/* A debug file that cannot be opened looks like none. */
+	if (!descriptors_have_room(DESCRIPTORS_PER_OPENING))
+		report_add_loss(report, &no_descriptors, 1);
 	for (struct image *image = images->table; image; image = image->hh.next) {
 		const struct loss_kind *flaw = flaw_of(image);
 
