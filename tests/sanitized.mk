@@ -4,7 +4,13 @@ SANITIZED := $(O)/sanitized
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # Unoptimised, as that takes a third of the time to compile.
 SANITIZED_CFLAGS ?= -O0
-SANITIZED_OBJECTS := $(SOURCES:%.c=$(SANITIZED)/obj/%.o)
+# What only a live trace reaches is taken from the plain build.
+LIVE_ONLY := $(addprefix user/collect/,kwork% stat% waits.c wait_feed.c audit.c audit_journal.c \
+	throttle.c perf_watch.c spe_record.c spe_plan.c stacks/copies.c stacks/stacks.c) \
+	$(addprefix user/cmd/,agent.c doctor.c kwork.c spe_record.c stat.c wait_options.c) \
+	$(filter-out user/run/options.c,$(wildcard user/run/*.c)) user/spe/session.c
+SANITIZED_OBJECTS := $(patsubst %.c,$(SANITIZED)/obj/%.o,$(filter-out $(LIVE_ONLY),$(SOURCES)))
+PLAIN_OBJECTS := $(patsubst %.c,$(O)/obj/%.o,$(filter $(LIVE_ONLY),$(SOURCES))) $(PROTOS:=.o)
 FUZZ_OBJECTS := $(patsubst %.c,$(SANITIZED)/obj/%.o,$(wildcard tests/fuzz/*.c))
 SANITIZED_LIBRARY := $(SANITIZED)/libbpfprof.a
 
@@ -16,7 +22,7 @@ $(SANITIZED)/obj/%.o: %.c | $(SKELETONS)
 
 $(SANITIZED)/obj/user/out/html.o: $(wildcard user/out/page/*)
 
-$(SANITIZED_LIBRARY): $(SANITIZED_OBJECTS) $(PROTOS:=.o)
+$(SANITIZED_LIBRARY): $(SANITIZED_OBJECTS) $(PLAIN_OBJECTS)
 	$(call say,AR)
 	$(Q)rm -f $@ && $(AR) rcsTP $@ $^
 

@@ -12,6 +12,8 @@
 #define TASK_NOLOAD 0x400
 #define TASK_NEW 0x800
 
+#define MAX_RT_PRIO 100
+
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_WQ_WORKER 0x20
@@ -78,6 +80,7 @@ struct task_struct {
 	void *stack;
 	unsigned int flags;
 	int on_cpu; /* a single byte in newer kernels */
+	int prio;
 	struct sched_entity se;
 	struct mm_struct *mm;
 	int exit_state;

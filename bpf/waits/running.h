@@ -14,9 +14,19 @@ static __always_inline bool counts_running(void)
 	return waits.wall && running_from != ~0ULL;
 }
 
-/* For a thread that came on the CPU before it was traced, the scheduler knows since when. */
+static __always_inline bool is_real_time(const struct task_struct *task)
+{
+	return task->prio < MAX_RT_PRIO;
+}
+
+/*
+ * For a thread that came on the CPU before it was traced, the fair scheduler knows since when. The
+ * real-time ones do not, and there the run counts from its first sample.
+ */
 static __always_inline __u64 start_of_run(__u64 noted, struct task_struct *task, __u64 now)
 {
+	if (!noted && is_real_time(task))
+		return now;
 	return noted ?: now - (task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime);
 }
 
@@ -81,10 +91,13 @@ int on_sample(void *ctx)
 	METERED;
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct wait_record *record = array_at(&wait_scratches, 0);
+	struct thread *thread = task->pid && window_start != ~0ULL ? target_thread(task) : NULL;
 	struct sleeper *sleeper;
 
-	if (!record || !task->pid || window_start == ~0ULL || !target_thread(task))
+	if (!record || !thread)
 		return 0;
+	if (is_real_time(task))
+		__sync_val_compare_and_swap(&thread->running_since, 0, bpf_ktime_get_ns());
 	sleeper = &record->total.sleeper;
 	sleeper->cgroup = 0;
 	describe_sleeper(sleeper, task, TASK_RUNNING, NULL);

@@ -113,6 +113,9 @@ assert_true_counts() { # SETTING...
 	assert_jq "$OUT" '$truth[0].sources as $want | ($want[12] | at_least(1)),
 		(.rows[] | select(.source == "peer cluster").samples | equals($want[12])),
 		(.events[0].sources | [.["peer cluster"], .L1D, .DRAM] | equals([$want[12, 0, 14]]))'
+	generate perf.data midr=0x410fd841 # Neoverse V3
+	report --events memory
+	assert_jq "$OUT" '.events[0].sources["peer cluster"] | equals($truth[0].sources[12])'
 	generate perf.data midr=0x480fd010
 	report --events memory
 	assert_jq "$OUT" '.events[0].sources | (.["12"] | equals($truth[0].sources[12])),

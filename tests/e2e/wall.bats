@@ -59,3 +59,14 @@ setup_file() {
 	assert_refused 2 -F "$BPFPROF" wall -F 0 -- true
 	assert_refused 2 -F "$BPFPROF" wall -F 10001 -- true
 }
+
+@test "a real-time thread that comes to be traced does not bring its earlier time along" {
+	chrt -f 1 true || skip "no real-time priority here"
+	use_run
+	cp /bin/true "$BATS_TEST_TMPDIR/rt-latecomer"
+	trace_start wall --comm rt-latecomer --format json
+	chrt -f 1 bash -c 'until read -r ran _ </proc/$$/schedstat && ((ran > 300000000)); do :; done
+		sleep 0.01; exec "$0"' "$BATS_TEST_TMPDIR/rt-latecomer"
+	trace_stop
+	assert_jq "$OUT" '.rows | map(select(.state == "running")) | total(.ns) | at_most(15e7)'
+}

@@ -66,11 +66,36 @@ static void newest_entry_wins_among_garbage(void **state UNUSED)
 	perfmap_free(map);
 }
 
+static void keeps_to_its_limits(void **state UNUSED)
+{
+	const int lines = 20000; /* of 4 KiB, which is more than 64 MiB */
+	struct perfmap *map = perfmap_new(getpid(), getpid(), getuid());
+	FILE *file = fopen(path, "w");
+
+	assert_non_null(file);
+	for (int i = 0; i < lines; i++)
+		fprintf(file, "%05x 1 %05000d\n", i, 0);
+	fflush(file);
+	assert_in_range(perfmap_refresh(map), lines - (64 << 20) / 4096, lines - (60 << 20) / 4096);
+	assert_int_equal(strlen(perfmap_lookup(map, 0)), 4096 - strlen("00000 1 "));
+
+	/* Of a terabyte, only the end is read. */
+	assert_int_equal(fseeko(file, (off_t)1 << 40, SEEK_SET), 0);
+	fputs("\nfffff 1 last\n", file);
+	fclose(file);
+	assert_int_equal(perfmap_refresh(map), 1);
+	assert_string_equal(perfmap_lookup(map, 0xfffff), "last");
+	assert_null(perfmap_lookup(map, 0));
+	unlink(path);
+	perfmap_free(map);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(follows_a_growing_file),
 		cmocka_unit_test(newest_entry_wins_among_garbage),
+		cmocka_unit_test(keeps_to_its_limits),
 	};
 
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());

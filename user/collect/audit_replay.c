@@ -89,6 +89,8 @@ static int take_line(struct replay *replay, const char *line, size_t length)
 	if (text == line + length)
 		return 0;
 	problem = audit_record_parse(text, line + length - text, &record);
+	if (!problem && record.op == OP_LOSS && replay->report.losses.len == MAX_LOSS_KINDS)
+		return refuse(replay, "one report has more than 256 kinds of loss");
 	return problem ? refuse(replay, problem) : take_record(replay, &record);
 }
 

@@ -7,6 +7,8 @@
 #include "model/profile.h"
 #include "model/table.h"
 
+#define MAX_LOSS_KINDS 256 /* in a file that is read back */
+
 struct loss_kind {
 	const char *name; /* the key in "losses" */
 	const char *advice; /* "what it means; what to do" */

@@ -5,6 +5,8 @@
 #include "model/wait_kind.h"
 #include "out/perfetto.h"
 
+#define MAX_ROWS_TRIED 1024 /* for one slice, before it gets a new one */
+
 /* Compared bytewise. */
 struct track_key {
 	uint64_t parent;
@@ -90,9 +92,14 @@ static struct track *named_track(struct timeline *timeline, const char *group, c
 /* Perfetto shows siblings of one name as one track of several rows. */
 static struct track *free_row(struct timeline *timeline, struct track *track, uint64_t from_ns)
 {
-	for (; track->free_from_ns > from_ns; track = track->overflow)
-		if (!track->overflow)
-			track->overflow = new_track(timeline, track->key);
+	for (size_t tried = 1; track->free_from_ns > from_ns; track = track->overflow, tried++) {
+		struct track *rest = track->overflow;
+
+		if (rest && tried < MAX_ROWS_TRIED)
+			continue;
+		track->overflow = new_track(timeline, track->key);
+		track->overflow->overflow = rest;
+	}
 	return track;
 }
 

@@ -95,6 +95,9 @@ static int read_losses(struct saved *saved, json_t *object, size_t line)
 					   name);
 		report_add_loss(&saved->report, intern_bytes(saved->pool, &kind, sizeof(kind)),
 				json_integer_value(count));
+		if (saved->report.losses.len > MAX_LOSS_KINDS)
+			return saved_error(saved, line, "more than %d kinds of loss; remove some",
+					   MAX_LOSS_KINDS);
 	}
 	return 0;
 }
@@ -105,12 +108,13 @@ static void read_remarks(struct saved *saved, const json_t *object)
 	size_t index;
 
 	json_array_foreach(json_object_get(object, "remarks"), index, remark) {
-		bool wanted = json_is_string(remark);
+		const char *text = json_is_string(remark) ? text_of(saved, remark) : NULL;
+		bool fresh = false;
 
-		vec_each(known, &saved->report.remarks)
-			wanted = wanted && !streq(*known, text_of(saved, remark));
-		if (wanted)
-			report_add_remark(&saved->report, xstrdup(text_of(saved, remark)));
+		if (text)
+			number_of(&saved->remarks, text, strlen(text), &fresh);
+		if (fresh)
+			report_add_remark(&saved->report, xstrdup(text));
 	}
 }
 

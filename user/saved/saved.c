@@ -187,5 +187,6 @@ void saved_free(struct saved *saved)
 {
 	report_free(&saved->report);
 	profile_clear(&saved->profile);
+	numbering_free(&saved->remarks);
 	free(saved->data);
 }

@@ -1,6 +1,7 @@
 /* A file of JSON reports or of folded stacks, read back. */
 #pragma once
 
+#include "base/numbering.h"
 #include "model/report.h"
 
 /* Starts out zeroed but for the first three members. */
@@ -17,6 +18,7 @@ struct saved {
 	struct report
 		report; /* all reports added up; `profile` is NULL if their rows are no stacks */
 	struct profile profile;
+	struct numbering remarks; /* each is kept once */
 	uint64_t total_ns;
 };
 

@@ -15,8 +15,12 @@ static const char *const names[] = {
 
 bool spe_core_has_source_names(uint64_t midr)
 {
-	/* Neoverse N1, N2, V1 and V2. */
-	static const uint32_t models[] = { 0x4100d0c0, 0x4100d490, 0x4100d400, 0x4100d4f0 };
+	static const uint32_t models[] = {
+		0x4100d0c0, 0x4100d490, 0x4100d400, 0x4100d4f0, 0x4100d840, /* N1, N2, V1 to V3 */
+		0x4100d4b0, 0x4100d4d0, 0x4100d810, 0x4100d890, 0x4100d870, /* A78C to A725 */
+		0x4100d440, 0x4100d4c0, 0x4100d4e0, 0x4100d820, 0x4100d850, /* X1 to X925 */
+		0x4e000100, /* NVIDIA Olympus */
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(models); i++)
 		if ((midr & MIDR_MODEL) == models[i])
