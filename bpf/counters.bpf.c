@@ -261,8 +261,12 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 {
 	struct ledger *ledger = array_at(&ledgers, 0);
 
-	if (ledger)
-		hand_over(ledger, prev, next, ledger->key.period, false);
+	if (!ledger)
+		return 0;
+	/* Newer kernels may preempt reconsider(), half way through the counts. */
+	if (ledger->in_use)
+		return count_loss(LOSS_SWITCH_UNSEEN);
+	hand_over(ledger, prev, next, ledger->key.period, false);
 	return 0;
 }
 
@@ -272,7 +276,7 @@ static __always_inline int reconsider(bool renamed)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct ledger *ledger = array_at(&ledgers, 0);
 
-	if (!ledger)
+	if (!ledger || ledger->in_use)
 		return 0;
 	ledger->in_use = true;
 	asm volatile("" ::: "memory");

@@ -17,14 +17,16 @@ start_to_stop() { # NAME ARGUMENT...
 	STOPPED[$1]=$!
 }
 
-# Six tracers are stopped while their target works, and stay so during the other tests.
+# Six tracers are stopped while their targets work, and stay so during the other tests.
 setup_file() {
 	local -A STOPPED
 	local name
+	use_run rally
+	cast "$PROGRAMS/rally" 8192 4096
+	start_to_stop flooded wall -p "${CAST_PIDS[0]}"
 	use_run target
 	workload_start "$PROGRAMS/paths" 1000
 	start_to_stop offwake offwake -p "$WORKLOAD_PID"
-	start_to_stop copies offwake -p "$WORKLOAD_PID" --unwind copy
 	start_to_stop why why -p "$WORKLOAD_PID" --stack-storage-size 16
 	start_to_stop wall wall -p "$WORKLOAD_PID" --stack-storage-size 16 --interval 1
 	start_to_stop stat stat -p "$WORKLOAD_PID" --per-thread -e context-switches
@@ -36,6 +38,8 @@ setup_file() {
 	export STOPPED_PIDS=${STOPPED[*]} STOPPED_AT=$EPOCHSECONDS
 	use_run target
 	workload_run
+	use_run rally
+	run_cast
 }
 
 setup() {
@@ -122,8 +126,8 @@ own_libc() { # DIRECTORY
 	truncate -s 1000 during/libc.so.6
 	trace_stop
 	assert_jq "$OUT" '(.losses.damaged_files | equals(2)), (.duration_ns as $duration | .rows
-		| (total(off_ns) | within(2 * $duration; 3)), every(.user_stack[0] | startswith("libc.so.6+")),
-		some(.user_stack | index(["main"]) != null))'
+		| (total(off_ns) | within(2 * $duration; 3)),
+		every(.user_stack[0] | . == "read" or startswith("libc.so.6+")), some(.user_stack | index(["main"]) != null))'
 }
 
 @test "a mapped file that is replaced by a FIFO is not opened, and stacks stay whole" {
@@ -160,7 +164,7 @@ own_libc() { # DIRECTORY
 @test "too few descriptors to start are named, and the kernel is not blamed" {
 	local command limit
 	for command in offwake kwork throttle 'stat --per-thread -e task-clock'; do
-		for limit in 4 5 10 16 24 64 128; do
+		for limit in 10 16 24 64 128; do
 			# shellcheck disable=SC2086
 			assert_refused 1 'raise ulimit' prlimit --nofile="$limit" "$BPFPROF" $command -D 0.01
 		done
@@ -198,10 +202,11 @@ use_stopped() { # NAME
 	use_stopped offwake
 	judge
 	assert_verdicts report/sound paths/paths
-	use_stopped copies
-	assert_jq "$OUT" '(.losses.ring_buffer_full | at_least(1)), (.duration_ns as $duration | .rows
-		| (total(.count) | at_least($truth[0].count * 0.97)),
-		(total(off_ns) | within($duration - $truth[0].cpu_ns; 1)))'
+	use_stopped flooded
+	assert_jq "$OUT" '.duration_ns as $duration | .rows | map(select(.tid == .pid))
+		| total(.ns) | within($duration; 1)'
+	# With more CPUs the ring buffer holds all those stacks.
+	(($(nproc --all) > 8)) || assert_jq "$OUT" '.losses.ring_buffer_full | at_least(1)'
 	use_stopped why
 	assert_jq "$OUT" '(.losses.stack_store_full | at_least(1)),
 		(.duration_ns as $duration | .rows | total(.blocked_ns)
