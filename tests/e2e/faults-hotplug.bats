@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # runs-on: amd64-6.12
 # also-on: amd64-6.1
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 
 load ../lib/common
 

@@ -45,7 +45,8 @@ static void find_names(struct objfile *file, uint64_t from, uint64_t to)
 	struct pool pool = {};
 
 	for (uint64_t at = from; at < to; at += (to - from) / PLACES + 1) {
-		size_t count = objfile_symbolize(file, at, true, &pool, symbols, ARRAY_SIZE(symbols));
+		size_t count =
+			objfile_symbolize(file, at, true, &pool, symbols, ARRAY_SIZE(symbols));
 
 		require(count <= ARRAY_SIZE(symbols));
 		for (size_t i = 0; i < count; i++)

@@ -57,8 +57,8 @@ static void run_one_of(const char *const *lines, size_t count, struct fuzz_input
 	require_told(result);
 	if (has_suffix(line, "json"))
 		require_json_lines(text, size);
-	else if (!has_suffix(line, "pprof") && !has_suffix(line, "perfetto") && !has_suffix(line, "html") &&
-	    !has_suffix(line, "svg"))
+	else if (!has_suffix(line, "pprof") && !has_suffix(line, "perfetto") &&
+		 !has_suffix(line, "html") && !has_suffix(line, "svg"))
 		require_no_control_bytes(text, size);
 }
 

@@ -51,7 +51,8 @@ void fuzz_kallsyms(struct fuzz_input input)
 
 	if (kallsyms_load(&kallsyms, fuzz_write("input", input)) == 0)
 		for (const char *at = text; *at;)
-			kallsyms_address(&kallsyms, kallsyms_name(&kallsyms, take_address(&at)) ?: "");
+			kallsyms_address(&kallsyms,
+					 kallsyms_name(&kallsyms, take_address(&at)) ?: "");
 	kallsyms_free(&kallsyms);
 }
 

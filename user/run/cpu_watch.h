@@ -10,7 +10,8 @@
 
 /* Starts out zeroed. */
 struct cpu_watch {
-	VEC(int) events; /* by CPU; -ENODEV while it is offline; another error if it cannot be watched */
+	VEC(int)
+	events; /* by CPU; -ENODEV while it is offline; another error if it cannot be watched */
 	uint64_t looked_ns;
 	uint64_t arrivals; /* the owner takes back those that it has made up for */
 };
