@@ -34,6 +34,9 @@ static struct {
 	size_t size;
 } sample;
 
+/* glibc's own: ASan wraps backtrace(), which adds a frame. */
+int __backtrace(void **addresses, int size);
+
 static const char *stack_top;
 static unsigned int seed = 1;
 
@@ -109,7 +112,7 @@ __attribute__((no_sanitize("address"))) static void take_sample(UNUSED int numbe
 {
 	const char *sp = __builtin_dwarf_cfa();
 
-	sample.depth = backtrace(sample.truth, MAX_DEPTH); /* safe once libgcc is loaded */
+	sample.depth = __backtrace(sample.truth, MAX_DEPTH); /* safe once libgcc is loaded */
 	sample.cursor = (struct unwind_cursor){
 		.pc = arch_code_address((uintptr_t)__builtin_return_address(0)),
 		.sp = (uintptr_t)sp,
