@@ -4,6 +4,7 @@ SANITIZED := $(O)/sanitized
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # Unoptimised, as that takes a third of the time to compile.
 SANITIZED_CFLAGS ?= -O0
+COVERAGE := -fsanitize=fuzzer-no-link
 # What only a live trace reaches is taken from the plain build.
 LIVE_ONLY := $(addprefix user/collect/,kwork% stat% waits.c wait_feed.c audit.c audit_journal.c \
 	throttle.c perf_watch.c spe_record.c spe_plan.c stacks/copies.c stacks/stacks.c) \
@@ -18,8 +19,11 @@ $(SANITIZED)/obj/%.o: %.c | $(SKELETONS)
 	$(call say,CC)
 	@mkdir -p $(@D)
 	$(Q)$(CLANG) $(USER_FLAGS) -w $(SANITIZED_CFLAGS) -gline-tables-only $(SANITIZERS) \
-		-fsanitize=fuzzer-no-link -MD -MP -c -o $@ $<
+		$(COVERAGE) -MD -MP -c -o $@ $<
 
+# These have loops over thousands of names or cells, which would be most of each run.
+$(addprefix $(SANITIZED)/obj/user/,sys/perf_event_name.o spe/selection.o spe/tally.o spe/cell.o): \
+	COVERAGE := -O2
 $(SANITIZED)/obj/user/out/html.o: $(wildcard user/out/page/*)
 
 $(SANITIZED_LIBRARY): $(SANITIZED_OBJECTS) $(PLAIN_OBJECTS)
