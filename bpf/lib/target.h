@@ -16,7 +16,7 @@
 #include "lib/observer.h"
 #include "lib/target_mark.h"
 
-#define MAX_ANCESTORS 64
+#define MAX_ANCESTORS 4096
 #define MAX_CGROUP_DEPTH 32
 
 const volatile struct target_config target = {};

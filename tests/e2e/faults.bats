@@ -112,6 +112,29 @@ kill_and_reap() {
 	assert_jq "$OUT" '.rows | map(.comm) | some(. == "sleeper"), every(. != "stranger")'
 }
 
+@test "a full table of unwind rules is counted, and stacks stay whole" {
+	cast "$WORKLOADS/faults/many-rules" 1
+	profile_cast
+	assert_verdicts '*/sleep'
+	assert_jq "$OUT" '.losses.unwind_tables_full | at_least(1)'
+}
+
+@test "descendants a hundred generations down are traced" {
+	local counter
+	# Each waits for the next, and the last becomes the workload.
+	workload_start bash -c 'down() { if (($1)); then (down $(($1 - 1))); :; else exec "$0" 1; fi; }
+		down 100' "$PROGRAMS/sleeper"
+	trace_start stat -e context-switches -p "$WORKLOAD_PID" --format json -o counts
+	counter=$TRACER_PID
+	trace_start offwake -p "$WORKLOAD_PID" --format json
+	workload_run
+	trace_stop
+	TRACER_PID=$counter trace_stop
+	workload_end
+	assert_jq "$OUT" '.rows | some(.comm == "sleeper"), (map(.pid) | unique | length | equals(101))'
+	assert_jq counts '.rows[0].count | at_least(1)'
+}
+
 own_libc() { # DIRECTORY
 	mkdir "$1"
 	cp "$(ldd "$PROGRAMS/sleeper" | awk '/libc\.so/ { print $3 }')" "$1"

@@ -8,7 +8,7 @@
 #include "base/util.h"
 #include "sys/cgroup.h"
 
-#define MAX_ANCESTORS 64
+#define MAX_ANCESTORS 4096
 
 /* What follows `label` on the first line of /proc/PID/`file` that starts with it, or NULL. */
 static char *read_field(uint32_t pid, const char *file, const char *label)
