@@ -47,6 +47,13 @@ setup_file() {
 		({rows: map(.rows[])} | lives_add_up($truth; 1; 2e7))' --slurp
 }
 
+@test "the slices of a timeline add up too" {
+	trace_lives --format perfetto
+	python3 "$TESTS_LIB/perfetto.py" "$OUT" >"$RUN.json"
+	assert_jq "$RUN.json" '{rows: .slices | map({tid, state: .name, ns: (.end_ns - .start_ns)})}
+		| lives_add_up($truth; 1; 2e7)'
+}
+
 @test "a thread that never leaves the CPU is counted" {
 	background sh -c 'while :; do :; done'
 	use_run
