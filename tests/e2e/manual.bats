@@ -17,8 +17,7 @@ make_stand_ins() {
 	chmod +x job server
 	printf 'def throttle(*fields):\n    print(fields)\n' >handlers.py
 	"$WORKLOADS/spe/generate" perf.data >/dev/null
-	"$BPFPROF" offwake -o before.json -- ./job 2>/dev/null
-	"$BPFPROF" offwake -o before.folded -- ./job 2>/dev/null
+	"$BPFPROF" offwake -o yesterday.json -- ./job 2>/dev/null
 }
 
 @test "every example runs, or is one that doctor says this machine cannot" {
