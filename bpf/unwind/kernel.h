@@ -8,6 +8,10 @@
  * in the middle. So at first every matching word is noted, both by its distance from the bottom
  * and from the top. When the unwinder gives the same answer again, what no longer matches is
  * struck out. The true slots always survive.
+ *
+ * An interrupt or a fault is the exception: its entry frame is the last if it came from user mode,
+ * and else is followed by more. So a memo also holds only for the same system call, or outside one
+ * for the same depth on the same kind of stack.
  */
 #pragma once
 
@@ -43,6 +47,7 @@ struct memo_slot {
 
 struct memo {
 	__u64 id; /* 0: unused */
+	__u64 setting;
 	__u32 words; /* how deep the stack was */
 	__u32 used;
 	struct memo_slot slots[MEMO_SLOTS];
@@ -57,6 +62,7 @@ struct memo_set {
 
 struct kernel_scratch {
 	__u64 bottom, top, task_stack;
+	__u64 setting; /* a hash of the site, and of how the kernel was entered */
 	bool on_task_stack;
 	__u32 syscall;
 	__u32 word_count; /* 0: too deep to remember */
@@ -159,6 +165,12 @@ static __always_inline bool covers_all(const struct kernel_scratch *scratch)
 	return (scratch->covered | ((1ULL << OWN_FRAMES) - 1)) == (1ULL << scratch->depth % 64) - 1;
 }
 
+static __always_inline bool is_memo_of(const struct kernel_scratch *scratch,
+				       const struct memo *memo)
+{
+	return memo->id == scratch->stack.id && memo->setting == scratch->setting;
+}
+
 /* `memo` is either of this same stack, or the one to be replaced. */
 __noinline int memo_learn(struct kernel_scratch *scratch, struct memo *memo)
 {
@@ -167,7 +179,7 @@ __noinline int memo_learn(struct kernel_scratch *scratch, struct memo *memo)
 	if (!scratch || !memo)
 		return 0;
 	scratch->covered = scratch->kept = 0;
-	if (memo->id == scratch->stack.id) {
+	if (is_memo_of(scratch, memo)) {
 		bpf_loop(memo->used, keep_if_it_holds, &work, 0);
 		memo->used = scratch->kept;
 		if (covers_all(scratch))
@@ -175,6 +187,7 @@ __noinline int memo_learn(struct kernel_scratch *scratch, struct memo *memo)
 	}
 	scratch->covered = memo->used = 0;
 	memo->words = scratch->word_count;
+	memo->setting = scratch->setting;
 	bpf_loop(scratch->word_count, note_word, &work, 0);
 	memo->id = memo->used < MEMO_SLOTS && covers_all(scratch) ? scratch->stack.id : 0;
 	return 0;
@@ -233,7 +246,7 @@ __noinline __u64 learn_kernel_stack(struct kernel_scratch *scratch, struct memo_
 		return scratch->stack.id;
 	set->recent = set->replaced;
 	for (__u32 way = 0; way < MEMO_WAYS; way++)
-		if (set->ways[way].id == scratch->stack.id)
+		if (is_memo_of(scratch, &set->ways[way]))
 			set->recent = way;
 	barrier();
 	set->replaced += set->recent == set->replaced;
@@ -273,7 +286,8 @@ static __always_inline struct memo_set *read_stack(struct kernel_scratch *scratc
 	scratch->word_count = size <= sizeof(scratch->words) ? size / 8 : 0;
 	bpf_probe_read_kernel(scratch->words, bounded(size - 1, sizeof(scratch->words)) + 1,
 			      (void *)scratch->bottom);
-	return array_at(&memos, mix(mix(0, site), kind) % MEMO_SETS);
+	scratch->setting = mix(mix(scratch->on_task_stack, site << 1), kind);
+	return array_at(&memos, scratch->setting % MEMO_SETS);
 }
 
 static __always_inline __u64 recall(struct kernel_scratch *scratch, struct memo_set *set)
@@ -287,7 +301,7 @@ static __always_inline __u64 recall(struct kernel_scratch *scratch, struct memo_
 	for (__u32 tried = 0; tried < MEMO_WAYS; tried++, set->recent++) {
 		struct memo *memo = &set->ways[bounded(set->recent, MEMO_WAYS)];
 
-		if (memo->id && memo_holds(scratch, memo))
+		if (memo->setting == scratch->setting && memo->id && memo_holds(scratch, memo))
 			return memo->id;
 	}
 	return 0;

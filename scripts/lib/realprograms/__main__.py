@@ -89,6 +89,9 @@ def check_self(name: str, reports: list[Json]) -> list[str]:
     checked, disagreed = (sum(report["self_check"][key] for report in reports)
                           for key in ("checked", "disagreed"))
     print(f"{name}: the self-check disagreed on {disagreed} of {checked} stacks")
+    for report in reports:
+        for way in {"cached", "fresh"} & set(report["self_check"]):
+            print(f"{name}: {way}: {';'.join(report['self_check'][way])}")
     return [] if checked and not disagreed else ["the self-check failed"]
 
 
