@@ -133,7 +133,7 @@ static bool is_threads_own_work(const char *name)
 
 /* Also tells the BPF side where to cut, so that what was interrupted makes no more stacks. */
 static void find_interrupt(struct stack_store *store, struct stored_stack *stored,
-			   const struct frame *frames)
+			   const __u64 *addresses)
 {
 	const struct stack *whole = stored->named;
 
@@ -145,25 +145,44 @@ static void find_interrupt(struct stack_store *store, struct stored_stack *store
 			continue;
 		stored->interrupt.stack = make_kernel_stack(store, whole->frames, i + 1);
 		stored->interrupt.hardirq = hardirq ? intern(&store->pool, hardirq) : NULL;
-		if (!store->boundaries[boundary_slot(frames[i].offset)])
-			store->boundaries[boundary_slot(frames[i].offset)] = frames[i].offset;
+		if (!store->boundaries[boundary_slot(addresses[i])])
+			store->boundaries[boundary_slot(addresses[i])] = addresses[i];
 		return;
 	}
+}
+
+/* Newer kernels can preempt a thread in our hooks on fork and exec. Returns the frames left. */
+static size_t drop_preempted_hook(const char **names, __u64 *addresses, size_t count)
+{
+	size_t entry = 0, kept = 0;
+
+	while (entry < count && !after_prefix(names[entry], "__bpf_trace_sched_process_"))
+		entry++;
+	for (size_t i = 0; i < count; i++) {
+		if (entry < count && i <= entry + 1 && is_own_frame(names[i]))
+			continue;
+		addresses[kept] = addresses[i];
+		names[kept++] = names[i];
+	}
+	return kept;
 }
 
 static void name_kernel_stack(struct stack_store *store, struct stored_stack *stored)
 {
 	const char *names[MAX_KERNEL_FRAMES + 1];
-	size_t own = 0, count;
+	__u64 addresses[MAX_KERNEL_FRAMES + 1] = {};
+	size_t count = 0;
 
-	for (count = 0; count < stored->depth; count++) {
-		names[count] = ksyms_name(store->ksyms, stored->frames[count].offset - 1);
-		own += own == count && is_own_frame(names[count]);
+	for (size_t i = 0; i < stored->depth; i++) {
+		addresses[count] = stored->frames[i].offset;
+		names[count] = ksyms_name(store->ksyms, addresses[count] - 1);
+		count += count || !is_own_frame(names[count]);
 	}
-	if (count >= CUT_KERNEL_FRAMES)
+	count = drop_preempted_hook(names, addresses, count);
+	if (stored->depth >= CUT_KERNEL_FRAMES)
 		names[count++] = FRAME_TRUNCATED;
-	stored->named = make_kernel_stack(store, names + own, count - own);
-	find_interrupt(store, stored, stored->frames + own);
+	stored->named = make_kernel_stack(store, names, count);
+	find_interrupt(store, stored, addresses);
 }
 
 /* Named at once, for the sake of the boundaries. */
