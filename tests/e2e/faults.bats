@@ -239,7 +239,7 @@ use_stopped() { # NAME
 		(map(.duration_ns) | max | at_least(1e10)),
 		(.[] | .duration_ns as $duration | .rows | total(.ns) | within($duration; 1))' --slurp
 	use_stopped stat
-	assert_jq "$OUT" '.losses == {}, (.rows[0].count | at_least($truth[0].count * 0.97))'
+	assert_jq "$OUT" '(own_losses | equals({})), (.rows[0].count | at_least($truth[0].count * 0.97))'
 	use_stopped kwork
 	assert_jq "$OUT" '(.[-1] | .losses.ring_full | at_least(1)),
 		(length - 1 + .[-1].losses.ring_full) as $seen | .[-1].rows | total(.count) | within($seen; 5)' \
