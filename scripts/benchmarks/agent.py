@@ -107,10 +107,10 @@ def measure(group: Path, load: int, options: Sequence[object]) -> Cost:
 
 
 def ping_pong(figures: Figures, ceiling: float, rounds: int, pause_us: int = 0,
-              judged: bool = True) -> None:
-    """With a pause, the load rests for so long after every hundred round trips."""
-    with cgroup() as group, \
-            running(inside(group, WORKLOADS / "agent/stall", "volley", 86400, pause_us)) as load:
+              judged: bool = True) -> float:
+    """Returns the cost. With a pause, the load rests so long after every hundred trips."""
+    command = [WORKLOADS / "agent/stall", "volley", 86400, pause_us]
+    with cgroup() as group, running(inside(group, *command)) as load:
         costs = [measure(group, load.pid, ["--max-overhead", ceiling]) for _ in range(rounds)]
     title = f"{'paced' if pause_us else 'flat out'}, --max-overhead {ceiling:g}"
     figures.add(f"{title}: switches", median(cost.rate for cost in costs), "/s")
@@ -118,13 +118,17 @@ def ping_pong(figures: Figures, ceiling: float, rounds: int, pause_us: int = 0,
     figures.add(f"{title}: share with stacks", median(cost.share for cost in costs), digits=4)
     figures.add(f"{title}: cost by its own count", median(cost.own_percent for cost in costs), "%",
                 digits=2)
-    figures.add(f"{title}: cost", median(cost.percent for cost in costs), "%",
-                at_most=TOLERANCE * ceiling if judged else None, digits=2)
+    percent = median(cost.percent for cost in costs)
+    figures.add(f"{title}: cost", percent, "%", TOLERANCE * ceiling if judged else None, digits=2)
+    return percent
 
 
 def hold_ceilings(figures: Figures, rounds: int) -> None:
-    ping_pong(figures, 1, rounds, pause_us=5000)
-    ping_pong(figures, 15, rounds)
+    """No ceiling can hold below the cost of exact totals, so that is measured and shown first."""
+    most = ping_pong(figures, 100, rounds, judged=False)
+    least = ping_pong(figures, 0.001, rounds, judged=False)
+    ping_pong(figures, round((least + most) / 2, 1), rounds)
+    ping_pong(figures, 1, rounds, pause_us=20_000 // CPUS)
 
 
 def main() -> int:
@@ -132,8 +136,6 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     rounds = parser.parse_args().rounds
     figures = Figures()
-    ping_pong(figures, 100, rounds, judged=False)
-    ping_pong(figures, 0.001, rounds, judged=False)
     hold_ceilings(figures, rounds)
     return figures.exit_status()
 

@@ -126,6 +126,15 @@ curl_status() { curl --noproxy '*' -s -o /dev/null -w '%{http_code}' "$@"; }
 	assert_metrics 'metric("http_dropped_connections_total"; [is("reason"; "slow")]) | at_least(1)'
 }
 
+@test "a crowd that asks for the page does not lock a scrape out" {
+	local socket
+	for _ in {1..40}; do
+		exec {socket}<>"/dev/tcp/127.0.0.1/$PORT"
+		printf 'GET / HTTP/1.0\r\nAuthorization: Bearer %s\r\n\r\n' "$TOKEN" >&"$socket"
+	done
+	fetch /metrics
+}
+
 @test "a fifth profile at once is refused, until a client hangs up" {
 	local socket
 	for _ in 1 2 3 4; do

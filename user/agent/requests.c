@@ -9,6 +9,7 @@
 
 #define MAX_WAITERS (MAX_CLIENTS / 2)
 #define MAX_PROFILES 4
+#define MAX_PAGES 4 /* each waits for a report of its own, and must leave room for scrapes */
 #define PROFILE_BYTES (6 << 20)
 #define USUAL_PROFILE_S 30
 #define MAX_PROFILE_S 600
@@ -106,6 +107,10 @@ static int prepare(struct requests *self, struct waiter *waiter, const char *que
 	if (!sources_waits(self->sources)) {
 		log_usage("waits are not being collected; see --collect and the agent's log");
 		return HTTP_SERVUNAVAIL;
+	}
+	if (resource == PAGE && count_waiting(self, PAGE, PAGE) >= MAX_PAGES) {
+		log_usage("%d pages are being drawn already; ask again later", MAX_PAGES);
+		return HTTP_TOO_MANY;
 	}
 	if (is_profile(resource) && count_waiting(self, OFFWAKE, WALL) >= MAX_PROFILES) {
 		log_usage("%d profiles are being taken already; ask again later", MAX_PROFILES);
