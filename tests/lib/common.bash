@@ -68,11 +68,19 @@ stop_started() {
 alive() { kill -0 "$1" 2>/dev/null; }
 gone() { ! alive "$1"; }
 
+# Starts no process: in a guest, that would take a whole CPU from what is being waited for.
+pause_briefly() {
+	local seconds=0.03
+	! in_guest || seconds=0.3
+	[[ ${SILENCE-} ]] || exec {SILENCE}<> <(:)
+	read -r -t "$seconds" -u "$SILENCE" || true
+}
+
 wait_until() { # COMMAND...
 	local deadline=$((SECONDS + PATIENCE))
 	until "$@"; do
 		((SECONDS < deadline)) || fail "still false after $PATIENCE s: $*" || return
-		sleep 0.05
+		pause_briefly
 	done
 }
 
