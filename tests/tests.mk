@@ -17,7 +17,7 @@ check:
 	scripts/test
 
 check-latest:
-	GUEST_ASLR=on scripts/test amd64-latest arm64-latest
+	GUEST_ASLR=on scripts/test --all amd64-latest arm64-latest
 
 lint:
 	scripts/lint

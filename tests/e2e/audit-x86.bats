@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# runs-on: amd64-6.1 amd64-6.12
+# runs-on: amd64-6.12
+# also-on: amd64-6.1
 #
 # No x86 guest has a PMU, so the driver's hooks can be attached here but never fire.
 

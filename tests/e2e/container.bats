@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# runs-on: host arm64-6.1
-# also-on: amd64-6.1 amd64-6.12 arm64-6.12
+# runs-on: host
+# also-on: amd64-6.1 amd64-6.12 arm64-6.1 arm64-6.12
 # shellcheck disable=SC2016,SC2034 # jq's variables; settings of the helpers
 #
 # What a container's restrictions mean on each kernel.

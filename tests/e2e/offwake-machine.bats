@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# runs-on: amd64-6.1 arm64-6.12
-# also-on: amd64-6.12 arm64-6.1
+# runs-on: amd64-6.1
+# also-on: amd64-6.12 arm64-6.1 arm64-6.12
 #
 # What takes a machine of its own: tracing everything, kernel threads, and a device's interrupts.
 # shellcheck disable=SC2016

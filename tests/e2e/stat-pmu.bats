@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# runs-on: arm64-6.1 arm64-6.12
+# runs-on: arm64-6.1
+# also-on: arm64-6.12
 # shellcheck disable=SC2016 # jq's variables
 #
 # stat on the emulated PMU, under Debian's default of perf_event_paranoid=3.

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# runs-on: host arm64-6.1
+# runs-on: host
+# also-on: arm64-6.1
 # shellcheck disable=SC2016 # for jq and the inner shell
 #
 # /sys is there but has no BTF, as under a kernel built without it or a runtime that masks it.

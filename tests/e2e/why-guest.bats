@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# runs-on: amd64-6.1 arm64-6.12
-# also-on: amd64-6.12 arm64-6.1
+# runs-on: amd64-6.1
+# also-on: amd64-6.12 arm64-6.1 arm64-6.12
 #
 # What depends on the kernel in why and wall, or needs a machine of its own.
 # shellcheck disable=SC2016,SC2034
