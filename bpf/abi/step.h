@@ -75,22 +75,6 @@ STEP bool needs_frame_record(const struct unwind_cursor *cursor, const struct un
 	return !FRAME_RECORD_GIVES_SP && cursor->by_frame_pointer && rule->fp_base == BASE_CFA;
 }
 
-STEP void step_plainly(struct stack_memory *memory, const struct unwind_rule *rule)
-{
-	struct unwind_cursor *cursor = &memory->cursor;
-	__u64 cfa = (rule->cfa_base == BASE_SP ? cursor->sp : cursor->fp) + rule->cfa_offset;
-
-	if (needs_frame_record(cursor, rule))
-		cfa = cursor->fp - rule->fp_offset;
-	cursor->sp = cfa;
-	cursor->interrupted = cursor->by_frame_pointer = false;
-	cursor->pc = arch_code_address(stack_word(memory, cfa + rule->ra_offset));
-	if (rule->fp_base == BASE_CFA)
-		cursor->fp = stack_word(memory, cursor->sp + rule->fp_offset);
-	if (rule->aux_base == BASE_CFA)
-		cursor->aux = stack_word(memory, cursor->sp + rule->aux_offset);
-}
-
 STEP __u64 frame_address(struct stack_memory *memory, const struct unwind_rule *rule)
 {
 	const struct unwind_cursor *cursor = &memory->cursor;

@@ -93,7 +93,7 @@ struct unwind_cursor {
 
 /* Code that has an identity: a file, the vDSO, or one process's anonymous memory. */
 #define IMAGE_VDSO 0x76d50c0de0000002ULL
-#define IMAGE_SIGNAL 0x76d50c0de0000004ULL /* stands for every signal trampoline */
+#define IMAGE_SIGNAL 0x519a1c0de0000004ULL /* stands for every signal trampoline */
 #define IMAGE_ANONYMOUS 1ULL /* a bit */
 
 /* For anonymous memory the offset is the address. */
@@ -106,7 +106,13 @@ struct frame {
 	__u64 image, offset;
 };
 
+/* Images are hashes, and so lie far apart. */
+static inline __u64 frame_key(struct frame frame)
+{
+	return frame.image + frame.offset;
+}
+
 static inline __u64 hash_frame(__u64 hash, struct frame frame)
 {
-	return mix(hash, mix(frame.image, frame.offset));
+	return mix(hash, frame_key(frame));
 }

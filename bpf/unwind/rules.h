@@ -4,9 +4,6 @@
 #include "abi/unwind.h"
 #include "lib/base.h"
 
-#define RULE_CACHE_SLOTS 16384
-#define RULE_BITS 0xffffULL
-
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -26,10 +23,10 @@ struct {
 struct unwind_rule unwind_rules[MAX_RULES];
 
 /*
- * Direct-mapped. An entry is one word, the place's hash with the rule's number in its low bits, so
- * all CPUs share it without a lock, and once it is warm they only read it.
+ * Indexed by the low bits of a frame's key. An entry is one word, the key with a rule's number in
+ * place of those bits, so all CPUs share it without a lock, and once it is warm they only read it.
  */
-static __u64 rule_cache[RULE_CACHE_SLOTS];
+static __u64 rule_cache[MAX_RULES];
 
 static __always_inline __u32 row_at(__u32 index)
 {
@@ -57,20 +54,20 @@ __noinline __u32 search_rule(__u64 image, __u64 offset)
 }
 
 /* RULE_MISSING if the cache does not know. */
-static __always_inline __u32 cached_rule(__u64 image, __u64 offset)
+static __always_inline __u64 cached_rule(struct frame frame)
 {
-	__u64 hash = mix(image, offset);
-	__u64 entry = *(volatile __u64 *)&rule_cache[bounded(hash, RULE_CACHE_SLOTS)];
+	__u64 key = frame_key(frame), slot = key % MAX_RULES;
+	__u64 rule = *(volatile __u64 *)&rule_cache[slot] - (key - slot);
 
-	return (entry ^ hash) <= RULE_BITS ? entry & RULE_BITS : RULE_MISSING;
+	return rule < MAX_RULES ? rule : RULE_MISSING;
 }
 
-static __always_inline __u32 search_and_cache_rule(__u64 image, __u64 offset)
+static __always_inline __u32 search_and_cache_rule(struct frame frame)
 {
-	__u32 rule = search_rule(image, offset);
-	__u64 hash = mix(image, offset);
+	__u32 rule = search_rule(frame.image, frame.offset);
+	__u64 key = frame_key(frame), slot = bounded(key, MAX_RULES);
 
 	if (rule != RULE_MISSING)
-		rule_cache[bounded(hash, RULE_CACHE_SLOTS)] = (hash & ~RULE_BITS) | rule;
+		rule_cache[slot] = key - slot + rule;
 	return rule;
 }

@@ -2,54 +2,15 @@
 #pragma once
 
 #include "unwind/copy.h"
-#include "unwind/rules.h"
+#include "unwind/plain.h"
 
-/* Registers are saved below the return address, which is read first. */
-#define WINDOW_LEAD 64
-/* Frames in one call of walk_plain_frames(). The verifier goes through each. */
-#define PLAIN_RUN 20
-
-/* One read covers many frames. It stays inside the page, as the next may be unmapped. */
-__noinline __u64 read_through_window(struct stack_memory *memory, __u64 address)
+static __always_inline __u32 rule_at(struct walker *walker, struct frame frame)
 {
-	__u64 start = max(address - WINDOW_LEAD, address & ~(PAGE_SIZE_MIN - 1ULL));
-	__u64 size = min(PAGE_SIZE_MIN - start % PAGE_SIZE_MIN, WINDOW_SIZE);
-
-	if (!memory)
-		return 0;
-	if (stacks.self_check && memory->uncached) {
-		start = address;
-		size = 8;
-	}
-	if (address % 8 || bpf_probe_read_user(memory->window, bounded(size - 1, WINDOW_SIZE) + 1,
-					       (void *)start)) {
-		memory->window_size = 0;
-		memory->cursor.unreadable = true;
-		return 0;
-	}
-	memory->window_start = start;
-	memory->window_size = size;
-	return memory->window[bounded((address - start) / 8, WINDOW_SIZE / 8)];
-}
-
-static __always_inline __u64 stack_word(struct stack_memory *memory, __u64 address)
-{
-	__u64 at = address - memory->window_start;
-
-	if (at < memory->window_size && !(at % 8))
-		return memory->window[bounded(at / 8, WINDOW_SIZE / 8)];
-	return read_through_window(memory, address);
-}
-
-#include "abi/step.h"
-
-static __always_inline __u32 rule_at(struct walker *walker, __u64 image, __u64 offset)
-{
-	if (stacks.unwind_mode == UNWIND_FP || (image & IMAGE_ANONYMOUS))
+	if (stacks.unwind_mode == UNWIND_FP || (frame.image & IMAGE_ANONYMOUS))
 		return RULE_OF_FRAME_POINTER;
 	if (stacks.self_check && walker->memory.uncached)
-		return search_rule(image, offset);
-	return cached_rule(image, offset) ?: search_and_cache_rule(image, offset);
+		return search_rule(frame.image, frame.offset);
+	return cached_rule(frame) ?: search_and_cache_rule(frame);
 }
 
 static __always_inline void push_frame(struct walker *walker, struct frame frame)
@@ -69,7 +30,8 @@ static __always_inline void read_all_registers(struct walker *walker)
 __noinline int walk_frame(struct walker *walker)
 {
 	const struct unwind_rule *rule;
-	__u64 address, offset;
+	struct frame frame;
+	__u64 address;
 	__u32 number;
 
 	if (!walker)
@@ -83,49 +45,13 @@ __noinline int walk_frame(struct walker *walker)
 	address = cursor_address(&walker->memory.cursor);
 	if (!holds(&walker->here, address) && !enter_mapping(walker, address))
 		return WALK_ASTRAY;
-	offset = address - walker->here.start + walker->here.offset;
-	number = rule_at(walker, walker->here.image, offset);
+	frame = frame_in(&walker->here, address);
+	number = rule_at(walker, frame);
 	if (number == RULE_MISSING)
 		return WALK_NO_TABLE;
 	rule = &unwind_rules[bounded(number, MAX_RULES)];
-	push_frame(walker, frame_for(rule, walker->here.image, offset));
+	push_frame(walker, frame_for(rule, frame.image, frame.offset));
 	return unwind_step(&walker->memory, rule);
-}
-
-/*
- * Goes through plain frames for as long as the caches know them, and leaves the rest to
- * walk_frame(). Its point is to make no call for each frame: where returns are hardened against
- * speculation, one costs more than the step. Returns an enum walk_end.
- */
-__noinline int walk_plain_frames(struct walker *walker)
-{
-	if (!walker || stacks.unwind_mode != UNWIND_AUTO)
-		return WALK_ON;
-#pragma nounroll
-	for (int i = 0; i < PLAIN_RUN && walker->stack.depth < MAX_USER_FRAMES; i++) {
-		__u64 address = cursor_address(&walker->memory.cursor);
-		const struct mapping *in = &walker->here;
-		const struct unwind_rule *rule;
-		struct frame frame;
-		__u32 number;
-
-		if (!holds(in, address))
-			in = &walker->before;
-		if (!holds(in, address))
-			break;
-		frame = (struct frame){ in->image, address - in->start + in->offset };
-		number = cached_rule(frame.image, frame.offset);
-		rule = &unwind_rules[bounded(number, MAX_RULES)];
-		if (rule->kind != RULE_PLAIN && rule->kind != RULE_END)
-			break;
-		push_frame(walker, frame);
-		if (rule->kind == RULE_END)
-			return WALK_COMPLETE;
-		step_plainly(&walker->memory, rule);
-		if (walker->memory.cursor.unreadable)
-			return WALK_UNREADABLE;
-	}
-	return WALK_ON;
 }
 
 static long walk_further(__u32 index, struct walker **context)

@@ -4,7 +4,7 @@
 #include "abi/stacks.h"
 #include "unwind/maple.h"
 
-#define WINDOW_SIZE 1024
+#define WINDOW_SIZE 2048
 
 struct stack_memory {
 	struct unwind_cursor cursor;
@@ -31,6 +31,7 @@ struct walker {
 	struct mapping here, before; /* the last two entered: most stacks need no others */
 	struct mapping kept[2]; /* those, during the self-check */
 	__u64 hash;
+	__u16 strides[2048]; /* between return addresses, by the low bits of the first */
 	__u32 source;
 
 	struct maple_cursor areas;

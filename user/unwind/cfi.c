@@ -165,7 +165,8 @@ static struct unwind_rule make_rule(Dwarf_Frame *frame, int return_register)
 	read_place(frame, arch_dwarf_aux, &rule.aux_base, &rule.aux_offset);
 	correct_short_frame(&rule);
 	if (rule.cfa_form == CFA_PLAIN && (rule.cfa_base == BASE_SP || rule.cfa_base == BASE_FP) &&
-	    rule.ra_base == BASE_CFA && rule.fp_base <= BASE_CFA && rule.aux_base <= BASE_CFA)
+	    rule.ra_base == BASE_CFA && rule.fp_base <= BASE_CFA && rule.aux_base <= BASE_CFA &&
+	    (rule.ra_offset | rule.fp_offset | rule.aux_offset) % 8 == 0)
 		rule.kind = RULE_PLAIN;
 	return rule;
 }
