@@ -27,6 +27,8 @@ tracepoint:sched:sched_switch {
 }
 tracepoint:sched:sched_waking /args->pid == $1/ { @wakers[comm, kstack, ustack] = count(); }
 """
+WITH_TRACEFS = ["unshare", "--mount", "sh", "-c", 'mountpoint -q "$0" || mount -t tracefs none "$0"'
+                '; exec "$@"', "/sys/kernel/tracing"]
 
 Attach = Callable[[ExitStack, int], None]
 # Requests a second, and the 99th percentile of their latency in microseconds.
@@ -53,7 +55,7 @@ def await_perf_events(process: "subprocess.Popen[str]", count: int) -> None:
 
 
 def bpftrace(stack: ExitStack, pid: int) -> None:
-    command = [require("bpftrace", "bpftrace"), "-e", BPFTRACE, pid]
+    command = [*WITH_TRACEFS, require("bpftrace", "bpftrace"), "-e", BPFTRACE, pid]
     process = stack.enter_context(running(command, stdout=subprocess.DEVNULL))
     wait_until(lambda: sum("prog_type" in fd for fd in descriptors(process.pid)) >= 2
                or process.poll() is not None, "bpftrace")
@@ -64,7 +66,7 @@ def perf(stack: ExitStack, pid: int) -> None:
     directory = stack.enter_context(tempfile.TemporaryDirectory())
     command = [require("perf", "linux-perf"), "record", "-q", "-e", "sched:sched_switch",
                "--call-graph", "dwarf", "-o", f"{directory}/perf.data", "-p", pid]
-    await_perf_events(stack.enter_context(running(command)), 1)
+    await_perf_events(stack.enter_context(running([*WITH_TRACEFS, *command])), 1)
     wait_until(lambda: Path(directory, "perf.data").stat().st_size, "perf's header")
 
 
