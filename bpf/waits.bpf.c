@@ -21,6 +21,8 @@
 
 /* Set by the loader: how many of ALL_WAITS get stacks. */
 __u32 stack_share = ALL_WAITS;
+/* Set by the loader: a wait that began before this is too long to be left to chance. */
+__u64 stalled_before;
 
 /* For kernel_stack(). A waker's site is its enum wake_source. */
 enum {
@@ -302,13 +304,25 @@ static __always_inline int pace(struct bpf_iter__task *ctx)
 	return 0;
 }
 
+static __always_inline void describe_resting(struct thread *thread, struct task_struct *task,
+					     __u32 state)
+{
+	struct sleeper *sleeper = &thread->sleepers[FOUND_ASLEEP];
+
+	describe_sleeper(sleeper, task, state, &iterator_walker);
+	if (gets_stacks(thread, sleeper) && waits.kernel_stacks)
+		sleeper->kernel_stack = resting_kernel_stack(task);
+	if (gets_stacks(thread, sleeper) && waits.user_stacks)
+		sleeper->user_stack =
+			resting_user_stack(task, (struct ticket){ task->pid, ROLE_FOUND_ASLEEP });
+}
+
 /* At the start: gives a wait to each thread that left the CPU before the hooks were attached. */
 SEC("iter.s/task")
 int find_sleepers(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 	struct thread *traced, *thread;
-	struct sleeper *sleeper;
 	__u64 switches;
 	__u32 state;
 
@@ -324,13 +338,7 @@ int find_sleepers(struct bpf_iter__task *ctx)
 		__sync_val_compare_and_swap(&thread->running_since, 0, 1);
 	if (thread->since || !admit(thread, task, traced, state) || is_on_cpu(task))
 		return 0;
-	sleeper = &thread->sleepers[FOUND_ASLEEP];
-	describe_sleeper(sleeper, task, state, &iterator_walker);
-	if (gets_stacks(thread, sleeper) && waits.kernel_stacks)
-		sleeper->kernel_stack = resting_kernel_stack(task);
-	if (gets_stacks(thread, sleeper) && waits.user_stacks)
-		sleeper->user_stack =
-			resting_user_stack(task, (struct ticket){ task->pid, ROLE_FOUND_ASLEEP });
+	describe_resting(thread, task, state);
 	thread->cpu_time = task->se.sum_exec_runtime;
 	__sync_val_compare_and_swap(&thread->since, 0, FOUND_ASLEEP);
 	/* If it has run meanwhile, that wait is over, and the hooks have seen all since. */
@@ -338,6 +346,33 @@ int find_sleepers(struct bpf_iter__task *ctx)
 		__sync_val_compare_and_swap(&thread->since, FOUND_ASLEEP, 0);
 	else if (task->__state == TASK_RUNNING && !thread->runnable_at)
 		join_queue(thread, task, 1);
+	return pace(ctx);
+}
+
+/*
+ * While only a share of waits get stacks: takes those of a busy thread that has stalled. Its wait
+ * then gets a waker too, and stands for itself alone.
+ */
+SEC("iter.s/task")
+int find_stalls(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	struct thread *thread = task ? known_thread(task) : NULL;
+	__u64 since = thread ? *(volatile __u64 *)&thread->since : 0;
+	__u32 state;
+
+	/* The mappings that were sent in an earlier pass may have changed. */
+	if (!ctx->meta->seq_num)
+		iterator_walker.space_sent = (struct space_version){};
+	if (!since || (since & FOUND_ASLEEP) || !thread->sleepers[0].drawn ||
+	    thread->began >= stalled_before)
+		return 0;
+	state = thread->sleepers[0].state;
+	/* Too late for the waker, or the kernel did not tell of the wait's end. */
+	if ((state != TASK_RUNNING && thread->runnable_at) || run_unseen(thread, task))
+		return 0;
+	describe_resting(thread, task, state);
+	__sync_val_compare_and_swap(&thread->since, since, since | FOUND_ASLEEP);
 	return pace(ctx);
 }
 

@@ -102,6 +102,7 @@ struct task_struct {
 
 struct bpf_iter_meta {
 	struct seq_file *seq;
+	__u64 seq_num;
 } CORE;
 
 struct bpf_iter__task {

@@ -4,7 +4,7 @@
 #include "abi/waits.h"
 #include "lib/target_mark.h"
 
-/* The lowest bit of `since`: the wait began before the trace, and its sleeper is sleepers[1]. */
+/* The lowest bit of `since`: an iterator found the wait under way, and wrote sleepers[1]. */
 #define FOUND_ASLEEP 1ULL
 
 struct thread {

@@ -18,10 +18,11 @@ from statistics import median
 from harness import BPFPROF, WORKLOADS, Figures, cpu_ns, free_port, running, tracer
 
 CPUS = os.cpu_count() or 1
-SETTLE_S = 3
+SETTLE_S = 5
 SAMPLE_S = 0.25
 SAMPLES = 12
 TOLERANCE = 1.5
+DEEP = 500
 
 
 @dataclass
@@ -107,12 +108,12 @@ def measure(group: Path, load: int, options: Sequence[object]) -> Cost:
 
 
 def ping_pong(figures: Figures, ceiling: float, rounds: int, pause_us: int = 0,
-              judged: bool = True) -> float:
+              depth: int = 0, judged: bool = True) -> float:
     """Returns the cost. With a pause, the load rests so long after every hundred trips."""
-    command = [WORKLOADS / "agent/stall", "volley", 86400, pause_us]
+    command = [WORKLOADS / "agent/stall", "volley", 86400, pause_us, depth]
     with cgroup() as group, running(inside(group, *command)) as load:
         costs = [measure(group, load.pid, ["--max-overhead", ceiling]) for _ in range(rounds)]
-    title = f"{'paced' if pause_us else 'flat out'}, --max-overhead {ceiling:g}"
+    title = f"{'paced' if pause_us else 'flat out'}, depth {depth}, --max-overhead {ceiling:g}"
     figures.add(f"{title}: switches", median(cost.rate for cost in costs), "/s")
     figures.add(f"{title}: added to each", median(cost.added_ns for cost in costs), "ns")
     figures.add(f"{title}: share with stacks", median(cost.share for cost in costs), digits=4)
@@ -124,11 +125,16 @@ def ping_pong(figures: Figures, ceiling: float, rounds: int, pause_us: int = 0,
 
 
 def hold_ceilings(figures: Figures, rounds: int) -> None:
-    """No ceiling can hold below the cost of exact totals, so that is measured and shown first."""
-    most = ping_pong(figures, 100, rounds, judged=False)
+    """No ceiling can hold below the cost of exact totals, so that is measured and shown first.
+
+    Only deep stacks cost so much more than the totals that an agent without a ceiling would fail.
+    """
+    ping_pong(figures, 100, rounds, judged=False)
     least = ping_pong(figures, 0.001, rounds, judged=False)
-    ping_pong(figures, round((least + most) / 2, 1), rounds)
-    ping_pong(figures, 1, rounds, pause_us=20_000 // CPUS)
+    ping_pong(figures, 100, rounds, depth=DEEP, judged=False)
+    ping_pong(figures, round(least * 1.2, 1), rounds, depth=DEEP)
+    ping_pong(figures, 100, rounds, 20_000 // CPUS, DEEP, judged=False)
+    ping_pong(figures, 1, rounds, 20_000 // CPUS, DEEP)
 
 
 def main() -> int:

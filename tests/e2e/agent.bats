@@ -67,6 +67,17 @@ sleep_in() { # NAME
 
 share_has_risen() { sleep 1 && metrics_say 'metric("stack_share_ratio") | at_least(0.2)'; }
 
+@test "past the ceiling, a busy thread's long waits keep their own stacks and wakers" {
+	workload_start "$STALL" hiccups
+	agent_start -p "$WORKLOAD_PID" --collect waits --max-overhead 0.0001
+	wait_until metrics_say 'metric("stack_share_ratio") | at_most(0.01)'
+	workload_run
+	fetch '/?format=json'
+	assert_jq "$BODY" '.rows | map(select(any(.user_stack[]; . == "stall_nap")))
+		| (total(.blocked_ns + .runq_ns) | within($truth[0].napped_ns; 10)),
+		(map(select(.waker.kind == "timer")) | total(.count) | equals($truth[0].naps))'
+}
+
 @test "a ceiling below the cost of exact totals is told" {
 	watch_cgroup --collect waits --max-overhead 0.0001
 	wait_for_line "$ERR" 'bpfprof: warning: even with next to no stacks' "$TRACER_PID"

@@ -19,6 +19,9 @@
 /* So that a flood cannot hold off signals and deadlines. */
 #define WORK_PER_POLL_NS (20 * NS_PER_MS)
 #define FORGET_EVERY_NS (30 * NS_PER_S)
+/* A wait as long as these two together is sure to be found. */
+#define STALL_NS (100 * NS_PER_MS)
+#define FIND_STALLS_EVERY_NS (200 * NS_PER_MS)
 /* A row with a chain is six times the size. */
 #define STACKS_PER_CHAINED_ROW 2
 
@@ -68,6 +71,7 @@ struct waits {
 
 	bool hide_idle;
 	uint64_t forgot_ns;
+	uint64_t drawn_ns; /* when chance last decided which waits get stacks */
 };
 
 struct waits_settings waits_defaults(void)
@@ -132,6 +136,7 @@ static void configure(struct waits *self, const struct run *run)
 		rows = MAX(rows / STACKS_PER_CHAINED_ROW, 1);
 	}
 	bpf_map__set_max_entries(skel->maps.totals, rows);
+	bpf_program__set_autoload(skel->progs.find_stalls, settings->long_lived);
 	bpf_program__set_autoload(skel->progs.watch_on_fork, config.hops);
 	bpf_program__set_autoload(skel->progs.on_local_packet,
 				  config.hops && kernel_has_tracepoint("netif_rx"));
@@ -247,8 +252,21 @@ const struct profile *waits_wall_profile(struct collector *collector)
 
 void waits_set_stack_share(struct collector *collector, double share)
 {
-	((struct waits *)collector)->skel->data->stack_share =
-		(__u32)MAX(MIN(share, 1) * ALL_WAITS, 0);
+	struct waits *self = (struct waits *)collector;
+
+	if (self->skel->data->stack_share < ALL_WAITS || share < 1)
+		self->drawn_ns = now_ns();
+	self->skel->data->stack_share = (__u32)MAX(MIN(share, 1) * ALL_WAITS, 0);
+}
+
+static int find_stalls_if_due(struct waits *self)
+{
+	uint64_t done_to = self->skel->bss->stalled_before, before = now_ns() - STALL_NS;
+
+	if (done_to >= self->drawn_ns || before < done_to + FIND_STALLS_EVERY_NS)
+		return 0;
+	self->skel->bss->stalled_before = before;
+	return iterate(self, self->skel->progs.find_stalls);
 }
 
 static int waits_begin(struct collector *collector, struct run *run, uint64_t now)
@@ -279,7 +297,10 @@ static int waits_poll(struct collector *collector, struct run *run)
 {
 	struct waits *self = (struct waits *)collector;
 	uint64_t rows = self->skel->data_counters->rows_added - self->feed.rows_drained;
+	int err = find_stalls_if_due(self);
 
+	if (err)
+		return err;
 	cpu_sampler_poll(&self->sampler);
 	run->busy = !spool_work(&self->spool, WORK_PER_POLL_NS);
 	if (rows > bpf_map__max_entries(self->skel->maps.totals) / 2)
