@@ -70,10 +70,10 @@ gone() { ! alive "$1"; }
 
 # Starts no process: in a guest, that would take a whole CPU from what is being waited for.
 pause_briefly() {
-	local seconds=0.03
+	local seconds=0.03 silence=$BATS_RUN_TMPDIR/silence
 	! in_guest || seconds=0.3
-	[[ ${SILENCE-} ]] || exec {SILENCE}<> <(:)
-	read -r -t "$seconds" -u "$SILENCE" || true
+	[[ -p $silence ]] || mkfifo "$silence" || true
+	read -r -t "$seconds" <>"$silence" || true
 }
 
 wait_until() { # COMMAND...
