@@ -1,10 +1,12 @@
 """What tracing costs real servers: throughput and p99 of redis-benchmark and pgbench.
 
 Each tracer follows the one process that serves the load, and takes what stacks it can of its waits
-and wakers. All take turns on one server, and the median round of each counts.
+and wakers. All take turns on one server, and the median round of each counts. Client and
+server share a CPU: the time that an idle one takes to wake varies by more than any tracer adds.
 """
 import argparse
 import csv
+import os
 import subprocess
 import sys
 import tempfile
@@ -20,6 +22,8 @@ sys.path.append(str(REPO / "scripts"))
 from lib.realprograms.programs import newest_child, postgres  # noqa: E402
 
 UNTRACED = "untraced"
+CPU = max(os.sched_getaffinity(0))
+ON_CPU = ["taskset", "-c", str(CPU)]
 BPFTRACE = """
 tracepoint:sched:sched_switch {
     if (args->prev_pid == $1) { @since = nsecs; @kernel = kstack; @user = ustack; }
@@ -49,7 +53,10 @@ def await_perf_events(process: "subprocess.Popen[str]", count: int) -> None:
         if process.poll() is not None:
             sys.exit(f"{process.args!r} ended before it was tracing")
         links = Path(f"/proc/{process.pid}/fd").iterdir()
-        return sum("perf_event" in str(link.resolve()) for link in links) >= count
+        try:
+            return sum("perf_event" in os.readlink(link) for link in links) >= count
+        except FileNotFoundError:  # closed meanwhile
+            return False
 
     wait_until(opened, "perf events to be opened")
 
@@ -81,10 +88,11 @@ TRACERS: dict[str, Attach] = {
 
 def load_redis(pid: int, port: int, attach: Attach, seconds: int) -> Result:
     with ExitStack() as stack:
+        os.sched_setaffinity(pid, {CPU})
         attach(stack, pid)
         output = subprocess.check_output(
-            [require("redis-benchmark", "redis-tools"), "-h", "127.0.0.1", "-p", str(port),
-             "-c", "1", "-n", str(20_000 * seconds), "-t", "set", "--csv"], text=True)
+            [*ON_CPU, require("redis-benchmark", "redis-tools"), "-h", "127.0.0.1", "-p", str(port),
+             "-c", "1", "-n", str(40_000 * seconds), "-t", "set", "--csv"], text=True)
     row, = csv.DictReader(output.splitlines())
     return float(row["rps"]), 1000 * float(row["p99_latency_ms"])
 
@@ -98,10 +106,12 @@ def load_postgres(pid: int, pgbench: list[str], attach: Attach, seconds: int) ->
             "\\set held 0\n\\endif\n\\set id random(1, 100000)\n"
             "SELECT abalance FROM pgbench_accounts WHERE aid = :id;\n")
         client = stack.enter_context(running(
-            [*pgbench, "-n", "-D", "held=1", "-f", "script", "-t", 10_000 * seconds, "--log",
-             "postgres"], cwd=home, stdout=subprocess.DEVNULL))
+            [*ON_CPU, *pgbench, "-n", "-D", "held=1", "-f", "script", "-t", 15_000 * seconds,
+             "--log", "postgres"], cwd=home, stdout=subprocess.DEVNULL))
         wait_until((home / "ready").exists, "pgbench")
-        attach(stack, newest_child(pid))
+        backend = newest_child(pid)
+        os.sched_setaffinity(backend, {CPU})
+        attach(stack, backend)
         (home / "go").touch()
         if client.wait():
             sys.exit("pgbench failed")
@@ -127,8 +137,8 @@ def compare(figures: Figures, title: str, load: Callable[[Attach], Result], roun
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench servers", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="(default: 5)")
-    parser.add_argument("--seconds", type=int, default=2, help="of a round, roughly (default: 2)")
+    parser.add_argument("--rounds", type=int, default=15, help="(default: 15)")
+    parser.add_argument("--seconds", type=int, default=1, help="of a round, roughly (default: 1)")
     options = parser.parse_args()
     if min(options.rounds, options.seconds) < 1:
         parser.error("--rounds and --seconds must be at least 1")
