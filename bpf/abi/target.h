@@ -4,6 +4,7 @@
 #include "abi/types.h"
 
 #define LOSS_NO_THREAD_STATE (LOSS_SLOTS - 1)
+#define LOSS_TARGET_TOO_DEEP (LOSS_SLOTS - 2)
 
 struct target_config {
 	__u64 cgroup_id; /* 0: any */

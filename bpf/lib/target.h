@@ -62,7 +62,7 @@ static __always_inline bool in_target_cgroup(struct task_struct *task)
 	for (int i = 0; i < MAX_CGROUP_DEPTH && level; i++, level = level->parent)
 		if (level->cgroup->kn->id == target.cgroup_id)
 			return true;
-	return false;
+	return level && count_loss(LOSS_TARGET_TOO_DEEP);
 }
 
 /* Not an idle task, not the loader, and inside the loader's pid namespace. */
@@ -124,8 +124,9 @@ static __always_inline void enrol(struct task_struct *task)
 
 	if (!is_observable(task))
 		return;
-	if (target.inherit)
-		bpf_loop(MAX_ANCESTORS, mark_from_parent, &lineage, 0);
+	if (target.inherit &&
+	    bpf_loop(MAX_ANCESTORS, mark_from_parent, &lineage, 0) == MAX_ANCESTORS)
+		count_loss(LOSS_TARGET_TOO_DEEP);
 	mark->awaits_exec = is_listed(pid, TARGET_COMMAND);
 	mark->whole_process = mark->listed | mark->awaits_exec | is_listed(pid, TARGET_PROCESS);
 	mark->listed = !mark->awaits_exec &&

@@ -3,7 +3,7 @@
 
 #include "abi/stacks.h"
 #include "fs.h"
-#include "lib/base.h"
+#include "lib/loss.h"
 #include "sched.h"
 
 #define MAX_PATH_STEPS 128
@@ -20,8 +20,10 @@ static __always_inline long append_name(struct reversed_path *path, const void *
 	__u32 used = path->size;
 	long length;
 
-	if (used >= MAX_PATH_BYTES)
+	if (used >= MAX_PATH_BYTES) {
+		count_loss(LOSS_PATH_CUT);
 		return 1;
+	}
 	length = bpf_probe_read_kernel_str(path->names + bounded(used, MAX_PATH_BYTES),
 					   MAX_NAME_BYTES, name);
 	if (length <= 0)
@@ -87,7 +89,8 @@ static __always_inline void read_file_path(struct reversed_path *to, const struc
 	};
 
 	to->size = to->size_in_root = 0;
-	bpf_loop(MAX_PATH_STEPS, climb_dentry, &walk, 0);
+	if (bpf_loop(MAX_PATH_STEPS, climb_dentry, &walk, 0) == MAX_PATH_STEPS)
+		count_loss(LOSS_PATH_CUT);
 }
 
 static long climb_kernfs(__u32 index, struct path_walk *walk)
@@ -107,5 +110,6 @@ static __always_inline void read_cgroup_path(struct reversed_path *to, __u64 ker
 	struct path_walk walk = { .path = to, .node = kernfs_node };
 
 	to->size = to->size_in_root = 0;
-	bpf_loop(MAX_PATH_STEPS, climb_kernfs, &walk, 0);
+	if (bpf_loop(MAX_PATH_STEPS, climb_kernfs, &walk, 0) == MAX_PATH_STEPS)
+		count_loss(LOSS_PATH_CUT);
 }

@@ -4,6 +4,7 @@
 # shellcheck disable=SC2016,SC2034
 
 load ../lib/common
+load ../lib/spe
 
 ONLINE=/sys/devices/system/cpu/cpu1/online
 
@@ -26,6 +27,11 @@ has_run_for() { # PID NANOSECONDS
 		trace_start $name --format json
 		pids+=("$TRACER_PID")
 	done
+	cd "$BATS_FILE_TMPDIR"
+	use_run spe
+	simulate_machine
+	BPFPROF=$SIMULATED trace_start spe record -a -e llc_miss --format json
+	pids+=("$TRACER_PID")
 	echo 0 >"$ONLINE"
 	echo 1 >"$ONLINE"
 	# From its first instruction, so that only that CPU can have sampled it.
@@ -34,13 +40,13 @@ has_run_for() { # PID NANOSECONDS
 	kill "$!"
 	for TRACER_PID in "${pids[@]}"; do trace_stop; done
 
-	cd "$BATS_FILE_TMPDIR"
 	OUT=all ERR=wall.err
-	cat {wall,stat,kwork}.out >all
+	cat {wall,stat,kwork,spe}.out >all
 	assert_jq all 'named("wall"; .[0] | (.losses.cpu_came_online | equals(1)),
 			(.rows | map(select(.state == "running" and (.kernel_stack + .user_stack | length > 1)))
 				| total(.ns) | at_least(25e8))),
 		named("stat"; .[1].losses.cpu_came_online | equals(1)),
+		named("spe"; .[3].losses.cpu_came_online | equals(1)),
 		named("kwork"; .[2] | .duration_ns as $duration | .rows
 			| some(.count > 0), every(.total_ns < $duration))' --slurp
 }

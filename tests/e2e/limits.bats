@@ -5,10 +5,13 @@
 # shellcheck disable=SC2016
 
 load ../lib/common
+load ../lib/pmu
 
 CAPPED=(prlimit --as=$((256 << 20)) --cpu=20 "$BPFPROF")
 
 setup() { cd "$BATS_TEST_TMPDIR" || return; }
+
+teardown() { remove_cgroups; }
 
 repeat() { # COUNT FORMAT; each %d is the number
 	awk -v count="$1" -v format="$2" 'BEGIN { for (i = 1; i <= count; i++) printf format, i, i }'
@@ -63,6 +66,54 @@ attribute = struct.pack("<IHHII", 64, 0, 72, 1, 64).ljust(72, b"\0")
 sys.stdout.buffer.write(b"PERFILE2" + struct.pack("<Q", 16) + attribute * 65537)' >perf.data
 	run -1 "${CAPPED[@]}" throttle -i perf.data
 	assert_contains "$output" "offset $((16 + 72 * 65536))"
+}
+
+@test "a recording with an outsize list of build ids is told, and an unused description is passed over" {
+	outsize() { # FEATURE
+		python3 -c 'import struct, sys
+attribute = struct.pack("<II", 1, 64).ljust(80, b"\0")
+header = struct.pack("<8s12Q", b"PERFILE2", 104, 80, 104, 80, 184, 8, 0, 0, 1 << int(sys.argv[1]), 0, 0, 0)
+sys.stdout.buffer.write(header + attribute + struct.pack("<IHHQQ", 68, 0, 8, 208, 33 << 20))' "$1" >perf.data
+		truncate -s 34M perf.data
+	}
+	outsize 2
+	run -1 "${CAPPED[@]}" throttle -i perf.data
+	assert_contains "$output" 'over 32 MiB'
+	outsize 26
+	"${CAPPED[@]}" throttle -i perf.data
+}
+
+@test "a thread too far below --cgroup, and a path too long, are counted" {
+	local deep
+	use_run
+	make_cgroups "$(repeat 31 a/)" "$(repeat 32 b/)"
+	in_cgroup() { "${CAPPED[@]}" offwake --format json --cgroup "$CGROUP" -- "${IN_CGROUP[@]}" \
+		"$CGROUP/$1" "${@:2}" >"$OUT" 2>"$ERR"; }
+	in_cgroup "$(repeat 32 b/)" sleep 0.1
+	assert_jq "$OUT" '.losses.target_too_deep | at_least(1)'
+	in_cgroup "$(repeat 31 a/)" sleep 0.1
+	assert_jq "$OUT" '(.losses | [.target_too_deep, .path_too_long] | equals([null, null])),
+		(.rows | some(.comm == "sleep"))'
+	for deep in "$(repeat 130 c/)" "$(repeat 10 '%0250d/')"; do
+		install -D "$(command -v sleep)" "$deep/sleep"
+		in_cgroup a "$deep/sleep" 0.1
+		assert_jq "$OUT" '.losses.path_too_long | at_least(1)'
+	done
+}
+
+@test "functions inlined too deeply are counted, and the one that holds the code is still named" {
+	use_run
+	{
+		echo '#include <unistd.h>'
+		echo '#define f0() usleep(100000)'
+		for i in {1..130}; do
+			echo "static inline __attribute__((always_inline)) void f$i(void) { f$((i - 1))(); }"
+		done
+		echo 'int main(void) { f130(); }'
+	} | cc -g -x c -o nested -
+	"${CAPPED[@]}" offwake --format json -- ./nested >"$OUT" 2>"$ERR"
+	assert_jq "$OUT" '(.losses.inlining_too_deep | at_least(1)),
+		(.rows | some(.user_stack | index("f1") and index("f127") and index("main")))'
 }
 
 @test "an option past its limit is bad usage, and the limit is named" {

@@ -30,3 +30,39 @@ assert_same_as_perf() { # FILE ITRACE [PERF_OPTION...]
 	[[ $ours ]] || fail "there are no rows to compare" || return
 	diff <(echo "$ours") <(echo "$theirs") >&2
 }
+
+SIMULATED=$SPE/bpfprof-simulated
+DEVICES=sys/bus/event_source/devices
+
+put() { # PATH TEXT
+	mkdir -p "$(dirname "$SIM_ROOT/$1")"
+	echo "$2" >"$SIM_ROOT/$1"
+}
+
+add_pmu() { # NAME TYPE CPUS MIN_INTERVAL
+	local term pmu=$SIM_ROOT/$DEVICES/$1
+	mkdir -p "$pmu"/{caps,format}
+	echo "$2" >"$pmu/type"
+	echo "$3" >"$pmu/cpumask"
+	echo "$4" >"$pmu/caps/min_interval"
+	for term in ts_enable=config:0 pa_enable=config:1 pct_enable=config:2 jitter=config:16 \
+		branch_filter=config:32 load_filter=config:33 store_filter=config:34 \
+		event_filter=config1:0-63 min_latency=config2:0-11 inv_event_filter=config3:0-63; do
+		echo "${term#*=}" >"$pmu/format/${term%=*}"
+	done
+}
+
+# In the current directory: two kinds of core with a PMU each, and one CPU without.
+simulate_machine() {
+	local cpu
+	export SIM_ROOT=$PWD/machine SIM_TRUTH=$TRUTH
+	add_pmu arm_spe_0 8 0-1 256
+	add_pmu arm_spe_1 9 2-3 1024
+	put sys/devices/system/cpu/online 0-4
+	for cpu in 0 1 2 3; do
+		put sys/devices/system/cpu/cpu$cpu/regs/identification/midr_el1 0x00000000413fd0c1
+	done
+	mkdir machine/proc
+	"$SPE/generate" none records=0 kernel >/dev/null
+	mv none.kallsyms machine/proc/kallsyms
+}

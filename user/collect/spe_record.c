@@ -18,6 +18,11 @@ static const struct loss_kind unreadable_processes = {
 	"/proc withheld their mappings, so their code will have no names; record as root",
 };
 
+static const struct loss_kind cpu_came_online = {
+	"cpu_came_online",
+	"a CPU came online, and what has run on it since may be missing; record again",
+};
+
 static int open_file(struct spe_recorder *recorder)
 {
 	struct stat old;
@@ -76,6 +81,7 @@ static int start(struct collector *self, struct run *run)
 		if (cgroup < 0)
 			return cgroup;
 	}
+	cpu_watch_open(&recorder->cpu_watch);
 	err = run->probing ? 0 : open_file(recorder);
 	err = err   ?:
 		      spe_session_open(&recorder->session, recorder->plan, &targets,
@@ -161,6 +167,7 @@ static int poll_buffers(struct collector *self, UNUSED struct run *run)
 	uint64_t before = recorder->writer.offset;
 
 	spe_session_drain(&recorder->session, &recorder->drain);
+	cpu_watch_look(&recorder->cpu_watch, false);
 	if (recorder->writer.offset == before)
 		return 0;
 	perf_write_record(&recorder->writer,
@@ -236,6 +243,9 @@ static int report_amounts(struct collector *self, UNUSED struct run *run, struct
 					    recorder->path));
 	spe_report_flaws(report, &recorder->drain.flaws);
 	report_add_loss(report, &unreadable_processes, recorder->unreadable_processes);
+	cpu_watch_look(&recorder->cpu_watch, true);
+	report_add_loss(report, &cpu_came_online, recorder->cpu_watch.arrivals);
+	recorder->cpu_watch.arrivals = 0;
 	recorder->drain.flaws = (struct spe_flaws){};
 	recorder->unreadable_processes = 0;
 	return err;
@@ -252,6 +262,7 @@ static void stop(struct collector *self)
 	struct spe_recorder *recorder = (struct spe_recorder *)self;
 
 	spe_session_close(&recorder->session);
+	cpu_watch_close(&recorder->cpu_watch);
 	perf_writer_free(&recorder->writer);
 	perf_header_free(&recorder->layout);
 	outfile_close(&recorder->file);

@@ -1,6 +1,7 @@
 /* Records SPE trace into a perf.data file. */
 #pragma once
 
+#include "run/cpu_watch.h"
 #include "run/run.h"
 #include "spe/session.h"
 
@@ -13,6 +14,7 @@ struct spe_recorder {
 	bool everything; /* even beside a COMMAND */
 
 	struct spe_session session;
+	struct cpu_watch cpu_watch;
 	struct outfile file;
 	struct perf_writer writer;
 	struct perf_header layout;

@@ -37,6 +37,9 @@ static const struct loss_kind loss_kinds[WAIT_LOSSES] = {
 				   "stacks show as [lost]; nothing to do unless they are many" },
 	[LOSS_SELF_CHECK] = { "self_check_disagreed",
 			      "a cache gave another stack than a fresh walk; report this" },
+	[LOSS_PATH_CUT] = { "path_too_long",
+			    "paths of files or cgroups lost their beginning; shorten them to 126 "
+			    "components and 2,048 bytes" },
 	[LOSS_ROWS_FULL] = { "row_table_full",
 			     "waits found no room for a row, and their time is in the row "
 			     "[overflow]; raise --stack-storage-size" },

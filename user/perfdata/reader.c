@@ -76,8 +76,11 @@ static bool read_feature(struct perf_reader *reader, unsigned int feature, uint6
 	if (section->size > file_size - section->offset)
 		return false;
 	/* The index of traces grows with the file, and one who reads in order has no use for it. */
-	if (feature == PERF_FEATURE_AUXTRACE || section->size > MAX_SECTION)
+	if (feature == PERF_FEATURE_AUXTRACE)
 		return true;
+	/* Of all that is used, only these two are lists. */
+	if (section->size > MAX_SECTION)
+		return feature != PERF_FEATURE_BUILD_ID && feature != PERF_FEATURE_EVENT_DESC;
 	data = read_section(reader, *section);
 	return data && perf_header_add_feature(&reader->header, feature,
 					       (struct cursor){ data, section->size, false });
@@ -91,8 +94,8 @@ static void read_features(struct perf_reader *reader, const struct perf_file_hea
 		if (!(file->features[feature / 64] >> (feature % 64) & 1))
 			continue;
 		if (!read_feature(reader, feature, entry_offset)) {
-			reader->late_damage =
-				"the descriptions after its records are cut or malformed";
+			reader->late_damage = "the descriptions after its records are cut, "
+					      "malformed or over 32 MiB";
 			return;
 		}
 		entry_offset += sizeof(struct perf_section);

@@ -22,6 +22,12 @@ static const struct loss_kind no_thread_state = {
 	"free some memory",
 };
 
+static const struct loss_kind target_too_deep = {
+	"target_too_deep",
+	"threads lay more than 31 cgroups or 4,095 generations down, and may have been left out; "
+	"name a target that is nearer to them",
+};
+
 static const struct loss_kind recursion = {
 	"recursion_misses",
 	"events came while their program was already running on that CPU, and the kernel "
@@ -199,6 +205,7 @@ int probes_report_losses(struct probes *probes, const struct loss_kind *kinds, s
 	uint64_t misses = count_misses(probes->object);
 	int err = report_counter(probes, LOSS_NO_THREAD_STATE, &no_thread_state, report);
 
+	err = err ?: report_counter(probes, LOSS_TARGET_TOO_DEEP, &target_too_deep, report);
 	for (size_t slot = 0; slot < count && !err; slot++)
 		if (kinds[slot].name)
 			err = report_counter(probes, slot, &kinds[slot], report);

@@ -10,7 +10,7 @@
 
 /* A witness may have exited by the time that we look, and the next one may not. */
 #define MAX_ATTEMPTS 4
-#define MAX_INLINED 32
+#define MAX_INLINED 128
 #define DESCRIPTORS_PER_OPENING 3
 
 static const struct loss_kind unreadable_files = {
@@ -40,6 +40,12 @@ static const struct loss_kind refused_maps = {
 static const struct loss_kind bad_map_lines = {
 	"bad_perf_map_lines",
 	"lines of a /tmp/perf-PID.map could not be used; each must read START SIZE NAME",
+};
+
+static const struct loss_kind inlining_too_deep = {
+	"inlining_too_deep",
+	"frames had 128 or more functions inlined into one another, and may lack the outer of "
+	"those; nothing to do",
 };
 
 struct image {
@@ -199,6 +205,7 @@ static bool name_from_file(struct images *images, struct objfile *file, uint64_t
 	struct symbol symbols[MAX_INLINED];
 	size_t count = objfile_symbolize(file, offset, images->lines, pool, symbols, MAX_INLINED);
 
+	images->cut_short += count == MAX_INLINED;
 	for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
 		if (symbol->source)
 			push_name(names, pool,
@@ -264,6 +271,8 @@ static const struct loss_kind *flaw_of(const struct image *image)
 
 void images_report_losses(struct images *images, struct report *report)
 {
+	report_add_loss(report, &inlining_too_deep, images->cut_short);
+	images->cut_short = 0;
 	/* A debug file that cannot be opened looks like none. */
 	if (!descriptors_have_room(DESCRIPTORS_PER_OPENING))
 		report_add_loss(report, &no_descriptors, 1);

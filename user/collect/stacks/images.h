@@ -12,6 +12,7 @@ struct images {
 	struct memory_reader memory;
 	bool lines;
 	struct image *table;
+	uint64_t cut_short; /* frames with too many inlined functions */
 	bool told_of_permission;
 };
 
