@@ -127,11 +127,17 @@ check() { # FILTER
 		every(.waker.kind == "preempted")'
 }
 
+stolen_ticks() { awk '$1 == "cpu" { print $9 }' /proc/stat; }
+
+# The workload takes what a hypervisor steals for time off the CPU.
 @test "disk" {
+	local before stolen_ns
 	[[ $(stat -fc %T "$BATS_TEST_TMPDIR") != tmpfs ]] || skip "needs a disk"
+	before=$(stolen_ticks)
 	profile_case disk 1 "$BATS_TEST_TMPDIR"
+	stolen_ns=$((($(stolen_ticks) - before) * 1000000000 / $(getconf CLK_TCK)))
 	check 'at("...;commit;main;<root>") | mostly(.state == "D"), mostly(.waker.user_stack == []),
-		(total(off_ns) | between($t.off_cpu_s * 0.97e9; 1.03e9))'
+		(total(off_ns) | between($t.off_cpu_s * 0.97e9 - '"$stolen_ns"'; 1.03e9))'
 }
 
 @test "names" {
