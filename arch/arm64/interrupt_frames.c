@@ -13,3 +13,8 @@ const char *arch_interrupt_entered_by(const char *function)
 			return "exit";
 	return NULL;
 }
+
+bool arch_interrupts_its_caller(const char *function)
+{
+	return after_prefix(function, "el1h_64_") && !strstr(function, "_handler");
+}

@@ -10,3 +10,8 @@ const char *arch_interrupt_entered_by(const char *function)
 
 	return streq(entry, "common_interrupt") ? "device" : after_prefix(entry, "sysvec_");
 }
+
+bool arch_interrupts_its_caller(const char *function)
+{
+	return after_prefix(function, "asm_");
+}

@@ -100,8 +100,8 @@ assert_merging_is_lossless() { # EVENT...
 }
 
 @test "bit positions and usable filter bits come from sysfs" {
-	put $DEVICES/arm_spe_1/format/load_filter config:40
-	put $DEVICES/arm_spe_1/caps/event_filter 0x7ee
+	put "$DEVICES"/arm_spe_1/format/load_filter config:40
+	put "$DEVICES"/arm_spe_1/caps/event_filter 0x7ee
 	dry_run -e arm_spe_0/llc_miss/ -c 300
 	assert_jq "$OUT" '.rows | map([.type, .config, .config1, .sample_period])
 		| equals([[8, "0x600000001", "0x0", 1024], [9, "0x10400000001", "0x200", 1024]])'

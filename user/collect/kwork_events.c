@@ -73,24 +73,22 @@ static bool is_tracing_frame(const char *name)
 	       after_prefix(name, "__traceiter_") || after_prefix(name, "bpf_prog_");
 }
 
-static const char *frame_name(const struct kwork_events *events, const struct kwork_event *event,
-			      size_t index)
-{
-	/* After a call that ends its function, the return address is in the next one. */
-	return ksyms_name(events->names->ksyms, event->stack[index] - 1);
-}
-
 /* Leaf first, from the function that has the tracepoint. */
 static json_t *stack_of(const struct kwork_events *events, const struct kwork_event *event)
 {
 	size_t first = 0, max = events->names->options->max_stack;
+	size_t depth = MIN(event->depth, MAX_TRACING_FRAMES + max);
+	autofree const char **names = xcalloc(depth + 1, sizeof(*names));
 	json_t *frames = json_array();
 
-	for (size_t i = 0; i < MIN(event->depth, MAX_TRACING_FRAMES); i++)
-		if (is_tracing_frame(frame_name(events, event, i)))
+	for (size_t i = 0; i < depth; i++) {
+		names[i] = ksyms_name_frame(events->names->ksyms, event->stack[i],
+					    i ? names[i - 1] : NULL);
+		if (i < MAX_TRACING_FRAMES && is_tracing_frame(names[i]))
 			first = i + 1;
-	for (size_t i = first; i < MIN(event->depth, first + max); i++)
-		json_array_append_new(frames, json_text(frame_name(events, event, i)));
+	}
+	for (size_t i = first; i < MIN(depth, first + max); i++)
+		json_array_append_new(frames, json_text(names[i]));
 	return frames;
 }
 

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/intern.h"
 #include "ksyms.skel.h"
+#include "run/interrupt_frames.h"
 #include "run/iterator.h"
 #include "run/probes.h"
 
@@ -67,4 +68,11 @@ const char *ksyms_name(struct ksyms *ksyms, uint64_t address)
 		hash_add(ksyms->known, address, entry);
 	}
 	return entry->name;
+}
+
+/* After a call that ends its function, the return address is in the next one. */
+const char *ksyms_name_frame(struct ksyms *ksyms, uint64_t address, const char *inner)
+{
+	return ksyms_name(ksyms,
+			  inner && arch_interrupts_its_caller(inner) ? address : address - 1);
 }

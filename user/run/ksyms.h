@@ -11,3 +11,5 @@ void ksyms_close(struct ksyms *ksyms);
 
 /* The function that holds `address`, or the address in hexadecimal. Lasts until ksyms_close(). */
 const char *ksyms_name(struct ksyms *ksyms, uint64_t address);
+/* The same for a frame of a stack. `inner` names the one before it, and is NULL for the first. */
+const char *ksyms_name_frame(struct ksyms *ksyms, uint64_t address, const char *inner);

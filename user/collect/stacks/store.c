@@ -151,15 +151,29 @@ static void find_interrupt(struct stack_store *store, struct stored_stack *store
 	}
 }
 
+/* Of the frames between a tracepoint and its programs, tail calls may leave only bpf_trace_run. */
+static bool runs_own_hook(const char *const *names, size_t count)
+{
+	static const char *const callers[] = { "__bpf_trace_sched_process_",
+					       "__traceiter_sched_process_",
+					       "kernel_clone",
+					       "exec_binprm",
+					       "bprm_execve",
+					       NULL };
+
+	return count > 1 && after_prefix(names[0], "bpf_trace_run") &&
+	       starts_with_any(names[1], callers);
+}
+
 /* Newer kernels can preempt a thread in our hooks on fork and exec. Returns the frames left. */
 static size_t drop_preempted_hook(const char **names, __u64 *addresses, size_t count)
 {
 	size_t entry = 0, kept = 0;
 
-	while (entry < count && !after_prefix(names[entry], "__bpf_trace_sched_process_"))
+	while (entry < count && !runs_own_hook(names + entry, count - entry))
 		entry++;
 	for (size_t i = 0; i < count; i++) {
-		if (entry < count && i <= entry + 1 && is_own_frame(names[i]))
+		if (entry < count && i <= entry + 2 && is_own_frame(names[i]))
 			continue;
 		addresses[kept] = addresses[i];
 		names[kept++] = names[i];
@@ -169,13 +183,13 @@ static size_t drop_preempted_hook(const char **names, __u64 *addresses, size_t c
 
 static void name_kernel_stack(struct stack_store *store, struct stored_stack *stored)
 {
-	const char *names[MAX_KERNEL_FRAMES + 1];
+	const char *names[MAX_KERNEL_FRAMES + 1], *inner = NULL;
 	__u64 addresses[MAX_KERNEL_FRAMES + 1] = {};
 	size_t count = 0;
 
 	for (size_t i = 0; i < stored->depth; i++) {
 		addresses[count] = stored->frames[i].offset;
-		names[count] = ksyms_name(store->ksyms, addresses[count] - 1);
+		names[count] = inner = ksyms_name_frame(store->ksyms, addresses[count], inner);
 		count += count || !is_own_frame(names[count]);
 	}
 	count = drop_preempted_hook(names, addresses, count);
