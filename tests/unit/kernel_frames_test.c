@@ -67,6 +67,8 @@ static void a_preempted_hook_on_fork_is_hidden_and_others_are_not(UNUSED void **
 	assert_int_equal(stack->depth, 2);
 	assert_string_equal(stack->frames[1], "kernel_clone");
 	assert_int_equal(named((__u64[]){ work, hook, work }, 3)->depth, 3);
+	hook = address_of("__bpf_trace_sched_process_fork") + INSIDE;
+	assert_int_equal(named((__u64[]){ work, hook, work }, 3)->depth, 2);
 }
 
 int main(void)

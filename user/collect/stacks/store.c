@@ -154,15 +154,13 @@ static void find_interrupt(struct stack_store *store, struct stored_stack *store
 /* Of the frames between a tracepoint and its programs, tail calls may leave only bpf_trace_run. */
 static bool runs_own_hook(const char *const *names, size_t count)
 {
-	static const char *const callers[] = { "__bpf_trace_sched_process_",
-					       "__traceiter_sched_process_",
-					       "kernel_clone",
-					       "exec_binprm",
-					       "bprm_execve",
-					       NULL };
+	static const char *const entries[] = { "__bpf_trace_sched_process_",
+					       "__traceiter_sched_process_", NULL };
+	static const char *const callers[] = { "kernel_clone", "exec_binprm", "bprm_execve", NULL };
 
-	return count > 1 && after_prefix(names[0], "bpf_trace_run") &&
-	       starts_with_any(names[1], callers);
+	return starts_with_any(names[0], entries) ||
+	       (count > 1 && after_prefix(names[0], "bpf_trace_run") &&
+		starts_with_any(names[1], callers));
 }
 
 /* Newer kernels can preempt a thread in our hooks on fork and exec. Returns the frames left. */
@@ -173,7 +171,7 @@ static size_t drop_preempted_hook(const char **names, __u64 *addresses, size_t c
 	while (entry < count && !runs_own_hook(names + entry, count - entry))
 		entry++;
 	for (size_t i = 0; i < count; i++) {
-		if (entry < count && i <= entry + 2 && is_own_frame(names[i]))
+		if (entry < count && i <= entry + 1 && is_own_frame(names[i]))
 			continue;
 		addresses[kept] = addresses[i];
 		names[kept++] = names[i];
