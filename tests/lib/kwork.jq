@@ -30,8 +30,9 @@ def fits_in_elapsed:
 
 # The kernel skips an event whose program is running. Outside the guests, it may withhold others.
 def nothing_lost:
-	named("losses"; .losses | del(.recursion_misses)
-	      | if ($ENV.TEST_PLACE // "host") == "host" then del(.unpaired) else . end | equals({}));
+	named("losses"; .losses
+	      | if ($ENV.TEST_PLACE // "host") == "host" or .unpaired <= .recursion_misses
+	        then del(.unpaired) else . end | del(.recursion_misses) | equals({}));
 
 def is_sorted(key): map(key) | expect(length > 1 and . == sort; "out of order: \(.[:20])");
 
