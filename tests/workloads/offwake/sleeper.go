@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"syscall"
 	"time"
+	"unsafe"
 )
 
 const nap = 300 * time.Millisecond
@@ -38,6 +39,16 @@ func night(b *bed) {
 	}
 }
 
+// The runtime preempts with SIGURG, which would end a nap before its timer does.
+func blockPreemption() {
+	const sigBlock = 0
+	set := uint64(1) << (syscall.SIGURG - 1)
+	if _, _, err := syscall.RawSyscall6(syscall.SYS_RT_SIGPROCMASK, sigBlock,
+		uintptr(unsafe.Pointer(&set)), 0, unsafe.Sizeof(set), 0, 0); err != 0 {
+		panic(err)
+	}
+}
+
 func gate(word string) {
 	if os.Getenv("WORKLOAD_GATE") != "" {
 		fmt.Fprintln(os.Stderr, word)
@@ -48,6 +59,7 @@ func gate(word string) {
 func main() {
 	var b bed
 	runtime.LockOSThread()
+	blockPreemption()
 	gate("ready")
 	night(&b)
 	fmt.Printf(`{"program":%q,"scene":"sleep","pid":%d,"tid":%d,"state":"S","kernel":"nanosleep",`+
