@@ -181,9 +181,8 @@ STEP enum walk_end unwind_step(struct stack_memory *memory, const struct unwind_
 	return !cursor->pc && rule->ra_base >= BASE_REGISTER ? WALK_COMPLETE : WALK_ON;
 }
 
-/* What stands in the stack for the frame at `offset` of `image`. */
-STEP struct frame frame_for(const struct unwind_rule *rule, __u64 image, __u64 offset)
+/* What stands in the stack for `frame`. */
+STEP struct frame frame_for(const struct unwind_rule *rule, struct frame frame)
 {
-	return rule->kind == RULE_SIGNAL ? (struct frame){ IMAGE_SIGNAL, 0 } :
-					   (struct frame){ image, offset };
+	return rule->kind == RULE_SIGNAL ? (struct frame){ IMAGE_SIGNAL, 0 } : frame;
 }

@@ -106,6 +106,11 @@ struct frame {
 	__u64 image, offset;
 };
 
+static inline struct frame frame_in(const struct mapping *mapping, __u64 address)
+{
+	return (struct frame){ mapping->image, address - mapping->start + mapping->offset };
+}
+
 /* Images are hashes, and so lie far apart. */
 static inline __u64 frame_key(struct frame frame)
 {

@@ -32,6 +32,13 @@ static __always_inline long append_name(struct reversed_path *path, const void *
 	return 0;
 }
 
+static __always_inline void climb(struct path_walk *walk, void *step)
+{
+	walk->path->size = walk->path->size_in_root = 0;
+	if (bpf_loop(MAX_PATH_STEPS, step, walk, 0) == MAX_PATH_STEPS)
+		count_loss(LOSS_PATH_CUT);
+}
+
 static __always_inline struct mount *mount_of(const struct vfsmount *inner)
 {
 	return (void *)inner - bpf_core_field_offset(struct mount, mnt);
@@ -88,9 +95,7 @@ static __always_inline void read_file_path(struct reversed_path *to, const struc
 		.root_mount = (__u64)mount_of(BPF_CORE_READ(fs, root.mnt)),
 	};
 
-	to->size = to->size_in_root = 0;
-	if (bpf_loop(MAX_PATH_STEPS, climb_dentry, &walk, 0) == MAX_PATH_STEPS)
-		count_loss(LOSS_PATH_CUT);
+	climb(&walk, climb_dentry);
 }
 
 static long climb_kernfs(__u32 index, struct path_walk *walk)
@@ -109,7 +114,5 @@ static __always_inline void read_cgroup_path(struct reversed_path *to, __u64 ker
 {
 	struct path_walk walk = { .path = to, .node = kernfs_node };
 
-	to->size = to->size_in_root = 0;
-	if (bpf_loop(MAX_PATH_STEPS, climb_kernfs, &walk, 0) == MAX_PATH_STEPS)
-		count_loss(LOSS_PATH_CUT);
+	climb(&walk, climb_kernfs);
 }

@@ -16,13 +16,7 @@
 /* Frames in one call. The verifier goes through each. */
 #define PLAIN_RUN 32
 
-/* `at` counts bytes into the window. A plain rule's offsets are whole words. */
-static __always_inline __u64 window_word(const struct stack_memory *memory, __u64 at)
-{
-	barrier_var(at);
-	return *(const __u64 *)((const char *)memory->window + (at & (WINDOW_SIZE - 8)));
-}
-
+/* A plain rule's offsets are whole words, so `at` is aligned if the return address was. */
 static __always_inline bool restore(const struct stack_memory *memory, __u64 at, __u64 *to)
 {
 	if (at >= memory->window_size)

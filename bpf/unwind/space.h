@@ -58,11 +58,6 @@ static __always_inline bool holds(const struct mapping *mapping, __u64 address)
 	return address - mapping->start < mapping->size;
 }
 
-static __always_inline struct frame frame_in(const struct mapping *mapping, __u64 address)
-{
-	return (struct frame){ mapping->image, address - mapping->start + mapping->offset };
-}
-
 /* A second try, as another thread may be shifting the slots of the very node that is read. */
 static __always_inline bool find_in_tree(struct walker *walker, __u64 address)
 {

@@ -50,7 +50,7 @@ __noinline int walk_frame(struct walker *walker)
 	if (number == RULE_MISSING)
 		return WALK_NO_TABLE;
 	rule = &unwind_rules[bounded(number, MAX_RULES)];
-	push_frame(walker, frame_for(rule, frame.image, frame.offset));
+	push_frame(walker, frame_for(rule, frame));
 	return unwind_step(&walker->memory, rule);
 }
 

@@ -7,6 +7,13 @@
 /* Registers are saved below the return address, which is read first. */
 #define WINDOW_LEAD 64
 
+/* `at` counts bytes into the window, and is a multiple of 8. */
+static __always_inline __u64 window_word(const struct stack_memory *memory, __u64 at)
+{
+	barrier_var(at);
+	return *(const __u64 *)((const char *)memory->window + (at & (WINDOW_SIZE - 8)));
+}
+
 /* One read covers many frames. It stays inside the page, as the next may be unmapped. */
 __noinline __u64 read_through_window(struct stack_memory *memory, __u64 address)
 {
@@ -27,7 +34,7 @@ __noinline __u64 read_through_window(struct stack_memory *memory, __u64 address)
 	}
 	memory->window_start = start;
 	memory->window_size = size;
-	return memory->window[bounded((address - start) / 8, WINDOW_SIZE / 8)];
+	return window_word(memory, address - start);
 }
 
 static __always_inline __u64 stack_word(struct stack_memory *memory, __u64 address)
@@ -35,7 +42,7 @@ static __always_inline __u64 stack_word(struct stack_memory *memory, __u64 addre
 	__u64 at = address - memory->window_start;
 
 	if (at < memory->window_size && !(at % 8))
-		return memory->window[bounded(at / 8, WINDOW_SIZE / 8)];
+		return window_word(memory, at);
 	return read_through_window(memory, address);
 }
 

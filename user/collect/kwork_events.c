@@ -67,12 +67,6 @@ static void choose_columns(struct column *columns, const struct kwork_options *o
 		*columns = (struct column){ "kernel_stack", "STACK", COLUMN_TEXT, 0 };
 }
 
-static bool is_tracing_frame(const char *name)
-{
-	return after_prefix(name, "bpf_trace_run") || after_prefix(name, "__bpf_trace_") ||
-	       after_prefix(name, "__traceiter_") || after_prefix(name, "bpf_prog_");
-}
-
 /* Leaf first, from the function that has the tracepoint. */
 static json_t *stack_of(const struct kwork_events *events, const struct kwork_event *event)
 {
@@ -84,7 +78,7 @@ static json_t *stack_of(const struct kwork_events *events, const struct kwork_ev
 	for (size_t i = 0; i < depth; i++) {
 		names[i] = ksyms_name_frame(events->names->ksyms, event->stack[i],
 					    i ? names[i - 1] : NULL);
-		if (i < MAX_TRACING_FRAMES && is_tracing_frame(names[i]))
+		if (i < MAX_TRACING_FRAMES && ksyms_is_tracing(names[i]))
 			first = i + 1;
 	}
 	for (size_t i = first; i < MIN(depth, first + max); i++)

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/intern.h"
+#include "base/util.h"
 #include "ksyms.skel.h"
 #include "run/interrupt_frames.h"
 #include "run/iterator.h"
@@ -75,4 +76,10 @@ const char *ksyms_name_frame(struct ksyms *ksyms, uint64_t address, const char *
 {
 	return ksyms_name(ksyms,
 			  inner && arch_interrupts_its_caller(inner) ? address : address - 1);
+}
+
+bool ksyms_is_tracing(const char *name)
+{
+	return after_prefix(name, "bpf_trace_run") || after_prefix(name, "__bpf_trace_") ||
+	       after_prefix(name, "__traceiter_") || after_prefix(name, "bpf_prog_");
 }

@@ -1,6 +1,7 @@
 /* Names of kernel functions, with no need of /proc/kallsyms. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct ksyms;
@@ -13,3 +14,6 @@ void ksyms_close(struct ksyms *ksyms);
 const char *ksyms_name(struct ksyms *ksyms, uint64_t address);
 /* The same for a frame of a stack. `inner` names the one before it, and is NULL for the first. */
 const char *ksyms_name_frame(struct ksyms *ksyms, uint64_t address, const char *inner);
+
+/* Whether a function is a BPF program, or lies on the way from a tracepoint to one. */
+bool ksyms_is_tracing(const char *name);

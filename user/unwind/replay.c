@@ -60,18 +60,19 @@ static int locate(const void *key, const void *element)
 static enum walk_end replay_frame(struct stack_memory *memory)
 {
 	struct stack_copy *copy = memory->copy;
-	uint64_t address = cursor_address(&memory->cursor), offset;
+	uint64_t address = cursor_address(&memory->cursor);
 	const struct mapping *mapping = NULL;
 	struct unwind_rule rule;
+	struct frame frame;
 
 	if (copy->mappings.len)
 		mapping = bsearch(&address, copy->mappings.at, copy->mappings.len, sizeof(*mapping),
 				  locate);
 	if (!mapping)
 		return WALK_ASTRAY;
-	offset = address - mapping->start + mapping->offset;
-	rule = memory->source->rule(memory->source->context, mapping, offset);
-	vec_push(&copy->frames, frame_for(&rule, mapping->image, offset));
+	frame = frame_in(mapping, address);
+	rule = memory->source->rule(memory->source->context, mapping, frame.offset);
+	vec_push(&copy->frames, frame_for(&rule, frame));
 	return unwind_step(memory, &rule);
 }
 

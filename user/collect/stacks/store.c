@@ -104,16 +104,9 @@ static bool starts_with_any(const char *name, const char *const *prefixes)
 /* A BPF program has no name where bpf_jit_kallsyms is off. */
 static bool is_own_frame(const char *name)
 {
-	static const char *const own[] = { "bpf_prog_",
-					   "bpf_trace_run",
-					   "bpf_get_stack",
-					   "__bpf_trace_",
-					   "__bpf_get_stack",
-					   "__traceiter_",
-					   "0x",
-					   NULL };
+	static const char *const own[] = { "bpf_get_stack", "__bpf_get_stack", "0x", NULL };
 
-	return starts_with_any(name, own);
+	return ksyms_is_tracing(name) || starts_with_any(name, own);
 }
 
 static bool enters_softirq(const char *name)
