@@ -81,7 +81,7 @@ ftrace_stop() { # PROGRAM
 		(events | every(.kernel_stack | length <= 4 and (.[0] | test("^process_(one|sched)")))),
 		(summary | nothing_lost, (.rows | is_sorted(-.total_ns), every(.name | test("^[a-z_]"))),
 		 ($ftrace | (.aio_fsync_work | equals(100)), (.loop_rootcg_workfn | at_least(100))),
-		 (("aio_fsync_work", "loop_rootcg_workfn") as $name | (.losses.recursion_misses // 0) as $skipped
+		 (("aio_fsync_work", "loop_rootcg_workfn") as $name | preempted_hooks as $skipped
 		  | count_of($name) | between($ftrace[$name] - $skipped; $ftrace[$name])),
 		 named("sleeps"; rows("aio_fsync_work") | total(.elapsed_ns) > total(.total_ns) * 1.2))' --slurp
 }

@@ -28,11 +28,15 @@ def fits_in_elapsed:
 	.duration_ns as $elapsed
 	| named("each CPU's rows"; .rows | group_by(.cpu) | map(total(.total_ns)) | every(. <= $elapsed));
 
+# The newest kernels can preempt a hook, and then skip the next worker's.
+def preempted_hooks:
+	if $ENV.TEST_PLACE // "" | endswith("-latest") then .losses.recursion_misses // 0 else 0 end;
+
 # The kernel skips an event whose program is running. Outside the guests, it may withhold others.
 def nothing_lost:
-	named("losses"; .losses
-	      | if ($ENV.TEST_PLACE // "host") == "host" or .unpaired <= .recursion_misses
-	        then del(.unpaired) else . end | del(.recursion_misses) | equals({}));
+	named("losses"; preempted_hooks as $skipped | .losses | del(.recursion_misses)
+	      | if ($ENV.TEST_PLACE // "host") == "host" or .unpaired <= $skipped
+	        then del(.unpaired) else . end | equals({}));
 
 def is_sorted(key): map(key) | expect(length > 1 and . == sort; "out of order: \(.[:20])");
 
