@@ -30,8 +30,9 @@ say = $(if $(V),,@printf '  %-6s %s\n' $(1) $@)
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+# user/ comes before bpf/, as both have a waits/ and a kwork/.
 USER_FLAGS := -std=gnu17 -D_GNU_SOURCE -DBPFPROF_VERSION='"$(VERSION)"' $(WARNINGS) \
-	-Iuser -iquote bpf -iquote arch/$(ARCH) -isystem $(O)/skel
+	-iquote user -iquote bpf -iquote arch/$(ARCH) -isystem $(O)/skel
 LIBS := -pthread -Wl,--as-needed -lbpf -ldw -lelf -ljansson -lcap -lpfm -liberty -llzma -lzstd -lz -lm
 LIBS += -lprotobuf-c
 LIBS += -levent_extra -levent_core

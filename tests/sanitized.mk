@@ -6,10 +6,13 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZED_CFLAGS ?= -O0
 COVERAGE := -fsanitize=fuzzer-no-link
 # What only a live trace reaches is taken from the plain build.
-LIVE_ONLY := $(addprefix user/collect/,kwork% stat% waits.c wait_feed.c audit.c audit_journal.c \
-	throttle.c perf_watch.c spe_record.c spe_plan.c stacks/copies.c stacks/stacks.c) \
-	$(addprefix user/cmd/,agent.c doctor.c kwork.c spe_record.c stat.c wait_options.c) \
-	$(filter-out user/run/options.c,$(wildcard user/run/*.c)) user/spe/session.c
+LIVE_ONLY := $(addprefix user/,kwork/% loader/% run/run.c run/target.c waits/collector.c \
+	pmu/perf_watch.c pmu/audit/collector.c pmu/audit/journal.c pmu/throttle/collector.c \
+	pmu/stat/collector.c pmu/stat/accounts.c pmu/stat/counters.c waits/feed.c \
+	spe/record/collector.c spe/record/dry_run.c spe/record/session.c \
+	stacks/copies.c stacks/stacks.c) \
+	$(addprefix user/cmd/,agent.c doctor.c kwork.c spe_record.c stat.c wait_options.c)
+LIVE_ONLY := $(filter-out user/kwork/histogram.c,$(filter $(LIVE_ONLY),$(SOURCES)))
 SANITIZED_OBJECTS := $(patsubst %.c,$(SANITIZED)/obj/%.o,$(filter-out $(LIVE_ONLY),$(SOURCES)))
 PLAIN_OBJECTS := $(patsubst %.c,$(O)/obj/%.o,$(filter $(LIVE_ONLY),$(SOURCES))) $(PROTOS:=.o)
 FUZZ_OBJECTS := $(patsubst %.c,$(SANITIZED)/obj/%.o,$(wildcard tests/fuzz/*.c))
@@ -22,8 +25,8 @@ $(SANITIZED)/obj/%.o: %.c | $(SKELETONS)
 		$(COVERAGE) -MD -MP -c -o $@ $<
 
 # These have loops over thousands of names or cells, which would be most of each run.
-$(addprefix $(SANITIZED)/obj/user/,sys/perf_event_name.o spe/selection.o spe/tally.o spe/cell.o): \
-	COVERAGE := -O2
+$(addprefix $(SANITIZED)/obj/user/,perf/event/name.o spe/selection.o spe/report/tally.o \
+	spe/report/cell.o): COVERAGE := -O2
 $(SANITIZED)/obj/user/out/html.o: $(wildcard user/out/page/*)
 
 $(SANITIZED_LIBRARY): $(SANITIZED_OBJECTS) $(PLAIN_OBJECTS)

@@ -1,4 +1,4 @@
-#include "run/interrupt_frames.h"
+#include "loader/interrupt_frames.h"
 
 #include "base/util.h"
 

@@ -1,6 +1,6 @@
 /*
  * Probes on kernel functions. Each handler becomes a tracing program and a kprobe program, and
- * run/hooks.h finds them by name and attaches whichever the kernel allows.
+ * loader/hooks.h finds them by name and attaches whichever the kernel allows.
  *
  * A handler is `int handler(__u64 first, __u64 second)`, and gets the function's arguments as
  * plain numbers, so that the verifier sees the same code either way.

@@ -1,9 +1,9 @@
 /* From a memory area to the image that it maps, which is announced when first seen. */
 #pragma once
 
+#include "lib/announce.h"
 #include "lib/observer.h"
-#include "unwind/announce.h"
-#include "unwind/path.h"
+#include "lib/path.h"
 #include "unwind/walker.h"
 
 static __always_inline void read_mtime(const struct inode *inode, struct image_record *record)
@@ -101,20 +101,4 @@ __noinline int describe_area(struct walker *walker)
 	if (needs_announcing(found->image) && !announce_image(walker, (__u64)file))
 		walker->copy_failed = true;
 	return true;
-}
-
-__noinline int announce_cgroup(struct walker *walker, __u64 id, __u64 kernfs_node)
-{
-	struct cgroup_record *record;
-
-	if (!walker)
-		return false;
-	if (!needs_announcing(mix(RECORD_CGROUP, id)))
-		return true;
-	record = &walker->cgroup;
-	record->header.kind = RECORD_CGROUP;
-	record->id = id;
-	read_cgroup_path(&record->path, kernfs_node);
-	return announce(mix(RECORD_CGROUP, id), record,
-			filled_size(record, path.names, record->path.size), false);
 }

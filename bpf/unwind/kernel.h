@@ -15,9 +15,9 @@
  */
 #pragma once
 
+#include "lib/announce.h"
 #include "sched.h"
 #include "thread.h"
-#include "unwind/announce.h"
 
 #define STACK_WORDS 512
 #define MEMO_SETS 32

@@ -1,7 +1,7 @@
 /* Reads the current task's user stack, for the steps of abi/step.h. */
 #pragma once
 
-#include "unwind/announce.h"
+#include "lib/announce.h"
 #include "unwind/walker.h"
 
 /* Registers are saved below the return address, which is read first. */

@@ -25,6 +25,7 @@ struct thread {
 	struct sleeper sleepers[2];
 };
 
+#include "lib/cgroup.h"
 #include "lib/context.h"
 #include "lib/target.h"
 #include "unwind/kernel.h"
@@ -64,10 +65,12 @@ static __always_inline void describe_sleeper(struct sleeper *sleeper, struct tas
 	struct kernfs_node *cgroup = task->cgroups->dfl_cgrp->kn;
 	__u64 id = cgroup->id;
 
-	if (sleeper->cgroup != id &&
-	    announce_cgroup(walker ?: array_at(&walkers, 0), id,
-			    (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp, kn)))
-		sleeper->cgroup = id;
+	if (sleeper->cgroup != id) {
+		walker = walker ?: array_at(&walkers, 0);
+		if (walker && announce_cgroup(&walker->cgroup, id,
+					      (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp, kn)))
+			sleeper->cgroup = id;
+	}
 	read_ids(task, &sleeper->pid, &sleeper->tid);
 	copy_comm(sleeper->comm, task);
 	sleeper->state = state;

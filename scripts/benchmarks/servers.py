@@ -18,8 +18,8 @@ from statistics import median
 from harness import (BPFPROF, REPO, Figures, descriptors, free_port, redis, require, running,
                      tracer, wait_until)
 
-sys.path.append(str(REPO / "scripts"))
-from lib.realprograms.programs import newest_child, postgres  # noqa: E402
+sys.path.append(str(REPO / "tests/harness"))
+from realprograms.programs import newest_child, postgres  # noqa: E402
 
 UNTRACED = "untraced"
 CPU = max(os.sched_getaffinity(0))

@@ -1,10 +1,11 @@
 # Checks the layout rules on C files: includes point down, and only arch/ knows the architecture.
 
 BEGIN {
-	# Top to bottom. Directories joined by a comma are peers, and may use each other.
-	order = "cmd > agent > collect > saved > run,out > model > unwind,spe,perfdata > sym > sys > base"
+	# Top to bottom. Directories joined by a bar are peers, and may not use each other.
+	order = "cmd > agent > waits|kwork|pmu|spe|saved > stacks > run > loader|out > model > " \
+		"unwind|perf > sym > sys > base"
 	for (level = split(order, levels, " > "); level > 0; level--)
-		for (i = split(levels[level], peers, ","); i > 0; i--)
+		for (i = split(levels[level], peers, "|"); i > 0; i--)
 			depth[peers[i]] = level
 }
 
@@ -24,7 +25,8 @@ FNR == 1 {
 layer != "" && /^#[ \t]*include[ \t]*"/ {
 	split($0, quoted, "\"")
 	sub(/^(\.\.\/)+(user\/)?/, "", quoted[2])
-	if (split(quoted[2], parts, "/") > 1 && parts[1] in depth && depth[parts[1]] < depth[layer])
+	if (split(quoted[2], parts, "/") > 1 && parts[1] in depth && parts[1] != layer &&
+	    depth[parts[1]] <= depth[layer])
 		complain(layer " includes " parts[1] "; includes point down only: " order)
 }
 

@@ -6,7 +6,7 @@
 load ../lib/common
 
 verdict() { # EXIT_STATUS_OR_None TAP_LINE...
-	PYTHONPATH=$REPO/scripts python3 -B -c 'import ast, sys; from lib.suite.tap import judge
+	PYTHONPATH=$REPO/tests/harness python3 -B -c 'import ast, sys; from suite.tap import judge
 print(judge(sys.argv[2:], ast.literal_eval(sys.argv[1]), expected=4))' "$@"
 }
 
@@ -36,4 +36,14 @@ print(judge(sys.argv[2:], ast.literal_eval(sys.argv[1]), expected=4))' "$@"
 	run -1 "${layers[@]}" user/sys/bad.c user/new/good.c
 	assert_equal "$(cut -d ' ' -f 1 <<<"$output" | xargs)" \
 		'user/sys/bad.c:1: user/sys/bad.c:2: user/sys/bad.c:3: user/new/good.c:1:'
+}
+
+@test "peers may not include each other" {
+	cd "$BATS_TEST_TMPDIR"
+	mkdir -p user/{waits,out}
+	printf '#include "%s"\n' waits/rows.h stacks/store.h kwork/totals.h >user/waits/feed.c
+	printf '#include "%s"\n' loader/probes.h model/report.h >user/out/json.c
+
+	run -1 awk -f "$REPO/scripts/lib/layers.awk" user/waits/feed.c user/out/json.c
+	assert_equal "$(cut -d ' ' -f 1 <<<"$output" | xargs)" 'user/waits/feed.c:3: user/out/json.c:1:'
 }

@@ -1,10 +1,10 @@
 #include "base/cleanup.h"
 #include "fuzz.h"
+#include "perf/event/name.h"
+#include "perf/event/parse.h"
 #include "spe/kallsyms.h"
 #include "spe/request.h"
 #include "sym/perfmap.h"
-#include "sys/perf_event_name.h"
-#include "sys/perf_event_parse.h"
 
 static char *text_of(struct fuzz_input input)
 {

@@ -7,7 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
-#include "model/audit.h"
+#include "pmu/audit/books.h"
 
 #define MS(n) ((n)*NS_PER_MS)
 

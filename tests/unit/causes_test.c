@@ -6,9 +6,9 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
-#include "collect/wait_rows.h"
 #include "model/site.h"
 #include "out/sentence.h"
+#include "waits/rows.h"
 
 static struct pool pool;
 

@@ -5,7 +5,7 @@
 #include <cmocka.h>
 
 #include "base/util.h"
-#include "model/histogram.h"
+#include "kwork/histogram.h"
 
 #define MAX_VALUES 400
 #define RANGE_BITS 37

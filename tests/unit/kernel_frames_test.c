@@ -10,9 +10,9 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
-#include "collect/stacks/store.h"
-#include "run/ksyms.h"
-#include "run/probes.h"
+#include "loader/ksyms.h"
+#include "loader/probes.h"
+#include "stacks/store.h"
 
 /* Far enough into a function to pass for a return address. */
 #define INSIDE 4

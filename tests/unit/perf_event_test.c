@@ -7,8 +7,8 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
-#include "model/counts.h"
-#include "sys/perf_event_name.h"
+#include "perf/event/name.h"
+#include "pmu/stat/counts.h"
 
 static const char tree[] =
 	"put() { mkdir -p ${1%/*}; echo $2 >$1; }\n"

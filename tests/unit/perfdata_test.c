@@ -9,7 +9,7 @@
 #include <cmocka.h>
 
 #include "base/cleanup.h"
-#include "perfdata/reader.h"
+#include "perf/data/reader.h"
 
 #define RECORD "perf record -q -N --no-bpf-event --sample-cpu "
 #define ONE_EVENT "-e cpu-clock/period=200000/u "

@@ -6,9 +6,9 @@
 #include <cmocka.h>
 
 #include "base/cleanup.h"
-#include "perfdata/switches.h"
-#include "perfdata/tasks.h"
-#include "spe/cell.h"
+#include "perf/data/switches.h"
+#include "perf/data/tasks.h"
+#include "spe/report/cell.h"
 #include "spe/request.h"
 
 #define RECORDS 600

@@ -11,8 +11,8 @@
 #include "base/escape.h"
 #include "base/parse.h"
 #include "base/util.h"
-#include "collect/stacks/images.h"
 #include "out/style.h"
+#include "stacks/images.h"
 #include "sys/cgroup.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

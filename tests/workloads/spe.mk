@@ -15,7 +15,7 @@ endef
 $(SPE_OUT)/generate: $(O)/obj/$(SPE_SRC)/generate.o $(SPE_WORLD)
 	$(spe_link)
 
-# driver.o defines all of spe/system.h, so the linker leaves the archive's system.o out.
+# driver.o defines all of spe/record/system.h, so the linker leaves the archive's system.o out.
 $(SPE_OUT)/bpfprof-simulated: $(addprefix $(O)/obj/$(SPE_SRC)/,driver.o hardware.o live.o) \
 		$(SPE_WORLD) $(O)/obj/user/main.o $(O)/libbpfprof.a
 	$(spe_link)

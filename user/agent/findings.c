@@ -4,7 +4,7 @@
 
 #include "agent/rows.h"
 #include "base/cleanup.h"
-#include "collect/audit.h"
+#include "pmu/audit/collector.h"
 
 static const struct metric findings_begun = {
 	.name = "pmu_findings_total",

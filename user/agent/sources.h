@@ -3,10 +3,10 @@
 
 #include "agent/findings.h"
 #include "agent/wait_metrics.h"
-#include "collect/kwork.h"
-#include "collect/throttle.h"
-#include "collect/waits.h"
-#include "run/meter.h"
+#include "kwork/collector.h"
+#include "loader/meter.h"
+#include "pmu/throttle/collector.h"
+#include "waits/collector.h"
 
 enum source_id {
 	SOURCE_WAITS,

@@ -1,4 +1,4 @@
-#include "collect/kwork.h"
+#include "kwork/collector.h"
 
 #include "base/cleanup.h"
 #include "base/util.h"

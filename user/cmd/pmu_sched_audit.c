@@ -1,8 +1,8 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "cmd/command.h"
-#include "collect/audit.h"
-#include "sys/perf_event_parse.h"
+#include "perf/event/parse.h"
+#include "pmu/audit/collector.h"
 
 #define MAX_COUNTERS (1 << 20)
 

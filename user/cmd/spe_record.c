@@ -1,7 +1,7 @@
 #include "base/cleanup.h"
 #include "cmd/spe.h"
-#include "collect/spe_plan.h"
-#include "collect/spe_record.h"
+#include "spe/record/collector.h"
+#include "spe/record/dry_run.h"
 
 #define UNTRIED "record has not yet run on real hardware"
 #define MAX_AUX_KIB (1 << 20)

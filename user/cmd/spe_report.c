@@ -3,10 +3,10 @@
 
 #include "base/cleanup.h"
 #include "cmd/spe.h"
-#include "collect/spe_common.h"
-#include "collect/spe_tables.h"
 #include "out/progress.h"
-#include "out/spe_packets.h"
+#include "spe/common.h"
+#include "spe/report/dump.h"
+#include "spe/report/tables.h"
 
 #define DEFAULT_MEMORY_MIB 32
 #define DEFAULT_TEXT_ROWS 20

@@ -1,4 +1,4 @@
-#include "collect/stat.h"
+#include "pmu/stat/collector.h"
 
 #include "base/cleanup.h"
 #include "base/util.h"

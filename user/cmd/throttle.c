@@ -1,4 +1,4 @@
-#include "collect/throttle.h"
+#include "pmu/throttle/collector.h"
 
 #include "base/cleanup.h"
 #include "cmd/command.h"

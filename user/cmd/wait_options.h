@@ -1,7 +1,7 @@
 /* What offwake, why and wall share: their options, and the way that they are run. */
 #pragma once
 
-#include "collect/waits.h"
+#include "waits/collector.h"
 
 enum {
 	KEY_STATE = 256,

@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
-#include "run/iterator.h"
+#include "loader/iterator.h"
 #include "sys/cgroup.h"
 
 static int watch_all(struct target *target, const id_list *ids,

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "perfdata/cursor.h"
+#include "perf/data/cursor.h"
 #include "spe/packet.h"
 
 enum spe_field {

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "perfdata/reader.h"
+#include "perf/data/reader.h"
 #include "spe/decoder.h"
 #include "spe/stretches.h"
 

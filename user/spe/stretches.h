@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "perfdata/record.h"
+#include "perf/data/record.h"
 
 /* Starts out zeroed. */
 struct spe_flaws {

@@ -6,7 +6,7 @@
 
 #include "base/cleanup.h"
 #include "simulator.h"
-#include "spe/system.h"
+#include "spe/record/system.h"
 
 #define FILTER_BITS UINT64_C(0xffff0000ff00f0aa)
 #define V1P2_FILTER_BITS (FILTER_BITS | 1 << 6 | 1 << 11 | 3 << 17)

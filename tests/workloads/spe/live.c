@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
-#include "perfdata/writer.h"
+#include "perf/data/writer.h"
 #include "simulator.h"
 
 #define SAMPLE_EVERY_NS 500000

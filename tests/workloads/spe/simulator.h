@@ -1,5 +1,6 @@
 /*
- * A simulated SPE driver, linked in place of user/spe/system.c. It is set from the environment:
+ * A simulated SPE driver, linked in place of user/spe/record/system.c. It is set from the
+ * environment:
  *
  *   SIM_ROOT          the tree with its sys/ and proc/, and a file `log` for the kernel's log
  *   SIM_TRUTH         where to write the right answers, once all is sampled
@@ -15,7 +16,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "spe/plan.h"
+#include "spe/record/plan.h"
 #include "world.h"
 
 #define SIM_MAX_EVENTS 4096

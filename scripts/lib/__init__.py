@@ -1,1 +1,0 @@
-"""Code behind the entry scripts."""

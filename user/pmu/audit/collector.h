@@ -1,0 +1,17 @@
+/* pmu-sched-audit: turns what the kernel does with the counters into records, and judges them. */
+#pragma once
+
+#include "pmu/audit/books.h"
+#include "run/run.h"
+
+struct audit_options {
+	const char *save; /* may be NULL */
+	uint64_t max_counters; /* 0: to suit the machine */
+	bool poll; /* even where hooks would work */
+};
+
+/* It keeps its books in `audit`. Free the result after the run. */
+struct collector *audit_collector(const struct audit_options *options, struct audit *audit);
+
+/* Judges saved records. Returns an exit status, or an error that has been told. */
+int audit_replay(const char *path, const struct run_options *options, struct audit *audit);

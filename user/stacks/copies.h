@@ -1,0 +1,34 @@
+/* Puts copied stacks together from their records, and finishes their walks. */
+#pragma once
+
+#include "stacks/peek.h"
+#include "stacks/store.h"
+#include "stacks/tables.h"
+
+/* Starts out zeroed but for the members above the gap. */
+struct copies {
+	struct stack_store *store;
+	struct tables *tables;
+	struct peeker *peeker;
+	bool by_frame_pointer;
+	bool lazy; /* walk the iterator's copies only when asked for: most never are */
+	uint64_t preload_bytes; /* for so much more code, files that are met are preloaded whole */
+
+	struct copy_source *sources;
+	struct copy *by_ticket;
+	struct alias *aliases;
+	uint64_t not_stored;
+};
+
+/* Takes any of the RECORD_COPY_* records. */
+void copies_receive(struct copies *copies, const void *record, size_t size);
+/* The id of the stack that was last copied for `ticket`. */
+uint64_t copies_stack(struct copies *copies, struct ticket ticket);
+void copies_forget(struct copies *copies, struct ticket ticket);
+/* Drops the copies that were neither made nor asked for since the last call. */
+void copies_forget_unused(struct copies *copies);
+
+void copies_add_alias(struct copies *copies, const struct alias_record *record);
+uint64_t copies_aliased(struct copies *copies, uint64_t id);
+
+void copies_free(struct copies *copies);

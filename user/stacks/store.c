@@ -1,0 +1,320 @@
+#include "stacks/store.h"
+
+#include "base/util.h"
+#include "loader/interrupt_frames.h"
+
+/* Where the default kernel.perf_event_max_stack stops, less the frames that are skipped. */
+#define CUT_KERNEL_FRAMES 125
+
+struct stored_stack {
+	uint64_t id;
+	UT_hash_handle hh;
+	const struct stack *named; /* NULL until asked for */
+	bool kernel; /* then the frames' offsets are addresses */
+	bool used;
+	struct interrupt_view interrupt;
+	enum walk_end end;
+	size_t depth;
+	struct frame frames[];
+};
+
+struct named_frame {
+	struct frame frame;
+	const struct stack *functions;
+	UT_hash_handle hh;
+};
+
+static const struct stack *make_stack(struct stack_store *store, const char *const *names,
+				      size_t depth)
+{
+	return stack_intern(&store->pool, names, NULL, depth);
+}
+
+/* Kernel addresses are left out: they would give away where the kernel is. */
+static const struct stack *make_kernel_stack(struct stack_store *store, const char *const *names,
+					     size_t depth)
+{
+	static const struct code_file kernel = { "[kernel.kallsyms]", NULL };
+	struct code_place places[MAX_KERNEL_FRAMES + 1];
+
+	for (size_t i = 0; i < depth; i++)
+		places[i] = (struct code_place){ .file = &kernel };
+	return stack_intern(&store->pool, names, store->places ? places : NULL, depth);
+}
+
+static struct stored_stack *add(struct stack_store *store, uint64_t id, size_t depth)
+{
+	struct stored_stack *stored = xcalloc(1, sizeof(*stored) + depth * sizeof(struct frame));
+
+	stored->id = id;
+	stored->used = true;
+	stored->end = WALK_COMPLETE;
+	stored->depth = depth;
+	hash_add(store->table, id, stored);
+	store->count++;
+	return stored;
+}
+
+bool store_keep(struct stack_store *store, uint64_t id)
+{
+	struct stored_stack *stored = hash_find(store->table, &id);
+
+	if (stored)
+		stored->used = true;
+	return stored;
+}
+
+void store_add_user(struct stack_store *store, uint64_t id, const struct frame *frames,
+		    size_t depth, enum walk_end end)
+{
+	struct stored_stack *stored;
+
+	if (store_keep(store, id))
+		return;
+	stored = add(store, id, depth);
+	stored->end = end;
+	for (size_t i = 0; i < depth; i++) {
+		stored->frames[i] = frames[i];
+		images_hold(store->images, frames[i].image);
+	}
+}
+
+uint64_t store_add_replayed(struct stack_store *store, const struct frame *frames, size_t depth,
+			    enum walk_end end)
+{
+	uint64_t id = 0;
+
+	for (size_t i = 0; i < depth; i++)
+		id = hash_frame(id, frames[i]);
+	id = stack_id(id, end);
+	if (store->count >= store->limit && !hash_find(store->table, &id))
+		return STACK_LOST;
+	store_add_user(store, id, frames, depth, end);
+	return id;
+}
+
+static bool starts_with_any(const char *name, const char *const *prefixes)
+{
+	for (; *prefixes; prefixes++)
+		if (after_prefix(name, *prefixes))
+			return true;
+	return false;
+}
+
+/* A BPF program has no name where bpf_jit_kallsyms is off. */
+static bool is_own_frame(const char *name)
+{
+	static const char *const own[] = { "bpf_get_stack", "__bpf_get_stack", "0x", NULL };
+
+	return ksyms_is_tracing(name) || starts_with_any(name, own);
+}
+
+static bool enters_softirq(const char *name)
+{
+	return streq(name, "handle_softirqs") || streq(name, "__do_softirq");
+}
+
+/* On the way out of an interrupt the thread acts for itself again, on top of the entry's frames. */
+static bool is_threads_own_work(const char *name)
+{
+	static const char *const own[] = { "irqentry_exit",    "exit_to_user_mode", "arm64_exit_to",
+					   "do_notify_resume", "arch_do_signal",    "get_signal",
+					   "task_work_run",    "__schedule",	    NULL };
+
+	return starts_with_any(name, own);
+}
+
+/* Also tells the BPF side where to cut, so that what was interrupted makes no more stacks. */
+static void find_interrupt(struct stack_store *store, struct stored_stack *stored,
+			   const __u64 *addresses)
+{
+	const struct stack *whole = stored->named;
+
+	stored->interrupt.stack = whole;
+	for (size_t i = 0; i < whole->depth && !is_threads_own_work(whole->frames[i]); i++) {
+		const char *hardirq = arch_interrupt_entered_by(whole->frames[i]);
+
+		if (!hardirq && !enters_softirq(whole->frames[i]))
+			continue;
+		stored->interrupt.stack = make_kernel_stack(store, whole->frames, i + 1);
+		stored->interrupt.hardirq = hardirq ? intern(&store->pool, hardirq) : NULL;
+		if (!store->boundaries[boundary_slot(addresses[i])])
+			store->boundaries[boundary_slot(addresses[i])] = addresses[i];
+		return;
+	}
+}
+
+/* Of the frames between a tracepoint and its programs, tail calls may leave only bpf_trace_run. */
+static bool runs_own_hook(const char *const *names, size_t count)
+{
+	static const char *const entries[] = { "__bpf_trace_sched_process_",
+					       "__traceiter_sched_process_", NULL };
+	static const char *const callers[] = { "kernel_clone", "exec_binprm", "bprm_execve", NULL };
+
+	return starts_with_any(names[0], entries) ||
+	       (count > 1 && after_prefix(names[0], "bpf_trace_run") &&
+		starts_with_any(names[1], callers));
+}
+
+/* Newer kernels can preempt a thread in our hooks on fork and exec. Returns the frames left. */
+static size_t drop_preempted_hook(const char **names, __u64 *addresses, size_t count)
+{
+	size_t entry = 0, kept = 0;
+
+	while (entry < count && !runs_own_hook(names + entry, count - entry))
+		entry++;
+	for (size_t i = 0; i < count; i++) {
+		if (entry < count && i <= entry + 1 && is_own_frame(names[i]))
+			continue;
+		addresses[kept] = addresses[i];
+		names[kept++] = names[i];
+	}
+	return kept;
+}
+
+static void name_kernel_stack(struct stack_store *store, struct stored_stack *stored)
+{
+	const char *names[MAX_KERNEL_FRAMES + 1], *inner = NULL;
+	__u64 addresses[MAX_KERNEL_FRAMES + 1] = {};
+	size_t count = 0;
+
+	for (size_t i = 0; i < stored->depth; i++) {
+		addresses[count] = stored->frames[i].offset;
+		names[count] = inner = ksyms_name_frame(store->ksyms, addresses[count], inner);
+		count += count || !is_own_frame(names[count]);
+	}
+	count = drop_preempted_hook(names, addresses, count);
+	if (stored->depth >= CUT_KERNEL_FRAMES)
+		names[count++] = FRAME_TRUNCATED;
+	stored->named = make_kernel_stack(store, names, count);
+	find_interrupt(store, stored, addresses);
+}
+
+/* Named at once, for the sake of the boundaries. */
+void store_add_kernel(struct stack_store *store, uint64_t id, const __u64 *addresses, size_t depth)
+{
+	struct stored_stack *stored;
+
+	if (store_keep(store, id))
+		return;
+	stored = add(store, id, MIN(depth, MAX_KERNEL_FRAMES));
+	stored->kernel = true;
+	for (size_t i = 0; i < stored->depth; i++)
+		stored->frames[i].offset = addresses[i];
+	name_kernel_stack(store, stored);
+}
+
+void store_forget_unused(struct stack_store *store)
+{
+	hash_sweep(store->table, used, free);
+	store->count = HASH_COUNT(store->table);
+	hash_free(store->frames, free);
+	pool_free(&store->pool);
+	for (struct stored_stack *stored = store->table; stored; stored = stored->hh.next) {
+		stored->named = NULL;
+		stored->interrupt = (struct interrupt_view){};
+		for (size_t i = 0; i < stored->depth && !stored->kernel; i++)
+			images_hold(store->images, stored->frames[i].image);
+	}
+}
+
+void store_free(struct stack_store *store)
+{
+	hash_free(store->table, free);
+	hash_free(store->frames, free);
+	pool_free(&store->pool);
+}
+
+static const struct stack *look_up_frame(struct stack_store *store, struct frame frame)
+{
+	VEC(struct code_place) places = {};
+	const struct stack *stack;
+	name_list names = {};
+
+	images_name(store->images, frame, &store->pool, &names);
+	while (store->places && places.len < names.len) {
+		struct code_place place = images_place(store->images, frame, &store->pool);
+
+		place.inlined = places.len + 1 < names.len;
+		vec_push(&places, place);
+	}
+	stack = stack_intern(&store->pool, names.at, places.at, names.len);
+	vec_free(&places);
+	vec_free(&names);
+	return stack;
+}
+
+/* The functions at one frame: more than one where some are inlined. JIT code may be renamed. */
+static const struct stack *name_frame(struct stack_store *store, struct frame frame)
+{
+	struct named_frame *known = hash_find(store->frames, &frame);
+
+	if (frame.image & IMAGE_ANONYMOUS)
+		return look_up_frame(store, frame);
+	if (!known) {
+		known = xnew(struct named_frame);
+		known->frame = frame;
+		known->functions = look_up_frame(store, frame);
+		hash_add(store->frames, frame, known);
+	}
+	return known->functions;
+}
+
+static const struct stack *name_user_stack(struct stack_store *store,
+					   const struct stored_stack *stored)
+{
+	const struct stack *stack;
+	VEC(struct code_place) places = {};
+	name_list names = {};
+
+	for (size_t i = 0; i < stored->depth; i++) {
+		const struct stack *functions = name_frame(store, stored->frames[i]);
+
+		for (size_t j = 0; j < functions->depth; j++) {
+			vec_push(&names, functions->frames[j]);
+			if (functions->places)
+				vec_push(&places, functions->places[j]);
+		}
+	}
+	if (stored->end != WALK_COMPLETE) {
+		vec_push(&names, FRAME_TRUNCATED);
+		vec_push(&places, (struct code_place){});
+	}
+	stack = stack_intern(&store->pool, names.at, store->places ? places.at : NULL, names.len);
+	vec_free(&places);
+	vec_free(&names);
+	return stack;
+}
+
+const struct stack *store_named(struct stack_store *store, uint64_t id)
+{
+	struct stored_stack *stored = hash_find(store->table, &id);
+	const char *instead = id == STACK_NEW_THREAD ? "[new thread]" :
+			      id == STACK_SKIPPED    ? FRAME_NOT_SAMPLED :
+						       FRAME_LOST;
+
+	store->not_found += !stored && id > STACK_SKIPPED;
+	if (!stored)
+		return make_stack(store, &instead, id != STACK_NONE);
+	if (!stored->named && stored->kernel)
+		name_kernel_stack(store, stored);
+	if (!stored->named)
+		stored->named = name_user_stack(store, stored);
+	return stored->named;
+}
+
+enum walk_end store_end(struct stack_store *store, uint64_t id)
+{
+	const struct stored_stack *stored = hash_find(store->table, &id);
+
+	return stored ? stored->end : WALK_COMPLETE;
+}
+
+struct interrupt_view store_interrupt(struct stack_store *store, uint64_t id)
+{
+	const struct stored_stack *stored = hash_find(store->table, &id);
+	const struct stack *whole = store_named(store, id);
+
+	return stored && stored->kernel ? stored->interrupt :
+					  (struct interrupt_view){ .stack = whole };
+}

@@ -1,0 +1,44 @@
+/* Every distinct stack by its id: kept as addresses, and named when a report needs it. */
+#pragma once
+
+#include "loader/ksyms.h"
+#include "stacks/images.h"
+
+/* Starts out zeroed but for the first five members. */
+struct stack_store {
+	struct images *images;
+	struct ksyms *ksyms;
+	__u64 *boundaries; /* the BPF side's */
+	size_t limit;
+	bool places; /* give stacks their places, and so tell them apart by call site too */
+	struct stored_stack *table;
+	struct named_frame *frames;
+	size_t count;
+	uint64_t not_found;
+	struct pool pool;
+};
+
+void store_add_user(struct stack_store *store, uint64_t id, const struct frame *frames,
+		    size_t depth, enum walk_end end);
+/* For a stack that the loader walked. Returns its id, or STACK_LOST if the store is full. */
+uint64_t store_add_replayed(struct stack_store *store, const struct frame *frames, size_t depth,
+			    enum walk_end end);
+void store_add_kernel(struct stack_store *store, uint64_t id, const __u64 *addresses, size_t depth);
+/* Marks a stack as in use, as adding it does. False if it is unknown. */
+bool store_keep(struct stack_store *store, uint64_t id);
+/* Drops the stacks not marked since the last call, and frees all that was named. */
+void store_forget_unused(struct stack_store *store);
+void store_free(struct stack_store *store);
+
+/* Takes the ids with a fixed meaning too. */
+const struct stack *store_named(struct stack_store *store, uint64_t id);
+/* How a user stack ended; WALK_COMPLETE for any other id. */
+enum walk_end store_end(struct stack_store *store, uint64_t id);
+
+/* What a kernel stack shows of an interrupt. */
+struct interrupt_view {
+	const struct stack *stack; /* up to the entry of the innermost interrupt or softirq */
+	const char *hardirq; /* its name, if that is a hardware interrupt; else NULL */
+};
+
+struct interrupt_view store_interrupt(struct stack_store *store, uint64_t id);

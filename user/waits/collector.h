@@ -1,0 +1,49 @@
+/* The collector behind offwake, why and wall: the loader's half of bpf/waits.bpf.c. */
+#pragma once
+
+#include "abi/waits.h"
+#include "run/run.h"
+#include "stacks/stacks.h"
+
+#define DEFAULT_SAMPLE_HZ 499
+
+/* What a report holds. */
+enum waits_view {
+	VIEW_WAITS,
+	VIEW_CAUSES,
+	VIEW_WALL,
+	VIEW_WAITS_AND_WALL, /* as the first, and see waits_wall_profile() */
+};
+
+struct waits_settings {
+	struct waits_config filter; /* but for what follows from the view, target and format */
+	struct stack_settings stacks;
+	enum waits_view view;
+	uint64_t top, sample_hz;
+	bool idle, delimit;
+	bool places; /* as pprof wants them, whatever the format */
+	/*
+	 * Forget stacks, files and cgroups that are no longer in use, so that a report's names last
+	 * only until the next. Threads that slept throughout a report are not hidden.
+	 */
+	bool long_lived;
+};
+
+struct waits_settings waits_defaults(void);
+
+/* `settings` must outlive the collector. Once it has been run, free() it. */
+struct collector *waits_new(const struct waits_settings *settings);
+
+/*
+ * Takes stacks for only this share of a busy thread's waits, from 0 to 1. Reports weigh those, so
+ * that each thread's totals stay exact. Time that finds no stack to go to is "[not sampled]".
+ */
+void waits_set_stack_share(struct collector *collector, double share);
+
+/*
+ * Under VIEW_WAITS_AND_WALL: from now on, count running time and sample it, or do not. Returns
+ * false where the machine allows no samples; running time is then "[not sampled]".
+ */
+bool waits_count_running(struct collector *collector, bool on);
+/* Of the last report, and until the next. */
+const struct profile *waits_wall_profile(struct collector *collector);
