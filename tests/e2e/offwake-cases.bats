@@ -42,7 +42,7 @@ check() { # FILTER
 			| total(.blocked_ns) | at_least(1), (. as $all | $part | within($all; 3));
 		def woken_by($pattern): mostly(.waker.user_stack | fits($pattern));
 		def timed($ns): lasts($ns), mostly(.waker.kind == "timer" or waker_missed);
-		($truth | add) as $t | sound, (.self_check.disagreed | equals(0)), ('"$1)"
+		($truth | add) as $t | sound, caches_agree(1), ('"$1)"
 }
 
 @test "slow" {

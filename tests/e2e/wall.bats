@@ -23,7 +23,7 @@ setup_file() {
 
 @test "each thread adds up to its life, and each state to the scheduler's account" {
 	use_run lives
-	assert_jq "$OUT" 'lives_add_up($truth; 1; 2e7), (.self_check.disagreed | equals(0))'
+	assert_jq "$OUT" 'lives_add_up($truth; 1; 2e7), caches_agree(10)'
 }
 
 @test "a thread that lives throughout adds up to the trace" {

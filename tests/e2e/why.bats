@@ -19,7 +19,7 @@ setup_file() {
 
 @test "rows are ranked, chains have no cycles, and the caches agree" {
 	use_run causes
-	assert_jq "$OUT" 'sound_causes, (.self_check.disagreed | equals(0))'
+	assert_jq "$OUT" 'sound_causes, caches_agree(10)'
 }
 
 @test "a lock is traced to its holder, which was computing" {

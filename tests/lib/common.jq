@@ -29,3 +29,7 @@ def some(condition): expect(any(.[]; condition == true); "none of \(length) matc
 def named($name; checks): checks | expect(. == true; "\($name): \(.)");
 
 def total(value): map(value) | add // 0;
+
+# Of a report made with --self-check. A check that compared no stacks proves nothing.
+def caches_agree($least):
+	.self_check | named("self-check"; (.checked | at_least($least)), (.disagreed | equals(0)));
