@@ -12,6 +12,7 @@
 #include "agent/wait_metrics.h"
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "saved/frames.h"
 
 #define STEP_S 0.2
 #define LIMIT 0.01
@@ -132,7 +133,7 @@ static void a_finding_counts_once_for_as_long_as_it_lasts(UNUSED void **state)
 static void add_wait(struct profile *profile, struct pool *pool, const char *cgroup,
 		     const char *frame, uint64_t ns)
 {
-	const struct stack *stack = stack_intern(pool, &frame, NULL, 1);
+	const struct stack *stack = stack_parse(pool, &frame, 1, false);
 	const struct party party = { .name = "thread", .user = stack, .kernel = stack };
 	const struct wait_identity who = {
 		.sleeper = party, .waker = party, .cgroup = cgroup, .state = "S"
@@ -208,7 +209,7 @@ static void history_is_bounded_and_keeps_all_time(UNUSED void **state)
 	rows = profile_ranked(&sum->profile);
 	assert_int_equal(sum->report.start_ns, 20 * NS_PER_S);
 	assert_int_equal(profile_total(&sum->profile).blocked_ns, recent_ns);
-	assert_string_equal(rows.at[0]->who.sleeper.user->frames[0], "largest");
+	assert_string_equal(rows.at[0]->who.sleeper.user->frames[0]->name, "largest");
 	assert_int_equal(rows.at[0]->times.blocked_ns, 20 * NS_PER_S);
 	assert_string_equal(sum->report.losses.at[0].kind->name, "history_full");
 	vec_free(&rows);

@@ -9,14 +9,15 @@
 #include "model/site.h"
 #include "out/sentence.h"
 #include "waits/rows.h"
+#include "saved/frames.h"
 
 static struct pool pool;
 
 /* Leaf first. */
 #define STACK(...) \
-	stack_intern(&pool, (const char *[]){ __VA_ARGS__ }, NULL, \
-		     ARRAY_SIZE(((const char *[]){ __VA_ARGS__ })))
-#define NO_STACK stack_intern(&pool, NULL, NULL, 0)
+	stack_parse(&pool, (const char *[]){ __VA_ARGS__ }, \
+		    ARRAY_SIZE(((const char *[]){ __VA_ARGS__ })), false)
+#define NO_STACK stack_intern(&pool, NULL, 0)
 
 static void kinds_come_from_the_stacks(UNUSED void **state)
 {

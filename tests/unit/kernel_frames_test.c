@@ -52,8 +52,8 @@ static void an_interrupt_at_a_first_instruction_is_in_that_function(UNUSED void 
 		skip();
 	stack = named((__u64[]){ entry + INSIDE, start, start }, 3);
 	assert_int_equal(stack->depth, 3);
-	assert_string_equal(stack->frames[1], "vfs_read");
-	assert_string_not_equal(stack->frames[2], "vfs_read"); /* a return address */
+	assert_string_equal(stack->frames[1]->name, "vfs_read");
+	assert_string_not_equal(stack->frames[2]->name, "vfs_read"); /* a return address */
 }
 
 static void a_preempted_hook_on_fork_is_hidden_and_others_are_not(UNUSED void **state)
@@ -65,7 +65,7 @@ static void a_preempted_hook_on_fork_is_hidden_and_others_are_not(UNUSED void **
 		skip();
 	stack = named((__u64[]){ work, hook, address_of("kernel_clone") + INSIDE }, 3);
 	assert_int_equal(stack->depth, 2);
-	assert_string_equal(stack->frames[1], "kernel_clone");
+	assert_string_equal(stack->frames[1]->name, "kernel_clone");
 	assert_int_equal(named((__u64[]){ work, hook, work }, 3)->depth, 3);
 	hook = address_of("__bpf_trace_sched_process_fork") + INSIDE;
 	assert_int_equal(named((__u64[]){ work, hook, work }, 3)->depth, 2);

@@ -8,10 +8,11 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
-#include "model/diff.h"
-#include "model/flame.h"
+#include "out/diff.h"
+#include "out/flame.h"
 #include "out/output.h"
 #include "saved/saved.h"
+#include "saved/frames.h"
 
 #define ROUNDS 100
 
@@ -34,23 +35,23 @@ static const char *any_name(void)
 	return intern(&pool, name);
 }
 
-static const struct stack *any_stack(void)
+static const struct stack *any_stack(bool kernel)
 {
 	const char *names[] = { any_name(), any_name(), any_name() };
 
-	return stack_intern(&pool, names, NULL, below(ARRAY_SIZE(names) + 1));
+	return stack_parse(&pool, names, below(ARRAY_SIZE(names) + 1), kernel);
 }
 
 static struct party any_party(void)
 {
-	return (struct party){ any_name(), any_stack(), any_stack(), below(2), below(3) };
+	return (struct party){ any_name(), any_stack(false), any_stack(true), below(2), below(3) };
 }
 
 /* Times are whole microseconds, which is all that the folded form keeps. */
 static void fill(struct profile *profile)
 {
 	for (size_t rows = 1 + below(30); rows; rows--) {
-		const struct stack *none = stack_intern(&pool, NULL, NULL, 0);
+		const struct stack *none = stack_intern(&pool, NULL, 0);
 		struct wait_identity who = { .sleeper = any_party(),
 					     .waker = { intern(&pool, ""), none, none, 0, 0 } };
 		struct wait_times times = { .blocked_ns = (1 + random()) * NS_PER_US,

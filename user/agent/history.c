@@ -67,7 +67,7 @@ static const struct stack *copy_stack(struct copier *copier, const struct stack 
 	if (!known) {
 		known = xnew(struct copied);
 		known->original = stack;
-		known->copy = stack_intern(copier->pool, stack->frames, NULL, stack->depth);
+		known->copy = stack_copy(copier->pool, stack, DETAIL_LINE);
 		hash_add(copier->stacks, original, known);
 	}
 	return known->copy;
@@ -100,7 +100,7 @@ static void add_copy(struct kept *kept, struct copier *copier, const struct wait
 
 static void add_to_other(struct kept *kept, const struct wait_row *row)
 {
-	const struct stack *none = stack_intern(&kept->pool, NULL, NULL, 0);
+	const struct stack *none = stack_intern(&kept->pool, NULL, 0);
 	const struct wait_identity who = {
 		.sleeper = { .name = intern(&kept->pool, FRAME_OTHER),
 			     .user = none,

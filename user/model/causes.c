@@ -77,7 +77,7 @@ static struct standpoint stand_at(struct causes *causes, const struct party *par
 
 	return (struct standpoint){
 		.comm = intern(&causes->pool, party->name),
-		.user = stack_intern(&causes->pool, user->frames, NULL, user->depth),
+		.user = stack_copy(&causes->pool, user, DETAIL_FUNCTION),
 		.place = place ? intern(&causes->pool, place) : NULL,
 	};
 }
@@ -97,6 +97,7 @@ struct descent {
 	struct causes *causes;
 	const struct wait_identity *who;
 	struct standpoint sleeper, hops[MAX_CAUSE_HOPS];
+	const struct stack *sleeper_user, *hop_users[MAX_CAUSE_HOPS];
 	uint32_t hop_pids[MAX_CAUSE_HOPS];
 	size_t hop_count;
 	const struct stack *last_kernel;
@@ -129,6 +130,8 @@ static void charge(struct descent *down, uint32_t kind, const char *name, uint64
 	if (ns > cause->largest_ns) {
 		cause->largest_ns = ns;
 		cause->sleeper = down->who->sleeper;
+		cause->sleeper_user = down->sleeper_user;
+		memcpy(cause->hop_users, down->hop_users, sizeof(cause->hop_users));
 		memcpy(cause->hop_pids, down->hop_pids, sizeof(cause->hop_pids));
 		cause->cgroup = down->who->cgroup;
 		cause->last_kernel = down->last_kernel;
@@ -152,6 +155,7 @@ static void charge_run_queue(struct causes *causes, const struct wait_identity *
 	static const struct stack nowhere = {};
 	struct descent down = { .causes = causes, .who = who, .left_ns = ns };
 
+	down.sleeper_user = &nowhere;
 	down.sleeper = wait_at(causes, &who->sleeper, &nowhere, queue_kind_of(who));
 	charge(&down, WAKER_PREEMPTED, who->throttled ? CAUSE_CPU_LIMIT : CAUSE_CPU_QUEUE, ns);
 }
@@ -160,21 +164,25 @@ static void charge_waker(struct descent *down, const struct chain_step *step)
 {
 	static const struct stack nowhere = {};
 	struct standpoint *hop = &down->hops[down->hop_count];
+	const struct stack **shown = &down->hop_users[down->hop_count];
 
 	down->hop_pids[down->hop_count++] = step->waker.pid;
 	down->last_kernel = NULL;
-	*hop = wait_at(down->causes, &step->waker, &nowhere, WAIT_CPU_QUEUE);
+	*shown = &nowhere;
+	*hop = wait_at(down->causes, &step->waker, *shown, WAIT_CPU_QUEUE);
 	charge(down, WAKER_PREEMPTED, CAUSE_CPU_QUEUE, step->queued_ns);
 	hop->kind = WAIT_CPU_LIMIT;
 	charge(down, WAKER_PREEMPTED, CAUSE_CPU_LIMIT, step->throttled_ns);
-	*hop = stand_at(down->causes, &step->waker, step->waker.user);
+	*shown = step->waker.user;
+	*hop = stand_at(down->causes, &step->waker, *shown);
 	down->last_kernel = step->waker.kernel;
 	charge(down, WAKER_NONE, CAUSE_ELSEWHERE, step->elsewhere_ns);
 	charge(down, CAUSE_CPU, hop->place ?: hop->comm,
 	       step->wait_user ? step->running_ns : down->left_ns);
 	if (!step->wait_user)
 		return;
-	*hop = wait_at(down->causes, &step->waker, step->wait_user,
+	*shown = step->wait_user;
+	*hop = wait_at(down->causes, &step->waker, *shown,
 		       wait_kind_at(step->wait_user, step->wait_kernel));
 	down->last_kernel = step->wait_kernel;
 	down->held_up |= holds_up(hop->kind);
@@ -186,6 +194,7 @@ void causes_add(struct causes *causes, const struct wait_identity *who,
 	struct descent down = { .causes = causes, .who = who, .left_ns = times->blocked_ns };
 
 	charge_run_queue(causes, who, times->runq_ns);
+	down.sleeper_user = who->sleeper.user;
 	down.sleeper = wait_at(causes, &who->sleeper, who->sleeper.user, wait_kind_of(who));
 	for (size_t i = 0; i < MIN(count, MAX_CAUSE_HOPS); i++) {
 		if (steps[i].kind == WAKER_TASK)
@@ -289,11 +298,11 @@ static const char *telling_caller(const struct causes *causes, const struct caus
 					common,
 					frames_in_common(own, &lists[list]->at[i]->key.sleeper));
 	for (size_t i = 0; i < own->user->depth; i++) {
-		const char *name = own->user->frames[i];
+		const struct stack_frame *frame = own->user->frames[i];
 
-		if (outside && i >= common && is_function_name(name))
-			return name;
-		outside |= name == own->place && i < common;
+		if (outside && i >= common && frame_is_function(frame))
+			return frame->name;
+		outside |= frame->name == own->place && i < common;
 	}
 	return NULL;
 }

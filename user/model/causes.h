@@ -22,7 +22,7 @@ static inline uint64_t step_own_ns(const struct chain_step *step)
 /* Threads, of whichever process, by their name and function. Compared bytewise. */
 struct standpoint {
 	const char *comm;
-	const struct stack *user;
+	const struct stack *user; /* only its functions, so that lines tell no two places apart */
 	const char *place; /* the innermost function that is the program's own; may be NULL */
 	uint32_t kind; /* an enum wait_kind, if it waited */
 	uint32_t waited;
@@ -50,6 +50,7 @@ struct cause {
 	uint64_t ns;
 	/* Of the largest contribution. */
 	struct party sleeper;
+	const struct stack *sleeper_user, *hop_users[MAX_CAUSE_HOPS]; /* to show, with lines */
 	uint32_t hop_pids[MAX_CAUSE_HOPS];
 	const struct stack *last_kernel; /* of the last hop; NULL without one */
 	const char *cgroup;
@@ -73,7 +74,7 @@ struct causes {
 	size_t top; /* how many of each to show; 0 leaves it to the format */
 };
 
-/* `steps` are the row's wakers: at least one. Names are copied, the sleeper's stacks borrowed. */
+/* `steps` are the row's wakers: at least one. Names are copied, and stacks are borrowed. */
 void causes_add(struct causes *causes, const struct wait_identity *who,
 		const struct wait_times *times, const struct chain_step *steps, size_t count);
 void causes_rank(struct causes *causes, uint64_t duration_ns, size_t top);

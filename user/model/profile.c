@@ -1,6 +1,5 @@
 #include "model/profile.h"
 
-#include "base/cleanup.h"
 #include "base/util.h"
 
 _Static_assert(sizeof(struct wait_identity) == 2 * 32 + 24, "padding would split equal rows");
@@ -110,38 +109,6 @@ const char *thread_state_name(enum thread_state state)
 	static const char *const names[] = { "running", "runnable", "blocked", "off-cpu" };
 
 	return names[state];
-}
-
-static const struct stack *make_stack(struct pool *pool, const char *const *names,
-				      const struct code_place *places, size_t depth, bool interned)
-{
-	size_t size = sizeof(struct stack) + depth * sizeof(*names);
-	autofree struct stack *stack = xcalloc(1, size);
-
-	stack->depth = depth;
-	if (places && depth)
-		stack->places = intern_bytes(pool, places, depth * sizeof(*places));
-	for (size_t i = 0; i < depth; i++)
-		stack->frames[i] = interned ? names[i] : intern(pool, names[i]);
-	return intern_bytes(pool, stack, size);
-}
-
-const struct stack *stack_intern(struct pool *pool, const char *const *names,
-				 const struct code_place *places, size_t depth)
-{
-	return make_stack(pool, names, places, depth, false);
-}
-
-const struct stack *stack_of_names(struct pool *pool, const char *const *names, size_t depth)
-{
-	return make_stack(pool, names, NULL, depth, true);
-}
-
-bool stack_is_complete(const struct stack *stack)
-{
-	const char *root = stack->depth ? stack->frames[stack->depth - 1] : "";
-
-	return !streq(root, FRAME_TRUNCATED) && !streq(root, FRAME_LOST);
 }
 
 const char *waker_kind_name(enum waker_kind kind)

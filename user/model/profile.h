@@ -5,32 +5,7 @@
 #include <stdint.h>
 
 #include "base/hash.h"
-#include "base/intern.h"
-#include "base/vec.h"
-
-#define FRAME_TRUNCATED "[truncated]"
-#define FRAME_LOST "[lost]"
-#define FRAME_NOT_SAMPLED "[not sampled]"
-
-/* A file of code, or the kernel. Its addresses are offsets in the file. */
-struct code_file {
-	const char *path;
-	const char *build_id; /* NULL without one */
-};
-
-/* Where a frame's code is. Inlined functions share the place of the frame that follows them. */
-struct code_place {
-	const struct code_file *file; /* NULL if there is none, as for JIT code */
-	uint64_t offset;
-	uint64_t inlined;
-};
-
-/* Names, leaf first. Stacks and strings are interned by whoever fills the profile. */
-struct stack {
-	size_t depth;
-	const struct code_place *places; /* one for each frame; NULL unless a format needs them */
-	const char *frames[];
-};
+#include "model/stack.h"
 
 enum waker_kind {
 	WAKER_NONE,
@@ -41,7 +16,7 @@ enum waker_kind {
 	WAKER_PREEMPTED,
 };
 
-/* A thread, or an interrupt, and where it stood. Stacks are never NULL. */
+/* A thread, or an interrupt, and where it stood. Stacks are never NULL. The name is interned. */
 struct party {
 	const char *name;
 	const struct stack *user, *kernel;
@@ -146,12 +121,6 @@ static inline bool has_waker(const struct wait_identity *who)
 uint64_t state_ns(const struct wait_times *times, enum thread_state state);
 const char *thread_state_name(enum thread_state state);
 
-/* Interns a stack of names, leaf first. `places` may be NULL. */
-const struct stack *stack_intern(struct pool *pool, const char *const *names,
-				 const struct code_place *places, size_t depth);
-/* The same without places, and faster, where the names are interned already. */
-const struct stack *stack_of_names(struct pool *pool, const char *const *names, size_t depth);
-bool stack_is_complete(const struct stack *stack);
 const char *waker_kind_name(enum waker_kind kind);
 /* A thread's name, or "[timer]", "[irq NAME]" and so on. The caller frees it. */
 char *hop_label(const struct hop *hop);

@@ -36,31 +36,23 @@ static bool has_prefix_of(const char *name, const char *const *prefixes)
 	return *prefixes;
 }
 
-/* With --lines, a space and the source follow the name. */
 static bool is_libc_call(const char *name)
 {
-	for (const char *const *call = libc_calls; *call; call++) {
-		const char *rest = after_prefix(name, *call);
+	const char *const *call = libc_calls;
 
-		if (rest && (!*rest || *rest == ' '))
-			return true;
-	}
-	return false;
+	while (*call && !streq(name, *call))
+		call++;
+	return *call;
 }
 
 /* By its file where that is known, and by its name, for code that is linked statically. */
-static bool is_runtime(const struct stack *stack, size_t frame)
+static bool is_runtime(const struct stack_frame *frame)
 {
-	const struct code_file *file = stack->places ? stack->places[frame].file : NULL;
+	const struct code_file *file = frame->place.file;
 
 	return (file && has_prefix_of(basename(file->path), runtime_files)) ||
-	       has_prefix_of(stack->frames[frame], runtime_prefixes) ||
-	       is_libc_call(stack->frames[frame]);
-}
-
-bool is_function_name(const char *frame)
-{
-	return frame[0] != '[' && !strstr(frame, "+0x");
+	       has_prefix_of(frame->name, runtime_prefixes) ||
+	       (frame_is_function(frame) && is_libc_call(frame->name));
 }
 
 const char *own_function(const struct stack *user)
@@ -69,31 +61,31 @@ const char *own_function(const struct stack *user)
 	bool left_runtime = false;
 
 	for (size_t i = 0; i < user->depth; i++) {
-		const char *name = user->frames[i];
-		bool runtime = is_runtime(user, i);
+		const struct stack_frame *frame = user->frames[i];
+		bool runtime = is_runtime(frame);
 
 		left_runtime |= !runtime;
-		if (!is_function_name(name) || (user->places && user->places[i].inlined))
+		if (!frame_is_function(frame) || frame->inlined)
 			continue;
 		if (!runtime)
-			return name;
+			return frame->name;
 		if (!left_runtime)
-			called = name;
+			called = frame->name;
 	}
 	return left_runtime ? called : NULL;
 }
 
-const char *site_of(const struct party *party)
+const struct stack_frame *site_of(const struct party *party)
 {
 	const struct stack *user = party->user, *kernel = party->kernel;
 
 	for (size_t i = 0; i < user->depth; i++)
-		if (!is_runtime(user, i))
+		if (!is_runtime(user->frames[i]))
 			return user->frames[i];
 	if (user->depth)
 		return user->frames[0];
 	for (size_t i = 0; i < kernel->depth; i++)
-		if (!has_prefix_of(kernel->frames[i], scheduler_prefixes))
+		if (!has_prefix_of(kernel->frames[i]->name, scheduler_prefixes))
 			return kernel->frames[i];
-	return kernel->depth ? kernel->frames[0] : "";
+	return kernel->depth ? kernel->frames[0] : NULL;
 }

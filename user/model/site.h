@@ -5,15 +5,12 @@
 
 /*
  * The innermost user frame that is not a known part of libc or of a language's runtime; failing
- * that the innermost user frame, or the kernel's outside the scheduler. "" without any frame.
+ * that the innermost user frame, or the kernel's outside the scheduler. NULL without any frame.
  */
-const char *site_of(const struct party *party);
+const struct stack_frame *site_of(const struct party *party);
 
 /*
  * For a sentence: the innermost function that has a name and is neither inlined nor of a runtime.
  * Failing that, the runtime's function that was called from outside. NULL if there is neither.
  */
 const char *own_function(const struct stack *user);
-
-/* False for a mark such as [truncated], and for a file and offset. */
-bool is_function_name(const char *frame);

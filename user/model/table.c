@@ -42,12 +42,3 @@ void row_set_cgroup(json_t *row, const char *path)
 	if (owner.unit[0])
 		row_set_text(row, "unit", owner.unit);
 }
-
-json_t *json_stack(const struct stack *stack)
-{
-	json_t *frames = json_array();
-
-	for (size_t i = 0; i < stack->depth; i++)
-		json_array_append_new(frames, json_text(stack->frames[i]));
-	return frames;
-}

@@ -44,7 +44,6 @@ json_t *table_add_row(struct table *table);
 
 /* Untrusted bytes as a JSON string; NULL gives null. */
 json_t *json_text(const char *text);
-json_t *json_stack(const struct stack *stack);
 
 void row_set_text(json_t *row, const char *key, const char *text);
 void row_set_number(json_t *row, const char *key, int64_t number);

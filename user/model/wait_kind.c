@@ -80,14 +80,22 @@ static const struct {
 	[WAIT_CPU_LIMIT] = { "cpu_limit", "its cgroup's CPU limit" },
 };
 
+/* A file's name, as that of a stripped program, tells nothing of a wait. */
+static const char *function_at(const struct stack *stack, size_t index)
+{
+	return frame_is_function(stack->frames[index]) ? stack->frames[index]->name : "";
+}
+
 /* Among the first `depth` frames. */
 static bool has_frame(const struct stack *stack, size_t depth, const char *const *prefixes)
 {
-	for (size_t i = 0; i < MIN(depth, stack->depth); i++)
+	for (size_t i = 0; i < MIN(depth, stack->depth); i++) {
+		const char *name = function_at(stack, i);
+
 		for (const char *const *prefix = prefixes; *prefix; prefix++)
-			if (stack->frames[i][0] == **prefix &&
-			    after_prefix(stack->frames[i], *prefix))
+			if (name[0] == **prefix && after_prefix(name, *prefix))
 				return true;
+	}
 	return false;
 }
 
@@ -108,10 +116,12 @@ static enum wait_kind refine(enum wait_kind kind, const struct stack *user)
 	if (is_joining(user))
 		return WAIT_CHILD;
 	for (size_t i = 0; i < MIN(user->depth, LOCK_FRAMES); i++) {
-		if (strstr(user->frames[i], "cond_") || strstr(user->frames[i], "Condvar") ||
-		    strstr(user->frames[i], "condition_variable"))
+		const char *name = function_at(user, i);
+
+		if (strstr(name, "cond_") || strstr(name, "Condvar") ||
+		    strstr(name, "condition_variable"))
 			return kind;
-		if (names_a_lock(user->frames[i]))
+		if (names_a_lock(name))
 			return WAIT_LOCK;
 	}
 	return kind;

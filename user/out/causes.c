@@ -7,6 +7,7 @@
 #include "out/formats.h"
 #include "out/sentence.h"
 #include "out/style.h"
+#include "out/frames.h"
 
 #define DEFAULT_TOP 10
 #define DEFAULT_IDLE 5
@@ -23,7 +24,8 @@ static bool is_kernels_doing(const struct standpoint *point, const struct stack 
 }
 
 static void write_standpoint(const struct output *output, const struct standpoint *point,
-			     uint32_t pid, const struct stack *kernel, const char *colour)
+			     uint32_t pid, const struct stack *user, const struct stack *kernel,
+			     const char *colour)
 {
 	FILE *out = output->file.stream;
 
@@ -31,8 +33,8 @@ static void write_standpoint(const struct output *output, const struct standpoin
 	escape_write(out, point->comm, ESCAPE_TERMINAL);
 	fprintf(out, "%s  pid %" PRIu32 ", %s\n", style(output, STYLE_PLAIN), pid,
 		point->waited ? wait_kind_name(point->kind) : "at the wakeup");
-	text_write_stack(output, "user", point->user, colour);
-	if (kernel && (!point->user->depth || is_kernels_doing(point, kernel)))
+	text_write_stack(output, "user", user, colour);
+	if (kernel && (!user->depth || is_kernels_doing(point, kernel)))
 		text_write_stack(output, "kernel", kernel, STYLE_DIM);
 }
 
@@ -55,10 +57,10 @@ static void write_cause(const struct output *output, size_t rank, const struct c
 	fputc('\n', output->file.stream);
 	write_sentence(output, rank, cause, STYLE_BOLD);
 	if (key->hop_count || !queued)
-		write_standpoint(output, &key->sleeper, cause->sleeper.pid, cause->sleeper.kernel,
-				 STYLE_SLEEPER);
+		write_standpoint(output, &key->sleeper, cause->sleeper.pid, cause->sleeper_user,
+				 cause->sleeper.kernel, STYLE_SLEEPER);
 	for (size_t i = 0; i < key->hop_count; i++)
-		write_standpoint(output, &key->hops[i], cause->hop_pids[i],
+		write_standpoint(output, &key->hops[i], cause->hop_pids[i], cause->hop_users[i],
 				 i + 1 == key->hop_count ? cause->last_kernel : NULL, STYLE_WAKER);
 	if (!key->hop_count && key->sleeper.kind == WAIT_CPU_LIMIT && cause->cgroup) {
 		fputs("      The limit is cpu.max of ", output->file.stream);
@@ -190,13 +192,14 @@ void text_write_causes(const struct output *output, const struct report *report)
 	write_ranking(output, &causes->idle, causes->top, true);
 }
 
-static json_t *standpoint_json(const struct standpoint *point, uint32_t pid)
+static json_t *standpoint_json(const struct standpoint *point, uint32_t pid,
+			       const struct stack *user)
 {
 	json_t *object = json_object();
 
 	row_set_text(object, "comm", point->comm);
 	row_set_number(object, "pid", pid);
-	json_object_set_new(object, "user_stack", json_stack(point->user));
+	json_object_set_new(object, "user_stack", json_stack(user));
 	row_set_text(object, "function", point->place);
 	row_set_text(object, "wait_kind", point->waited ? wait_kind_name(point->kind) : NULL);
 	return object;
@@ -205,7 +208,7 @@ static json_t *standpoint_json(const struct standpoint *point, uint32_t pid)
 static json_t *cause_json(const struct cause *cause)
 {
 	const struct cause_key *key = &cause->key;
-	json_t *row = standpoint_json(&key->sleeper, cause->sleeper.pid);
+	json_t *row = standpoint_json(&key->sleeper, cause->sleeper.pid, cause->sleeper_user);
 	json_t *hops = json_array(), *root = json_object();
 	autofree char *sentence = cause_sentence(cause);
 
@@ -214,7 +217,8 @@ static json_t *cause_json(const struct cause *cause)
 	row_set_number(row, "threads", (int64_t)cause->threads);
 	row_set_cgroup(row, cause->cgroup);
 	for (size_t i = 0; i < key->hop_count; i++)
-		json_array_append_new(hops, standpoint_json(&key->hops[i], cause->hop_pids[i]));
+		json_array_append_new(hops, standpoint_json(&key->hops[i], cause->hop_pids[i],
+							    cause->hop_users[i]));
 	json_object_set_new(row, "hops", hops);
 	row_set_text(root, "kind", cause_kind_name(key->kind));
 	row_set_text(root, "name", key->name);

@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/escape.h"
 #include "base/util.h"
-#include "model/path.h"
+#include "out/path.h"
 #include "out/formats.h"
 
 struct line {

@@ -72,6 +72,11 @@ static void write_tree(FILE *out, const struct flame *flame)
 	}
 }
 
+static uint32_t site_name(struct flame *flame, const struct stack_frame *site)
+{
+	return flame_name(flame, frame_text_in(&flame->path.texts, site));
+}
+
 static void write_sample(FILE *out, struct flame *flame, const struct flame_sample *sample)
 {
 	const struct wait_row *row = sample->share.row;
@@ -83,8 +88,8 @@ static void write_sample(FILE *out, struct flame *flame, const struct flame_samp
 		sample->share.ns, sample->in_base, who->sleeper.pid, who->sleeper.tid);
 	fprintf(out, ",%" PRIu64 ",%" PRIu64, waits ? row->times.count : 0,
 		waits ? row->times.max_ns : 0);
-	fprintf(out, ",%" PRIu32, flame_name(flame, site_of(&who->sleeper)));
-	fprintf(out, ",%" PRIu32, flame_name(flame, by_task ? site_of(&who->waker) : ""));
+	fprintf(out, ",%" PRIu32, site_name(flame, site_of(&who->sleeper)));
+	fprintf(out, ",%" PRIu32, site_name(flame, by_task ? site_of(&who->waker) : NULL));
 	fprintf(out, ",%" PRIu32,
 		flame_name(flame, share_is_throttled(&sample->share) ? "cgroup CPU limit" :
 				  share_wait_kind(&sample->share)    ?:

@@ -1,8 +1,9 @@
 /* One object on one line. Rows are written one by one, as a profile can be large. */
 #include "base/util.h"
-#include "model/diff.h"
-#include "model/path.h"
+#include "out/diff.h"
+#include "out/path.h"
 #include "out/formats.h"
+#include "out/frames.h"
 
 static void set_party(json_t *object, const char *name_key, const struct party *party)
 {

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "model/flame.h"
+#include "out/flame.h"
 
 #define STEP_KINDS (STEP_STATE + 1)
 

@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "out/protobuf.h"
 #include "perfetto.pb-c.h"
+#include "out/frames.h"
 
 #define PB(name) PERFETTO__PROTOS__##name
 
@@ -116,9 +117,11 @@ static uint64_t id_of_frames(struct perfetto *trace, const struct stack *stack, 
 	if (!lines)
 		out_of_memory();
 	for (size_t i = 0; i < (stack ? stack->depth : json_array_size(list)); i++) {
+		autofree char *frame = stack ? frame_text(stack->frames[i]) : NULL;
+
 		fputs(i ? "\n" : "", lines);
-		if (stack)
-			escape_write(lines, stack->frames[i], ESCAPE_TERMINAL);
+		if (frame)
+			escape_write(lines, frame, ESCAPE_TERMINAL);
 		else
 			escape_write(lines, json_string_value(json_array_get(list, i)) ?: "?",
 				     ESCAPE_TERMINAL_AGAIN);

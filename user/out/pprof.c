@@ -8,7 +8,7 @@
 #include "base/escape.h"
 #include "base/numbering.h"
 #include "base/util.h"
-#include "model/path.h"
+#include "out/path.h"
 #include "out/formats.h"
 #include "out/protobuf.h"
 #include "out/style.h"
@@ -24,6 +24,7 @@
 struct pprof {
 	FILE *out;
 	struct numbering strings, functions, mappings, locations;
+	struct frame_texts texts;
 };
 
 struct labels {
@@ -88,27 +89,28 @@ static uint64_t mapping_id(struct pprof *pprof, const struct code_file *file)
 static uint64_t location_id(struct pprof *pprof, const struct stack *stack, size_t first,
 			    size_t count)
 {
-	const struct code_place *place = stack->places ? &stack->places[first] : NULL;
+	const struct stack_frame *const *frames = &stack->frames[first];
 	Pprof__Location location = PPROF__LOCATION__INIT;
 	autofree Pprof__Line *lines = NULL;
 	autofree Pprof__Line **list = NULL;
 	struct {
 		const char *name;
 		struct code_place place;
-	} key = { stack->frames[first], place ? *place : (struct code_place){} };
+		uint64_t inlined;
+	} key = { frame_text_in(&pprof->texts, frames[0]), frames[0]->place, frames[0]->inlined };
 	bool fresh;
 
 	location.id = number_of(&pprof->locations, &key, sizeof(key), &fresh);
 	if (!fresh)
 		return location.id;
 	location.mapping_id = mapping_id(pprof, key.place.file);
-	if (key.place.offset)
+	if (key.place.file && key.place.offset)
 		location.address = location.mapping_id * MAPPING_SPAN + key.place.offset;
 	lines = xcalloc(count, sizeof(*lines));
 	list = xcalloc(count, sizeof(*list));
 	for (size_t i = 0; i < count; i++) {
 		lines[i] = (Pprof__Line)PPROF__LINE__INIT;
-		lines[i].function_id = function_id(pprof, stack->frames[first + i]);
+		lines[i].function_id = function_id(pprof, frame_text_in(&pprof->texts, frames[i]));
 		list[i] = &lines[i];
 	}
 	location.n_line = count;
@@ -120,8 +122,8 @@ static uint64_t location_id(struct pprof *pprof, const struct stack *stack, size
 static void add_locations(struct pprof *pprof, Pprof__Sample *sample, const struct stack *stack)
 {
 	for (size_t first = 0, count; first < stack->depth; first += count) {
-		for (count = 1; stack->places && first + count < stack->depth &&
-				stack->places[first + count - 1].inlined;)
+		for (count = 1;
+		     first + count < stack->depth && stack->frames[first + count - 1]->inlined;)
 			count++;
 		sample->location_id[sample->n_location_id++] =
 			location_id(pprof, stack, first, count);
@@ -202,6 +204,14 @@ static void set_values(int64_t values[4], const struct share *share, int sign)
 }
 
 /* pprof leaves a sample without frames out of its sums, so the thread's name stands in. */
+static const struct stack *stand_in(struct pool *pool, const struct party *thread)
+{
+	const struct stack_frame *frame =
+		frame_intern(pool, (struct stack_frame){ .name = thread->name });
+
+	return stack_intern(pool, &frame, 1);
+}
+
 static void write_sample(struct pprof *pprof, struct pool *pool, const struct share *share,
 			 bool base)
 {
@@ -214,8 +224,7 @@ static void write_sample(struct pprof *pprof, struct pool *pool, const struct sh
 
 	sample.location_id = locations;
 	add_locations(pprof, &sample, sleeper->kernel);
-	add_locations(pprof, &sample,
-		      depth ? sleeper->user : stack_intern(pool, &sleeper->name, NULL, 1));
+	add_locations(pprof, &sample, depth ? sleeper->user : stand_in(pool, sleeper));
 	add_labels(pprof, &labels, share);
 	add_label(pprof, &labels, "pprof::base", base ? "true" : NULL);
 	set_values(values, share, base ? -1 : 1);
@@ -232,10 +241,11 @@ static void write_program(struct pprof *pprof, const share_list *shares)
 	vec_each(share, shares) {
 		const struct party *thread = &share->row->who.sleeper;
 		const struct stack *user = thread->user;
+		const struct code_file *file =
+			user->depth ? user->frames[user->depth - 1]->place.file : NULL;
 
-		if (thread->pid == thread->tid && user->places &&
-		    user->places[user->depth - 1].file) {
-			mapping_id(pprof, user->places[user->depth - 1].file);
+		if (thread->pid == thread->tid && file) {
+			mapping_id(pprof, file);
 			return;
 		}
 	}
@@ -321,5 +331,6 @@ void pprof_write(const struct output *output, const struct report *report)
 	numbering_free(&pprof.functions);
 	numbering_free(&pprof.mappings);
 	numbering_free(&pprof.locations);
+	frame_texts_free(&pprof.texts);
 	pool_free(&pool);
 }

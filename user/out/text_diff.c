@@ -1,15 +1,23 @@
 #include "base/cleanup.h"
 #include "base/util.h"
-#include "model/diff.h"
-#include "model/path.h"
+#include "out/diff.h"
+#include "out/path.h"
 #include "model/site.h"
 #include "out/formats.h"
 #include "out/style.h"
 
+static char *describe_site(const struct party *party)
+{
+	const struct stack_frame *site = site_of(party);
+
+	return site ? frame_text(site) : xstrdup("");
+}
+
 static char *describe_waker(const struct wait_identity *who)
 {
 	autofree char *label = waker_label(who);
-	const char *site = who->waker_kind == WAKER_TASK ? site_of(&who->waker) : "";
+	autofree char *site =
+		who->waker_kind == WAKER_TASK ? describe_site(&who->waker) : xstrdup("");
 
 	return xasprintf("%s%s%s", label, *site ? " in " : "", site);
 }
@@ -17,7 +25,7 @@ static char *describe_waker(const struct wait_identity *who)
 static void add_change(struct table *table, const struct change *change)
 {
 	const struct wait_identity *who = &change->share.row->who;
-	const char *site = site_of(&who->sleeper);
+	autofree char *site = describe_site(&who->sleeper);
 	json_t *row = table_add_row(table);
 
 	row_set_text(row, "change", format_change(change->ns, change->base_ns).text);

@@ -8,6 +8,7 @@
 #include "out/formats.h"
 #include "out/style.h"
 #include "sys/cgroup.h"
+#include "out/frames.h"
 
 #define LINE_WIDTH 100
 #define INDENT "      "
@@ -16,7 +17,7 @@ static size_t repeats(const struct stack *stack, size_t from)
 {
 	size_t count = 1;
 
-	while (count <= from && stack->frames[from - count] == stack->frames[from])
+	while (count <= from && frames_read_alike(stack->frames[from - count], stack->frames[from]))
 		count++;
 	return count;
 }
@@ -34,7 +35,8 @@ void text_write_stack(const struct output *output, const char *label, const stru
 	fprintf(out, INDENT "  %-8s%s", label, style(output, colour));
 	for (size_t left = stack->depth; left;) {
 		size_t count = repeats(stack, left - 1);
-		autofree char *name = escape(stack->frames[left - 1], ESCAPE_TERMINAL);
+		autofree char *text = frame_text(stack->frames[left - 1]);
+		autofree char *name = escape(text, ESCAPE_TERMINAL);
 
 		if (left < stack->depth && column + strlen(name) + 3 > LINE_WIDTH) {
 			fprintf(out, "\n%*s> ", margin, "");

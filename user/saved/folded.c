@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/util.h"
-#include "model/path.h"
+#include "out/path.h"
 #include "saved/readers.h"
 
 #define BLANKS " \t\r"
@@ -55,8 +55,8 @@ static void set_stacks(struct reader *reader, struct party *party, const char *c
 		if (root[(ptrdiff_t)i * step] != delimiter)
 			vec_push(i < first_kernel ? &reader->user : &reader->kernel,
 				 root[(ptrdiff_t)i * step]);
-	party->user = stack_of_names(reader->saved->pool, reader->user.at, reader->user.len);
-	party->kernel = stack_of_names(reader->saved->pool, reader->kernel.at, reader->kernel.len);
+	party->user = saved_stack(reader->saved, reader->user.at, reader->user.len, false);
+	party->kernel = saved_stack(reader->saved, reader->kernel.at, reader->kernel.len, true);
 }
 
 /* The reverse of hop_label(). */

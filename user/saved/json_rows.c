@@ -58,7 +58,8 @@ static const char *text(struct reader *reader, const json_t *object, const char 
 	return name_of(reader, member(reader, object, key, JSON_STRING, "is no string"));
 }
 
-static const struct stack *stack(struct reader *reader, const json_t *object, const char *key)
+static const struct stack *stack(struct reader *reader, const json_t *object, const char *key,
+				 bool kernel)
 {
 	const json_t *frames = member(reader, object, key, JSON_ARRAY, "is no list");
 	size_t depth = MIN(json_array_size(frames), MAX_SAVED_FRAMES);
@@ -71,15 +72,15 @@ static const struct stack *stack(struct reader *reader, const json_t *object, co
 			complain(reader, key, "has a frame that is no string");
 		names[i] = name_of(reader, json_array_get(frames, i));
 	}
-	return stack_of_names(reader->saved->pool, names, depth);
+	return saved_stack(reader->saved, names, depth, kernel);
 }
 
 static struct party party(struct reader *reader, const json_t *object, const char *name_key)
 {
 	struct party result = { .name = text(reader, object, name_key) };
 
-	result.user = stack(reader, object, "user_stack");
-	result.kernel = stack(reader, object, "kernel_stack");
+	result.user = stack(reader, object, "user_stack", false);
+	result.kernel = stack(reader, object, "kernel_stack", true);
 	result.pid = number(reader, object, "pid", UINT32_MAX);
 	result.tid = number(reader, object, "tid", UINT32_MAX);
 	return result;

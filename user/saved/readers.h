@@ -18,6 +18,9 @@ int saved_error(const struct saved *saved, size_t line, const char *format, ...)
 
 /* The bytes that a writer's \xNN stood for, interned. */
 const char *saved_name(const struct saved *saved, const char *text, size_t length);
+/* The texts are those that saved_name() gave, leaf first. */
+const struct stack *saved_stack(struct saved *saved, const char *const *texts, size_t depth,
+				bool kernel);
 /* A thread or an interrupt with empty stacks. */
 struct party saved_party(struct saved *saved, const char *name);
 /* `hops` runs from the direct waker outwards, and may be empty. False if the total overflows. */

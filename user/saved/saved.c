@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "saved/readers.h"
+#include "saved/frames.h"
 
 #define MAX_SIZE ((size_t)1 << 30)
 #define FIRST_READ ((size_t)1 << 16)
@@ -44,9 +45,39 @@ const char *saved_name(const struct saved *saved, const char *text, size_t lengt
 	return intern_bytes(saved->pool, bytes, size);
 }
 
+struct parsed_frame {
+	const char *text;
+	const struct stack_frame *frames[2]; /* as the user's, and as the kernel's */
+	UT_hash_handle hh;
+};
+
+static const struct stack_frame *parse_once(struct saved *saved, const char *text, bool kernel)
+{
+	struct parsed_frame *known = hash_find(saved->frames, &text);
+
+	if (!known) {
+		known = xnew(struct parsed_frame);
+		known->text = text;
+		hash_add(saved->frames, text, known);
+	}
+	if (!known->frames[kernel])
+		known->frames[kernel] = frame_parse(saved->pool, text, kernel);
+	return known->frames[kernel];
+}
+
+const struct stack *saved_stack(struct saved *saved, const char *const *texts, size_t depth,
+				bool kernel)
+{
+	autofree const struct stack_frame **frames = xcalloc(depth + 1, sizeof(*frames));
+
+	for (size_t i = 0; i < depth; i++)
+		frames[i] = parse_once(saved, texts[i], kernel);
+	return stack_intern(saved->pool, frames, depth);
+}
+
 struct party saved_party(struct saved *saved, const char *name)
 {
-	const struct stack *none = stack_of_names(saved->pool, NULL, 0);
+	const struct stack *none = stack_intern(saved->pool, NULL, 0);
 
 	return (struct party){ intern(saved->pool, name), none, none, 0, 0 };
 }
@@ -188,5 +219,6 @@ void saved_free(struct saved *saved)
 	report_free(&saved->report);
 	profile_clear(&saved->profile);
 	numbering_free(&saved->remarks);
+	hash_free(saved->frames, free);
 	free(saved->data);
 }

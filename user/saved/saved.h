@@ -19,6 +19,7 @@ struct saved {
 		report; /* all reports added up; `profile` is NULL if their rows are no stacks */
 	struct profile profile;
 	struct numbering remarks; /* each is kept once */
+	struct parsed_frame *frames;
 	uint64_t total_ns;
 };
 

@@ -193,68 +193,69 @@ void images_refresh(struct images *images, struct report *report)
 			report_add_loss(report, &bad_map_lines, perfmap_refresh(image->perfmap));
 }
 
-static void push_name(name_list *names, struct pool *pool, char *name)
-{
-	vec_push(names, intern(pool, name));
-	free(name);
-}
-
 static bool name_from_file(struct images *images, struct objfile *file, uint64_t offset,
-			   struct pool *pool, name_list *names)
+			   struct code_place place, struct pool *pool, frame_list *named)
 {
 	struct symbol symbols[MAX_INLINED];
 	size_t count = objfile_symbolize(file, offset, images->lines, pool, symbols, MAX_INLINED);
 
 	images->cut_short += count == MAX_INLINED;
-	for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
-		if (symbol->source)
-			push_name(names, pool,
-				  xasprintf("%s (%s:%u)", symbol->name, basename(symbol->source),
-					    symbol->line));
-		else
-			vec_push(names, symbol->name);
+	for (size_t i = 0; i < count; i++) {
+		const struct stack_frame function = {
+			.kind = FRAME_NATIVE,
+			.name = symbols[i].name,
+			.source = symbols[i].source ? basename(symbols[i].source) : NULL,
+			.line = symbols[i].source ? symbols[i].line : 0,
+			.place = place,
+			.inlined = place.file && i + 1 < count,
+		};
+
+		vec_push(named, frame_intern(pool, function));
 	}
 	return count;
 }
 
-static char *name_without_symbol(struct image *image, struct frame frame)
+static const struct stack_frame *name_without_symbol(struct image *image, struct frame frame,
+						     const struct code_file *file,
+						     struct pool *pool)
 {
 	const char *jitted =
 		image && image->perfmap ? perfmap_lookup(image->perfmap, frame.offset) : NULL;
-	const char *where = image ? basename(image->mapped.path) : "[unknown]";
+	struct stack_frame unnamed = {
+		.kind = FRAME_UNNAMED,
+		.name = image ? basename(image->mapped.path) : "[unknown]",
+		.place = { file, frame.offset },
+	};
 
 	if (frame.image == IMAGE_SIGNAL)
-		return xstrdup("[signal]");
+		return frame_mark(pool, FRAME_SIGNAL);
 	if (jitted)
-		return xstrdup(jitted);
-	return xasprintf("%s+0x%llx", frame.image & IMAGE_ANONYMOUS ? "[anon]" : where,
-			 frame.offset);
+		return frame_intern(pool,
+				    (struct stack_frame){ .kind = FRAME_JIT, .name = jitted });
+	if (frame.image & IMAGE_ANONYMOUS)
+		unnamed.name = "[anon]";
+	return frame_intern(pool, unnamed);
 }
 
-void images_name(struct images *images, struct frame frame, struct pool *pool, name_list *names)
+void images_name(struct images *images, struct frame frame, bool places, struct pool *pool,
+		 frame_list *named)
 {
+	struct code_place place = {};
+	struct code_file file;
 	struct image *image;
 
 	images_hold(images, frame.image);
 	image = find(images, frame.image);
 	if (image)
 		image->named = true;
+	if (places && image && !(frame.image & IMAGE_ANONYMOUS)) {
+		file.path = frame.image == IMAGE_VDSO ? "[vdso]" : image->mapped.path;
+		file.build_id = image->file ? objfile_build_id(image->file) : NULL;
+		place = (struct code_place){ &file, frame.offset };
+	}
 	if (!image || !image->file ||
-	    !name_from_file(images, image->file, frame.offset, pool, names))
-		push_name(names, pool, name_without_symbol(image, frame));
-}
-
-struct code_place images_place(struct images *images, struct frame frame, struct pool *pool)
-{
-	const struct image *image = find(images, frame.image);
-	const char *build_id = image && image->file ? objfile_build_id(image->file) : NULL;
-	struct code_file file;
-
-	if (!image || frame.image & IMAGE_ANONYMOUS)
-		return (struct code_place){};
-	file.path = intern(pool, frame.image == IMAGE_VDSO ? "[vdso]" : image->mapped.path);
-	file.build_id = build_id ? intern(pool, build_id) : NULL;
-	return (struct code_place){ intern_bytes(pool, &file, sizeof(file)), frame.offset, false };
+	    !name_from_file(images, image->file, frame.offset, place, pool, named))
+		vec_push(named, name_without_symbol(image, frame, place.file, pool));
 }
 
 static const struct loss_kind *flaw_of(const struct image *image)

@@ -16,8 +16,6 @@ struct images {
 	bool told_of_permission;
 };
 
-typedef VEC(const char *) name_list;
-
 /* The path in a record, whose first `size` bytes of names are taken. The caller frees it. */
 char *path_unreverse(const struct reversed_path *path, size_t size);
 
@@ -36,10 +34,10 @@ struct objfile *images_file(struct images *images, const struct mapping *mapping
 
 /* Before naming frames: catches up with the perf maps. */
 void images_refresh(struct images *images, struct report *report);
-/* Appends at least one name, the innermost first. */
-void images_name(struct images *images, struct frame frame, struct pool *pool, name_list *names);
-/* After naming it: its file, interned, and its offset there. */
-struct code_place images_place(struct images *images, struct frame frame, struct pool *pool);
+/* Appends at least one frame, the innermost first. With `places`, they get their file and offset.
+ */
+void images_name(struct images *images, struct frame frame, bool places, struct pool *pool,
+		 frame_list *named);
 /* After naming: adds the files that have newly turned out to be missing or damaged. */
 void images_report_losses(struct images *images, struct report *report);
 

@@ -7,6 +7,7 @@
 #include "base/util.h"
 #include "loader/iterator.h"
 #include "loader/probes.h"
+#include "out/frames.h"
 
 #define MIB (1U << 20)
 #define RING_PER_CPU (MIB / 2)

@@ -24,22 +24,15 @@ struct named_frame {
 	UT_hash_handle hh;
 };
 
-static const struct stack *make_stack(struct stack_store *store, const char *const *names,
-				      size_t depth)
-{
-	return stack_intern(&store->pool, names, NULL, depth);
-}
-
 /* Kernel addresses are left out: they would give away where the kernel is. */
-static const struct stack *make_kernel_stack(struct stack_store *store, const char *const *names,
-					     size_t depth)
+static const struct stack_frame *kernel_frame(struct stack_store *store, const char *name)
 {
 	static const struct code_file kernel = { "[kernel.kallsyms]", NULL };
-	struct code_place places[MAX_KERNEL_FRAMES + 1];
+	const struct stack_frame frame = { .kind = FRAME_KERNEL,
+					   .name = name,
+					   .place.file = store->places ? &kernel : NULL };
 
-	for (size_t i = 0; i < depth; i++)
-		places[i] = (struct code_place){ .file = &kernel };
-	return stack_intern(&store->pool, names, store->places ? places : NULL, depth);
+	return frame_intern(&store->pool, frame);
 }
 
 static struct stored_stack *add(struct stack_store *store, uint64_t id, size_t depth)
@@ -131,12 +124,12 @@ static void find_interrupt(struct stack_store *store, struct stored_stack *store
 	const struct stack *whole = stored->named;
 
 	stored->interrupt.stack = whole;
-	for (size_t i = 0; i < whole->depth && !is_threads_own_work(whole->frames[i]); i++) {
-		const char *hardirq = arch_interrupt_entered_by(whole->frames[i]);
+	for (size_t i = 0; i < whole->depth && !is_threads_own_work(whole->frames[i]->name); i++) {
+		const char *hardirq = arch_interrupt_entered_by(whole->frames[i]->name);
 
-		if (!hardirq && !enters_softirq(whole->frames[i]))
+		if (!hardirq && !enters_softirq(whole->frames[i]->name))
 			continue;
-		stored->interrupt.stack = make_kernel_stack(store, whole->frames, i + 1);
+		stored->interrupt.stack = stack_intern(&store->pool, whole->frames, i + 1);
 		stored->interrupt.hardirq = hardirq ? intern(&store->pool, hardirq) : NULL;
 		if (!store->boundaries[boundary_slot(addresses[i])])
 			store->boundaries[boundary_slot(addresses[i])] = addresses[i];
@@ -175,6 +168,7 @@ static size_t drop_preempted_hook(const char **names, __u64 *addresses, size_t c
 static void name_kernel_stack(struct stack_store *store, struct stored_stack *stored)
 {
 	const char *names[MAX_KERNEL_FRAMES + 1], *inner = NULL;
+	const struct stack_frame *frames[MAX_KERNEL_FRAMES + 1];
 	__u64 addresses[MAX_KERNEL_FRAMES + 1] = {};
 	size_t count = 0;
 
@@ -184,9 +178,11 @@ static void name_kernel_stack(struct stack_store *store, struct stored_stack *st
 		count += count || !is_own_frame(names[count]);
 	}
 	count = drop_preempted_hook(names, addresses, count);
+	for (size_t i = 0; i < count; i++)
+		frames[i] = kernel_frame(store, names[i]);
 	if (stored->depth >= CUT_KERNEL_FRAMES)
-		names[count++] = FRAME_TRUNCATED;
-	stored->named = make_kernel_stack(store, names, count);
+		frames[count++] = frame_mark(&store->pool, FRAME_TRUNCATED);
+	stored->named = stack_intern(&store->pool, frames, count);
 	find_interrupt(store, stored, addresses);
 }
 
@@ -227,20 +223,12 @@ void store_free(struct stack_store *store)
 
 static const struct stack *look_up_frame(struct stack_store *store, struct frame frame)
 {
-	VEC(struct code_place) places = {};
 	const struct stack *stack;
-	name_list names = {};
+	frame_list functions = {};
 
-	images_name(store->images, frame, &store->pool, &names);
-	while (store->places && places.len < names.len) {
-		struct code_place place = images_place(store->images, frame, &store->pool);
-
-		place.inlined = places.len + 1 < names.len;
-		vec_push(&places, place);
-	}
-	stack = stack_intern(&store->pool, names.at, places.at, names.len);
-	vec_free(&places);
-	vec_free(&names);
+	images_name(store->images, frame, store->places, &store->pool, &functions);
+	stack = stack_intern(&store->pool, functions.at, functions.len);
+	vec_free(&functions);
 	return stack;
 }
 
@@ -264,38 +252,41 @@ static const struct stack *name_user_stack(struct stack_store *store,
 					   const struct stored_stack *stored)
 {
 	const struct stack *stack;
-	VEC(struct code_place) places = {};
-	name_list names = {};
+	frame_list frames = {};
 
 	for (size_t i = 0; i < stored->depth; i++) {
 		const struct stack *functions = name_frame(store, stored->frames[i]);
 
-		for (size_t j = 0; j < functions->depth; j++) {
-			vec_push(&names, functions->frames[j]);
-			if (functions->places)
-				vec_push(&places, functions->places[j]);
-		}
+		for (size_t j = 0; j < functions->depth; j++)
+			vec_push(&frames, functions->frames[j]);
 	}
-	if (stored->end != WALK_COMPLETE) {
-		vec_push(&names, FRAME_TRUNCATED);
-		vec_push(&places, (struct code_place){});
-	}
-	stack = stack_intern(&store->pool, names.at, store->places ? places.at : NULL, names.len);
-	vec_free(&places);
-	vec_free(&names);
+	if (stored->end != WALK_COMPLETE)
+		vec_push(&frames, frame_mark(&store->pool, FRAME_TRUNCATED));
+	stack = stack_intern(&store->pool, frames.at, frames.len);
+	vec_free(&frames);
 	return stack;
+}
+
+/* For an id that has no frames behind it. */
+static const struct stack *stand_in(struct stack_store *store, uint64_t id)
+{
+	const struct stack_frame *mark;
+
+	if (id == STACK_NONE)
+		return stack_intern(&store->pool, NULL, 0);
+	mark = frame_mark(&store->pool, id == STACK_NEW_THREAD ? FRAME_NEW_THREAD :
+					id == STACK_SKIPPED    ? FRAME_NOT_SAMPLED :
+								 FRAME_LOST);
+	return stack_intern(&store->pool, &mark, 1);
 }
 
 const struct stack *store_named(struct stack_store *store, uint64_t id)
 {
 	struct stored_stack *stored = hash_find(store->table, &id);
-	const char *instead = id == STACK_NEW_THREAD ? "[new thread]" :
-			      id == STACK_SKIPPED    ? FRAME_NOT_SAMPLED :
-						       FRAME_LOST;
 
 	store->not_found += !stored && id > STACK_SKIPPED;
 	if (!stored)
-		return make_stack(store, &instead, id != STACK_NONE);
+		return stand_in(store, id);
 	if (!stored->named && stored->kernel)
 		name_kernel_stack(store, stored);
 	if (!stored->named)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "model/profile.h"
+#include "out/frames.h"
 
 #define PATH_BORDER "--"
 #define PATH_UNNAMED "[unnamed]"
@@ -20,7 +21,6 @@ enum step_kind {
 
 struct step {
 	const char *name; /* never empty */
-	const struct code_place *place; /* NULL if unknown */
 	enum step_kind kind;
 	unsigned int hop; /* 0 the sleeper, 1 its waker, and so on */
 };
@@ -29,6 +29,7 @@ struct step {
 struct path {
 	VEC(struct step) steps;
 	struct pool labels;
+	struct frame_texts texts;
 };
 
 void path_of(struct path *path, const struct wait_identity *who, enum thread_state state);

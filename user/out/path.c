@@ -1,4 +1,4 @@
-#include "model/path.h"
+#include "out/path.h"
 
 #include "base/cleanup.h"
 #include "model/wait_kind.h"
@@ -13,11 +13,9 @@ static void add_frames(struct path *path, const struct stack *stack, enum step_k
 		       unsigned int hop)
 {
 	for (size_t i = 0; i < stack->depth; i++) {
-		size_t at = hop ? i : stack->depth - 1 - i;
+		const struct stack_frame *frame = stack->frames[hop ? i : stack->depth - 1 - i];
 
-		add_step(path,
-			 (struct step){ stack->frames[at],
-					stack->places ? &stack->places[at] : NULL, kind, hop });
+		add_step(path, (struct step){ frame_text_in(&path->texts, frame), kind, hop });
 	}
 }
 
@@ -25,10 +23,10 @@ static void add_waker(struct path *path, const struct hop *hop, unsigned int num
 {
 	autofree char *label = hop_label(hop);
 
-	add_step(path, (struct step){ PATH_BORDER, NULL, STEP_BORDER, number });
+	add_step(path, (struct step){ PATH_BORDER, STEP_BORDER, number });
 	add_frames(path, hop->waker.kernel, STEP_KERNEL, number);
 	add_frames(path, hop->waker.user, STEP_USER, number);
-	add_step(path, (struct step){ intern(&path->labels, label), NULL, STEP_THREAD, number });
+	add_step(path, (struct step){ intern(&path->labels, label), STEP_THREAD, number });
 }
 
 void path_of(struct path *path, const struct wait_identity *who, enum thread_state state)
@@ -37,11 +35,11 @@ void path_of(struct path *path, const struct wait_identity *who, enum thread_sta
 	unsigned int number = 0;
 
 	path->steps.len = 0;
-	add_step(path, (struct step){ who->sleeper.name, NULL, STEP_THREAD, 0 });
+	add_step(path, (struct step){ who->sleeper.name, STEP_THREAD, 0 });
 	add_frames(path, who->sleeper.user, STEP_USER, 0);
 	add_frames(path, who->sleeper.kernel, STEP_KERNEL, 0);
 	if (state != THREAD_OFF_CPU)
-		add_step(path, (struct step){ thread_state_frame(state), NULL, STEP_STATE, 0 });
+		add_step(path, (struct step){ thread_state_frame(state), STEP_STATE, 0 });
 	else if (has_waker(who))
 		for (const struct hop *hop = &first; hop; hop = hop->next)
 			add_waker(path, hop, ++number);
@@ -51,6 +49,7 @@ void path_free(struct path *path)
 {
 	vec_free(&path->steps);
 	pool_free(&path->labels);
+	frame_texts_free(&path->texts);
 }
 
 const char *share_wait_kind(const struct share *share)

@@ -1,9 +1,9 @@
-#include "model/diff.h"
+#include "out/diff.h"
 
 #include <inttypes.h>
 
 #include "base/util.h"
-#include "model/flame.h"
+#include "out/flame.h"
 
 static int largest_either_way(const void *a, const void *b)
 {

@@ -1,4 +1,4 @@
-#include "model/flame.h"
+#include "out/flame.h"
 
 #include "base/cleanup.h"
 #include "base/util.h"

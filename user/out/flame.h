@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/numbering.h"
-#include "model/path.h"
+#include "out/path.h"
 
 /* Whose time a frame shows. The first three are those of enum thread_state. */
 enum flame_side {

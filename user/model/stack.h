@@ -1,0 +1,80 @@
+/* Frames and stacks. Both are interned, so equal ones of one pool are equal as pointers. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/intern.h"
+#include "base/vec.h"
+
+enum frame_kind {
+	/* A function, which the frame's name names. */
+	FRAME_NATIVE,
+	FRAME_KERNEL,
+	FRAME_JIT, /* machine code that a runtime made, and named in a perf map */
+	FRAME_SCRIPT, /* a function of the language that a runtime interprets */
+	/* Code without a symbol. The name is its file's, and the offset says where in that. */
+	FRAME_UNNAMED,
+	/* No code, but a remark on the stack. */
+	FRAME_TRUNCATED, /* the frames from here to the root are missing */
+	FRAME_LOST, /* the whole stack is missing */
+	FRAME_NOT_SAMPLED,
+	FRAME_NEW_THREAD,
+	FRAME_SIGNAL, /* the frames nearer the leaf are those of a signal's handler */
+	FRAME_FOREIGN, /* another tool's remark in a saved file, such as [unknown] */
+};
+
+/* A file of code, or the kernel. Its addresses are offsets in the file. */
+struct code_file {
+	const char *path;
+	const char *build_id; /* NULL without one */
+};
+
+/* Where a frame's code is. An inlined function has the place of the one that it is inlined in. */
+struct code_place {
+	const struct code_file *file; /* NULL for JIT code, and unless a format needs places */
+	uint64_t offset; /* 0 without a file, unless the frame is unnamed */
+};
+
+/* Only out/frames.h makes text of a frame. Compared bytewise. */
+struct stack_frame {
+	const char *name; /* with neither a line nor an offset */
+	const char *source; /* the source file's name; NULL if it is unknown or was not asked for */
+	struct code_place place;
+	uint32_t line;
+	uint16_t kind; /* an enum frame_kind */
+	uint16_t inlined; /* into the next frame; it is only set together with places */
+};
+
+struct stack {
+	size_t depth;
+	const struct stack_frame *frames[]; /* leaf first */
+};
+
+typedef VEC(const struct stack_frame *) frame_list;
+
+/* How much of a frame a copy keeps. Each level includes those before it. */
+enum frame_detail {
+	DETAIL_FUNCTION,
+	DETAIL_LINE,
+	DETAIL_PLACE,
+};
+
+/* Interns the frame's strings and its file too. */
+const struct stack_frame *frame_intern(struct pool *pool, struct stack_frame frame);
+/* The name of a kind from FRAME_TRUNCATED to FRAME_SIGNAL. */
+const char *frame_mark_name(enum frame_kind kind);
+const struct stack_frame *frame_mark(struct pool *pool, enum frame_kind kind);
+
+static inline bool frame_is_function(const struct stack_frame *frame)
+{
+	return frame->kind < FRAME_UNNAMED;
+}
+
+/* The frames must be of the same pool. */
+const struct stack *stack_intern(struct pool *pool, const struct stack_frame *const *frames,
+				 size_t depth);
+/* Takes a stack of any pool. Copies that differed only in what they drop become one. */
+const struct stack *stack_copy(struct pool *pool, const struct stack *stack,
+			       enum frame_detail detail);
+bool stack_is_complete(const struct stack *stack);
