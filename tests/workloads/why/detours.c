@@ -1,0 +1,190 @@
+/*
+ * Waits whose cause is a sleep in fetch(), although something else wakes the waiter too: a timeout,
+ * the signal of a timer, a signal from a third thread, or a kernel worker.
+ */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/time.h>
+
+#include "ledger.h"
+#include "work.h"
+
+#define FETCH_NS (300 * MS)
+#define PATIENCE_NS (40 * MS)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static sem_t locked;
+static int answers[2], onward[2], terminal;
+static atomic_bool answered;
+static int false_wakeups;
+static const char *scene;
+
+/* Begins once the main thread waits, so that its wait covers all of the sleep. */
+static FRAME void fetch(pid_t waiter)
+{
+	struct moment start, end;
+
+	await_asleep(waiter);
+	start = this_moment();
+	rest(FETCH_NS);
+	end = this_moment();
+	dprintf(STDOUT_FILENO, "{\"scene\":\"%s\",\"part_ns\":%" PRId64 "}\n", scene,
+		end.ns - start.ns - (end.queued_ns - start.queued_ns));
+}
+
+static void tell(void)
+{
+	dprintf(STDOUT_FILENO, "{\"scene\":\"%s\",\"ns\":%" PRId64 ",\"false_wakeups\":%d}\n",
+		scene, tally.ns, false_wakeups);
+	tally = (struct tally){};
+	false_wakeups = 0;
+}
+
+static void *hold(void *unused)
+{
+	name_thread("holder");
+	pthread_mutex_lock(&lock);
+	sem_post(&locked);
+	fetch(getpid());
+	pthread_mutex_unlock(&lock);
+	return unused;
+}
+
+static FRAME void lock_with_timeouts(void)
+{
+	for (;; false_wakeups++) {
+		int64_t until = clock_ns(CLOCK_REALTIME) + PATIENCE_NS;
+		struct timespec deadline = { until / (1000 * MS), until % (1000 * MS) };
+
+		if (pthread_mutex_timedlock(&lock, &deadline) == 0)
+			return;
+	}
+}
+
+static void *answer(void *unused)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
+	name_thread("answerer");
+	fetch(getpid());
+	put(answers[1]);
+	return unused;
+}
+
+static FRAME void poll_with_timeouts(void)
+{
+	while (!poll(&(struct pollfd){ .fd = answers[0], .events = POLLIN }, 1, PATIENCE_NS / MS))
+		false_wakeups++;
+	MUST(get(answers[0]));
+}
+
+static void ignore(int signal)
+{
+	(void)signal;
+}
+
+static FRAME void read_through_alarms(void)
+{
+	struct timeval period = { .tv_usec = PATIENCE_NS / 1000 };
+
+	setitimer(ITIMER_REAL, &(struct itimerval){ period, period }, NULL);
+	while (!get(answers[0]))
+		false_wakeups++;
+	setitimer(ITIMER_REAL, &(struct itimerval){}, NULL);
+}
+
+static void *pester(void *unused)
+{
+	name_thread("pest");
+	for (; !answered; pause_ns(PATIENCE_NS))
+		tgkill(getpid(), getpid(), SIGALRM);
+	return unused;
+}
+
+static FRAME void read_through_signals(void)
+{
+	while (!get(answers[0]))
+		false_wakeups++;
+	answered = true;
+}
+
+static void await_answer(const char *name, void (*wait)(void))
+{
+	pthread_t answerer;
+
+	scene = name;
+	answerer = start_thread_at(answer, NULL);
+	TIMED(wait());
+	pthread_join(answerer, NULL);
+	tell();
+}
+
+static void be_source(void)
+{
+	name_thread("source");
+	fetch(getppid());
+	put(onward[1]);
+}
+
+static void be_typist(void)
+{
+	name_thread("typist");
+	MUST(get(onward[0]) && write(terminal, "\n", 1) == 1);
+}
+
+static FRAME void read_terminal(int fd)
+{
+	MUST(get(fd));
+}
+
+/* A kernel worker carries what is typed to the reader of a terminal. */
+static void await_typing(void)
+{
+	pid_t typist, source;
+	int reader;
+
+	scene = "read_terminal";
+	terminal = posix_openpt(O_RDWR | O_NOCTTY);
+	MUST(terminal >= 0 && unlockpt(terminal) == 0 && pipe(onward) == 0);
+	reader = open(ptsname(terminal), O_RDONLY | O_NOCTTY);
+	MUST(reader >= 0);
+	typist = start_child(be_typist);
+	await_asleep(typist);
+	source = start_child(be_source);
+	TIMED(read_terminal(reader));
+	await_child(typist);
+	await_child(source);
+	tell();
+}
+
+int main(void)
+{
+	pthread_t other;
+
+	MUST(pipe(answers) == 0 && sem_init(&locked, 0, 0) == 0);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = ignore }, NULL);
+	gate("ready");
+
+	scene = "lock_with_timeouts";
+	other = start_thread_at(hold, NULL);
+	MUST(sem_wait(&locked) == 0);
+	TIMED(lock_with_timeouts());
+	pthread_join(other, NULL);
+	tell();
+
+	await_answer("poll_with_timeouts", poll_with_timeouts);
+	await_answer("read_through_alarms", read_through_alarms);
+	other = start_thread_at(pester, NULL);
+	await_answer("read_through_signals", read_through_signals);
+	pthread_join(other, NULL);
+
+	await_typing();
+	gate("done");
+	return 0;
+}
