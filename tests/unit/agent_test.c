@@ -119,7 +119,7 @@ static void a_finding_counts_once_for_as_long_as_it_lasts(UNUSED void **state)
 	cleanup_with(metrics_free) struct metrics metrics = {};
 	struct findings *findings;
 
-	free(findings_collector(&findings));
+	free(findings_collector(&findings, NULL));
 	report_stall(findings, &metrics, true);
 	report_stall(findings, &metrics, true);
 	assert_exposes(&metrics, "active{kind=\"stalled\",severity=\"warning\"} 1\n", true);

@@ -25,9 +25,10 @@ struct findings {
 	json_t *earlier; /* those of the last report, as a set */
 };
 
-struct collector *findings_collector(struct findings **findings)
+struct collector *findings_collector(struct findings **findings, struct meter *meter)
 {
 	*findings = xnew(struct findings);
+	(*findings)->options.meter = meter;
 	return audit_collector(&(*findings)->options, &(*findings)->audit);
 }
 

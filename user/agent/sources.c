@@ -41,24 +41,30 @@ static const struct metric bpf_time = {
 
 static struct collector *create(struct sources *sources, enum source_id id)
 {
+	struct meter *meter = &sources->all[id].meter;
+
 	switch (id) {
 	case SOURCE_WAITS:
+		sources->waits.meter = meter;
 		return waits_new(&sources->waits);
 	case SOURCE_KWORK_TIME:
 		sources->kwork_time = (struct kwork_options){ .types = KWORK_TYPES_SHOWN,
 							      .histograms = true,
-							      .without_threads = true };
+							      .without_threads = true,
+							      .meter = meter };
 		return kwork_collector(&sources->kwork_time);
 	case SOURCE_KWORK_DELAYS:
 		sources->kwork_delays = (struct kwork_options){ .view = KWORK_LATENCY,
 								.types = KWORK_TYPES_SHOWN,
-								.histograms = true };
+								.histograms = true,
+								.meter = meter };
 		return kwork_collector(&sources->kwork_delays);
 	case SOURCE_THROTTLE:
-		sources->throttle.summary_only = true;
+		sources->throttle =
+			(struct throttle_options){ .summary_only = true, .meter = meter };
 		return throttle_collector(&sources->throttle);
 	default:
-		return findings_collector(&sources->findings);
+		return findings_collector(&sources->findings, meter);
 	}
 }
 
@@ -135,11 +141,9 @@ static int start_one(struct sources *sources, enum source_id id, struct run *run
 	int err;
 
 	*source = (struct source){ .name = names[id], .collector = create(sources, id) };
-	meter_next_object(&source->meter);
 	log_capture(said);
 	err = source->collector->start(source->collector, run);
 	log_capture(NULL);
-	meter_next_object(NULL);
 	series_of(sources->metrics, &up, LABELS(source->name))->value = !err;
 	series_of(sources->metrics, &failures, LABELS(source->name));
 	if (err)

@@ -83,6 +83,7 @@ static int load(struct kwork *kwork, struct run *run)
 		return err;
 	kwork_totals_open(&kwork->totals, kwork->skel, &kwork->names);
 	size_maps(kwork);
+	meter_connect(kwork->options->meter, kwork->skel->obj);
 	return probes_load(&kwork->probes, kwork->skel->skeleton);
 }
 
@@ -146,11 +147,12 @@ static int begin(struct collector *self, UNUSED struct run *run, UNUSED uint64_t
 static int poll_kernel(struct collector *self, UNUSED struct run *run)
 {
 	struct kwork *kwork = (struct kwork *)self;
-	int err = kwork->events ? kwork_events_poll(kwork->events) : 0;
 
-	if (!err && now_ns() - kwork->totals.fetched_ns > FETCH_EVERY_NS)
-		err = kwork_totals_fetch(&kwork->totals);
-	return err;
+	if (kwork->events)
+		kwork_events_poll(kwork->events);
+	if (now_ns() - kwork->totals.fetched_ns > FETCH_EVERY_NS)
+		return kwork_totals_fetch(&kwork->totals);
+	return 0;
 }
 
 static void fit_tables(struct kwork *kwork, struct output *output)
@@ -202,7 +204,7 @@ static int fill_report(struct collector *self, struct run *run, struct report *r
 		kwork_add_threads(&kwork->tables, totals, report);
 	err = add_losses(kwork, report);
 	if (!err && kwork->events)
-		err = kwork_events_flush(kwork->events, report);
+		kwork_events_flush(kwork->events, report);
 	start_afresh(kwork);
 	return err;
 }

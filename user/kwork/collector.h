@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/kwork.h"
+#include "loader/meter.h"
 #include "run/run.h"
 
 #define KWORK_ALL_TYPES (KWORK_BIT(KWORK_TYPES) - 1)
@@ -40,6 +41,7 @@ struct kwork_options {
 	uint64_t top; /* rows to show; 0 leaves it to the view */
 	uint64_t threshold_ns, max_stack; /* timehist */
 	uint64_t max_rows, max_queued, buffer_kib; /* 0: a size that suits the machine */
+	struct meter *meter; /* may be NULL */
 };
 
 /* `options` must outlive it. The caller frees it, once it has stopped. */

@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "kwork.skel.h"
+#include "loader/spool.h"
 #include "out/timeline.h"
 
 #define BUFFER_KIB 4096
@@ -23,7 +24,7 @@ static const struct loss_kind out_of_order = {
 
 struct kwork_events {
 	struct kwork_bpf *skel;
-	struct ring_buffer *ring;
+	struct spool spool;
 	struct kwork_names *names;
 	struct output *output;
 	struct column columns[MAX_COLUMNS];
@@ -206,61 +207,42 @@ static bool mute_if_unwanted(struct kwork_events *events, const struct kwork_eve
 	return true;
 }
 
-static int on_event(void *context, void *data, size_t size)
+static void on_event(void *context, const void *data, size_t size)
 {
 	struct kwork_events *events = context;
 	const struct kwork_event *event = data;
 
 	if (event->end_ns >= events->start_ns && !mute_if_unwanted(events, event))
 		vec_push(&events->held, xmemdup(event, size));
-	return events->held.len >= MAX_HELD ? -ENOBUFS : 0;
-}
-
-/* Reads until the ring buffer is empty, or what it holds is later than `until_ns`. */
-static int read_ring(struct kwork_events *events, uint64_t until_ns)
-{
-	int got;
-
-	while ((got = ring_buffer__consume(events->ring)) == -ENOBUFS) {
+	if (events->held.len >= MAX_HELD)
 		release(events, 0, MAX_HELD / 2);
-		if (events->written_ns > until_ns)
-			return 0;
-	}
-	return got < 0 ? log_error(got, "cannot read events: %m; run again with -v") : 0;
 }
 
-int kwork_events_poll(struct kwork_events *events)
+void kwork_events_poll(struct kwork_events *events)
 {
 	uint64_t now = now_ns();
-	int err = read_ring(events, now);
 
+	spool_catch_up(&events->spool);
 	release(events, now - HOLD_BACK_NS, MAX_HELD);
-	return err;
 }
 
-int kwork_events_flush(struct kwork_events *events, struct report *report)
+void kwork_events_flush(struct kwork_events *events, struct report *report)
 {
-	int err = read_ring(events, report->end_ns);
-
+	spool_catch_up(&events->spool);
 	release(events, report->end_ns, MAX_HELD);
 	report_add_loss(report, &out_of_order, events->late);
 	events->late = 0;
 	events->titled &= !events->names->options->summary; /* whose tables come between */
-	return err;
 }
 
 int kwork_events_open(struct kwork_events **events, struct kwork_bpf *skel,
 		      struct kwork_names *names, struct output *output)
 {
-	autofree struct kwork_events *fresh = xnew(struct kwork_events);
+	struct kwork_events *fresh = *events = xnew(struct kwork_events);
 
 	*fresh = (struct kwork_events){ .skel = skel, .names = names, .output = output };
 	choose_columns(fresh->columns, names->options);
-	fresh->ring = ring_buffer__new(bpf_map__fd(skel->maps.events), on_event, fresh, NULL);
-	if (!fresh->ring)
-		return log_error(-errno, "cannot map the ring buffer: %m; lower --buffer-size");
-	*events = take_ptr(fresh);
-	return 0;
+	return spool_open(&fresh->spool, skel->maps.events, on_event, fresh);
 }
 
 void kwork_events_begin(struct kwork_events *events, uint64_t start_ns)
@@ -275,6 +257,6 @@ void kwork_events_close(struct kwork_events *events)
 	vec_each(event, &events->held)
 		free(*event);
 	vec_free(&events->held);
-	ring_buffer__free(events->ring);
+	spool_close(&events->spool);
 	free(events);
 }

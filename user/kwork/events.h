@@ -13,7 +13,7 @@ int kwork_events_open(struct kwork_events **events, struct kwork_bpf *skel,
 /* Runs that ended before `start_ns` are not written. */
 void kwork_events_begin(struct kwork_events *events, uint64_t start_ns);
 /* Writes those that no earlier one can still overtake. */
-int kwork_events_poll(struct kwork_events *events);
+void kwork_events_poll(struct kwork_events *events);
 /* Writes all that ended by the report's end, which every CPU must have passed. */
-int kwork_events_flush(struct kwork_events *events, struct report *report);
+void kwork_events_flush(struct kwork_events *events, struct report *report);
 void kwork_events_close(struct kwork_events *events);

@@ -5,13 +5,14 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "kwork.skel.h"
+#include "loader/iterator.h"
+#include "loader/maps.h"
 #include "loader/probes.h"
 
 #define BASE_ROWS 1024
 #define ROWS_PER_CPU 96
 #define THREADS_PER_ROW 8 /* a thread's entry is that much smaller */
 #define TURN_TRIES 500
-#define TURN_PAUSE_US 100
 
 static const struct kwork_config *config_of(const struct kwork_totals *totals)
 {
@@ -38,11 +39,6 @@ void kwork_totals_open(struct kwork_totals *totals, struct kwork_bpf *skel,
 	bpf_map__set_max_entries(skel->maps.rows, rows);
 	if (config_of(totals)->per_task)
 		bpf_map__set_max_entries(skel->maps.tasks, rows * THREADS_PER_ROW);
-}
-
-static int map_failed(int err, const struct bpf_map *map)
-{
-	return log_error(err, "cannot use the map %s: %m; run again with -v", bpf_map__name(map));
 }
 
 int kwork_totals_set_up_cpus(struct kwork_totals *totals)
@@ -75,28 +71,24 @@ static void note_edge(struct kwork_totals *totals, struct kwork_cpu *cpu,
 		cpu->first = *edge;
 }
 
-/* Has a CPU change generations. `*finished` is the one that may then be emptied. */
-static int turn(struct kwork_totals *totals, uint32_t number, uint32_t *finished)
+/* Has a CPU change generations. */
+static int turn(struct kwork_totals *totals, uint32_t number)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, on_cpu, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = number);
 	struct kwork_cpu *cpu = &totals->cpus.at[number];
 	struct kwork_bpf *skel = totals->skel;
+	int err;
 
-	*finished = cpu->generation;
-	for (int tries = 0;; tries++) {
-		int err;
-
-		skel->bss->insist = tries >= TURN_TRIES;
-		err = bpf_prog_test_run_opts(bpf_program__fd(skel->progs.turn), &on_cpu);
-		if (err == -ENXIO)
-			return 0; /* it is offline, and fills neither */
-		if (err)
-			return log_error(err, "cannot collect from CPU %u: %m; run again with -v",
-					 number);
-		if (on_cpu.retval == TURN_DONE)
-			break;
-		usleep(TURN_PAUSE_US);
+	cpu->finished = cpu->generation;
+	skel->bss->insist = false;
+	err = program_call_on(skel->progs.turn, number, TURN_TRIES);
+	if (err == -EBUSY) {
+		skel->bss->insist = true;
+		err = program_call_on(skel->progs.turn, number, 1);
 	}
+	if (err == -ENXIO)
+		return 0; /* it is offline, and fills neither */
+	if (err)
+		return log_error(err, "cannot collect from CPU %u: %m; run again with -v", number);
 	cpu->generation ^= 1;
 	note_edge(totals, cpu, &skel->bss->edge);
 	return 0;
@@ -167,8 +159,10 @@ static int fetch_slots(struct kwork_totals *totals, uint32_t cpu, uint32_t gener
 	return 0;
 }
 
-static void drain_row(struct kwork_totals *totals, const struct kwork_key *key, const void *value)
+static void take_total(void *context, const void *row_key, void *value)
 {
+	struct kwork_totals *totals = context;
+	const struct kwork_key *key = row_key;
 	const struct kwork_row *row = value;
 	struct kwork_name name = kwork_name_of(totals->names, &key->id, row->label);
 	struct kwork_total *total = total_at(totals, name, key->cpu, true);
@@ -180,8 +174,10 @@ static void drain_row(struct kwork_totals *totals, const struct kwork_key *key, 
 	add_row(total, row);
 }
 
-static void take_thread(struct kwork_totals *totals, const struct kwork_key *key, const void *value)
+static void take_thread(void *context, const void *task_key, void *value)
 {
+	struct kwork_totals *totals = context;
+	const struct kwork_key *key = task_key;
 	const struct kwork_task *task = value;
 	struct kwork_thread *thread = hash_find(totals->threads, &key->id.number);
 
@@ -203,46 +199,30 @@ static void take_thread(struct kwork_totals *totals, const struct kwork_key *key
 	}
 }
 
-/* Takes the entries of finished generations out of a hash map. */
-static int drain(struct kwork_totals *totals, const struct bpf_map *map, const uint32_t *finished,
-		 void (*take)(struct kwork_totals *, const struct kwork_key *, const void *))
+static bool is_finished(void *context, const void *entry_key)
 {
-	autofree void *value = xcalloc(1, bpf_map__value_size(map));
-	int fd = bpf_map__fd(map);
-	struct kwork_key key, next;
-	int walk = bpf_map_get_next_key(fd, NULL, &next);
+	const struct kwork_totals *totals = context;
+	const struct kwork_key *key = entry_key;
 
-	while (!walk) {
-		int err;
-
-		/* A walk from a key that is gone would start over. */
-		key = next;
-		walk = bpf_map_get_next_key(fd, &key, &next);
-		if (key.generation != finished[key.cpu])
-			continue;
-		err = bpf_map_lookup_and_delete_elem(fd, &key, value);
-		if (err)
-			return map_failed(err, map);
-		take(totals, &key, value);
-	}
-	return walk == -ENOENT ? 0 : map_failed(walk, map);
+	return key->generation == totals->cpus.at[key->cpu].finished;
 }
 
 int kwork_totals_fetch(struct kwork_totals *totals)
 {
-	autofree uint32_t *finished = xcalloc(totals->cpus.len, sizeof(*finished));
+	const struct map_drain rows = { is_finished, take_total, totals, NULL };
+	const struct map_drain threads = { is_finished, take_thread, totals, NULL };
 	int err = 0;
 
 	totals->first_turn_ns = now_ns();
 	for (uint32_t cpu = 0; cpu < totals->cpus.len && !err; cpu++)
 		if (totals->cpus.at[cpu].traced)
-			err = turn(totals, cpu, &finished[cpu]);
+			err = turn(totals, cpu);
 	totals->fetched_ns = now_ns();
 	for (uint32_t cpu = 0; cpu < totals->cpus.len && !err; cpu++)
 		if (totals->cpus.at[cpu].traced)
-			err = fetch_slots(totals, cpu, finished[cpu]);
-	err = err ?: drain(totals, totals->skel->maps.rows, finished, drain_row);
-	return err ?: drain(totals, totals->skel->maps.tasks, finished, take_thread);
+			err = fetch_slots(totals, cpu, totals->cpus.at[cpu].finished);
+	err = err ?: map_drain(totals->skel->maps.rows, &rows);
+	return err ?: map_drain(totals->skel->maps.tasks, &threads);
 }
 
 void kwork_totals_reset(struct kwork_totals *totals)

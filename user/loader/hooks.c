@@ -1,11 +1,9 @@
 #include "loader/hooks.h"
 
-#include <bpf/bpf.h>
-
 #include "base/cleanup.h"
 #include "base/util.h"
-#include "loader/kernel.h"
-#include "perf/event/pmu.h"
+#include "loader/features.h"
+#include "perf/event/open.h"
 #include "sys/caps.h"
 
 enum {
@@ -25,33 +23,11 @@ static struct bpf_program *find_program(const struct bpf_object *object, const c
 	return bpf_object__find_program_by_name(object, name);
 }
 
-static bool has_kprobes(void)
-{
-	return access(PMU_DIRECTORY "/kprobe", F_OK) == 0;
-}
-
-/* One refused program would fail its whole object, so an empty one goes first. */
-static bool can_trace(const char *function)
-{
-	static const struct bpf_insn nothing[] = {
-		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
-		{ .code = BPF_JMP | BPF_EXIT },
-	};
-	const struct btf *types = kernel_types();
-	int id = types ? btf__find_by_name_kind(types, function, BTF_KIND_FUNC) : -ENOENT;
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_FENTRY,
-		    .attach_btf_id = id);
-	autoclose int program = id < 0 ? id :
-					 bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "GPL", nothing,
-						       ARRAY_SIZE(nothing), &options);
-
-	return program >= 0;
-}
-
+/* One refused program would fail its whole object, so each function is tried beforehand. */
 static const char *first_traceable(const struct hook *hook)
 {
 	for (const char *const *function = hook->functions; *function; function++)
-		if (can_trace(*function))
+		if (kernel_can_trace(*function))
 			return *function;
 	return NULL;
 }
@@ -73,12 +49,12 @@ static void choose_programs(struct bpf_object *object, const struct hook *hook, 
 
 bool hook_is_possible(const struct hook *hook)
 {
-	return has_kprobes() || first_traceable(hook);
+	return kernel_has(FEATURE_KPROBES) || first_traceable(hook);
 }
 
 void hook_prepare(struct bpf_object *object, const struct hook *hook)
 {
-	choose_programs(object, hook, first_traceable(hook), has_kprobes());
+	choose_programs(object, hook, first_traceable(hook), kernel_has(FEATURE_KPROBES));
 }
 
 void hook_leave_out(struct bpf_object *object, const struct hook *hook)
@@ -140,7 +116,7 @@ char *hook_explain(const struct hook *hook, int err, const char *consequence)
 		return xasprintf("the kprobe on %s is forbidden, %s; allow perf_event_open in the "
 				 "security policy, and do not boot with lockdown=confidentiality",
 				 function, consequence);
-	if (!has_kprobes())
+	if (!kernel_has(FEATURE_KPROBES))
 		return xasprintf(
 			"this kernel allows neither fentry nor a kprobe on %s, %s; use a kernel "
 			"with CONFIG_KPROBE_EVENTS=y or CONFIG_FUNCTION_TRACER=y",

@@ -7,6 +7,7 @@
 #include "sys/descriptors.h"
 
 #define DISCARD_SIZE 4096
+#define PAUSE_US 100
 
 static int open_iterator(const struct bpf_program *program, pid_t tid)
 {
@@ -83,4 +84,18 @@ int program_call(const struct bpf_program *program)
 	LIBBPF_OPTS(bpf_test_run_opts, options);
 
 	return bpf_prog_test_run_opts(bpf_program__fd(program), &options) ?: (int)options.retval;
+}
+
+int program_call_on(const struct bpf_program *program, uint32_t cpu, unsigned int tries)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, options, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
+
+	for (; tries; tries--) {
+		int err = bpf_prog_test_run_opts(bpf_program__fd(program), &options);
+
+		if (err || !options.retval)
+			return err;
+		usleep(PAUSE_US);
+	}
+	return -EBUSY;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bpf/libbpf.h>
+#include <stdint.h>
 
 /*
  * Takes an iterator's output one record at a time. The kernel does not go on to the next object
@@ -20,3 +21,9 @@ int iterator_run_on(struct bpf_program *program, pid_t tid, const struct iterato
 
 /* Runs a SEC("raw_tp") program once, in our context. Silent; returns its result or an errno. */
 int program_call(const struct bpf_program *program);
+/*
+ * Runs one on `cpu`, from an interrupt. A program that finds it has interrupted its own object's
+ * work returns nonzero, and is run again after a pause. Silent; returns 0, -ENXIO if that CPU is
+ * offline, -EBUSY once `tries` are used up, or another errno.
+ */
+int program_call_on(const struct bpf_program *program, uint32_t cpu, unsigned int tries);

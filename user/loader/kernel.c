@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "loader/features.h"
 #include "sys/caps.h"
 
 static const char *types_file = SYSFS_TYPES;
@@ -141,25 +142,6 @@ int kernel_use_types(const char *file)
 	return 0;
 }
 
-/* Loads a valid call, as libbpf's probe goes by the verifier's words, and those have changed. */
-static bool may_read_kernel(void)
-{
-	const struct bpf_insn program[] = {
-		{ .code = BPF_ALU64 | BPF_MOV | BPF_X,
-		  .dst_reg = BPF_REG_1,
-		  .src_reg = BPF_REG_10 },
-		{ .code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -8 },
-		{ .code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_2, .imm = 8 },
-		{ .code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_3 },
-		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
-		{ .code = BPF_JMP | BPF_EXIT },
-	};
-	autoclose int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", program,
-					 ARRAY_SIZE(program), NULL);
-
-	return fd >= 0;
-}
-
 static int explain_old_kernel(void)
 {
 	struct utsname system;
@@ -182,20 +164,20 @@ static int explain_denial(void)
 
 int kernel_explain_refusal(int err, const char *verb, const char *what)
 {
-	bool can_load = libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL) == 1;
+	bool can_load = kernel_has(FEATURE_TRACING_PROGRAMS);
 
 	if (err == -EMFILE || err == -ENOMEM)
 		return log_error(err, "cannot %s %s: %m; %s", verb, what,
 				 err == -EMFILE ? "raise ulimit -n" :
 						  "raise the memory limit or shrink the tables");
-	if (kernel_types() && !kernel_has_type("bpf_iter_task_type", BTF_KIND_ENUM))
+	if (kernel_types() && !kernel_has(FEATURE_THREAD_ITERATORS))
 		return explain_old_kernel();
 	if (!can_load && err == -EPERM)
 		return explain_denial();
 	if (!can_load)
 		return log_unsupported("the kernel cannot run tracing programs; use one with "
 				       "CONFIG_BPF_SYSCALL=y and CONFIG_BPF_EVENTS=y");
-	if (!may_read_kernel())
+	if (!kernel_has(FEATURE_KERNEL_READS))
 		return log_unsupported(
 			"kernel lockdown forbids BPF to read kernel memory; boot with "
 			"lockdown=integrity instead of confidentiality");

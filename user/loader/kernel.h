@@ -1,4 +1,4 @@
-/* What the running kernel offers, found by asking it and never from its version. */
+/* The running kernel's types, and the reasons for which it refuses programs. */
 #pragma once
 
 #include <bpf/btf.h>

@@ -1,24 +1,16 @@
 #include "loader/meter.h"
 
 #include "abi/meter.h"
-#include "base/cleanup.h"
 #include "base/util.h"
 #include "loader/probes.h"
 
-static struct meter *waiting;
-
-void meter_next_object(struct meter *meter)
-{
-	waiting = meter;
-}
-
-void meter_prepare(struct bpf_object *object)
+void meter_connect(struct meter *meter, struct bpf_object *object)
 {
 	struct bpf_map *flag = bpf_object__find_map_by_name(object, ".rodata.meter");
 	const bool on = true;
 
-	if (waiting && flag && bpf_map__set_initial_value(flag, &on, sizeof(on)) == 0)
-		take_ptr(waiting)->map = bpf_object__find_map_by_name(object, "meter");
+	if (meter && flag && bpf_map__set_initial_value(flag, &on, sizeof(on)) == 0)
+		meter->map = bpf_object__find_map_by_name(object, "meter");
 }
 
 int meter_read(const struct meter *meter, uint64_t *ns)

@@ -3,15 +3,13 @@
 
 #include <bpf/libbpf.h>
 
-/* Starts out zeroed. */
+/* A zeroed meter reads 0. */
 struct meter {
 	const struct bpf_map *map;
 };
 
-/* The next object to be loaded that has a meter keeps this one. NULL calls that off. */
-void meter_next_object(struct meter *meter);
-/* For probes_load(). */
-void meter_prepare(struct bpf_object *object);
+/* Before `object` is loaded: has its programs time themselves for `meter`, unless that is NULL. */
+void meter_connect(struct meter *meter, struct bpf_object *object);
 
 /* An estimate of all the time so far. Call it only while the object is loaded. */
 int meter_read(const struct meter *meter, uint64_t *ns);

@@ -9,7 +9,7 @@
 #include "base/util.h"
 #include "loader/iterator.h"
 #include "loader/kernel.h"
-#include "loader/meter.h"
+#include "loader/maps.h"
 #include "sys/caps.h"
 #include "sys/descriptors.h"
 
@@ -85,7 +85,6 @@ int probes_load(struct probes *probes, struct bpf_object_skeleton *skeleton)
 	int err;
 
 	probes->object = *skeleton->obj;
-	meter_prepare(probes->object);
 	kernel_types_forget(); /* libbpf is about to read its own copy */
 	err = bpf_object__load_skeleton(skeleton);
 	kernel_types_forget();
@@ -161,8 +160,7 @@ int percpu_sum(const struct bpf_map *map, __u32 index, uint64_t *sums, size_t co
 	int err = bpf_map_lookup_elem(bpf_map__fd(map), &index, values);
 
 	if (err)
-		return log_error(err, "cannot read the map %s: %m; run again with -v",
-				 bpf_map__name(map));
+		return map_failed(err, map);
 	memset(sums, 0, count * sizeof(*sums));
 	for (size_t i = 0; i < total; i++)
 		sums[i % count] += values[i];

@@ -26,16 +26,17 @@ static int append(void *context, void *record, size_t size)
 	spool->last = item;
 	spool->count++;
 	spool->bytes += sizeof(*item) + size;
-	return spool->bytes < spool->max_bytes ? 0 : -ENOBUFS;
+	spool->received += size;
+	return spool->bytes < MAX_BYTES ? 0 : -ENOBUFS;
 }
 
-/* The only error is append()'s, for reaching the limit. */
-static void refill(struct spool *spool, size_t max_bytes)
+/* Returns whether that emptied the ring. The only error is append()'s, for reaching the limit. */
+static bool refill(struct spool *spool)
 {
-	spool->max_bytes = max_bytes;
-	if (spool->bytes < max_bytes)
-		ring_buffer__consume(spool->ring);
+	bool emptied = spool->bytes < MAX_BYTES && ring_buffer__consume(spool->ring) >= 0;
+
 	spool->refilled_ns = now_ns();
+	return emptied;
 }
 
 static struct spooled *take_first(struct spool *spool)
@@ -57,7 +58,7 @@ static uint64_t handle_first(struct spool *spool)
 	spool->handle(spool->context, item->record, item->size);
 	now = now_ns();
 	if (now > spool->refilled_ns + REFILL_EVERY_NS)
-		refill(spool, MAX_BYTES);
+		refill(spool);
 	return now;
 }
 
@@ -65,7 +66,7 @@ bool spool_work(struct spool *spool, uint64_t for_ns)
 {
 	uint64_t deadline = now_ns() + for_ns;
 
-	refill(spool, MAX_BYTES);
+	refill(spool);
 	while (spool->first)
 		if (handle_first(spool) >= deadline)
 			return !spool->first;
@@ -74,15 +75,22 @@ bool spool_work(struct spool *spool, uint64_t for_ns)
 
 void spool_catch_up(struct spool *spool)
 {
-	/* A record takes at most twice the room here that it took in the ring. */
-	refill(spool, spool->bytes + 2 * spool->ring_size);
-	for (size_t left = spool->count; left && spool->first; left--)
-		handle_first(spool);
+	/* A ring that never runs dry has still given all it has now, once it has given its size. */
+	uint64_t enough = spool->received + spool->ring_size;
+
+	for (bool has_all = false; !has_all;) {
+		has_all = refill(spool) || spool->received >= enough;
+		for (size_t left = spool->count; left && spool->first; left--)
+			handle_first(spool);
+	}
 }
 
-int spool_open(struct spool *spool, const struct bpf_map *ring)
+int spool_open(struct spool *spool, const struct bpf_map *ring, record_handler handle,
+	       void *context)
 {
-	spool->ring_size = bpf_map__max_entries(ring);
+	*spool = (struct spool){ .ring_size = bpf_map__max_entries(ring),
+				 .handle = handle,
+				 .context = context };
 	spool->ring = ring_buffer__new(bpf_map__fd(ring), append, spool, NULL);
 	if (!spool->ring)
 		return log_error(-errno, "cannot map the ring buffer: %m; raise ulimit -n and -v");

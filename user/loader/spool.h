@@ -8,18 +8,22 @@
 #include <bpf/libbpf.h>
 #include <stdint.h>
 
-/* Starts out zeroed. */
+typedef void (*record_handler)(void *context, const void *record, size_t size);
+
 struct spool {
 	struct ring_buffer *ring;
 	struct spooled *first, *last;
-	size_t count, bytes, max_bytes, ring_size;
+	size_t count, bytes, ring_size;
 	uint64_t refilled_ns;
-	void (*handle)(void *context, const void *record, size_t size);
+	uint64_t received; /* bytes of all records so far */
+	record_handler handle;
 	void *context;
 };
 
-/* `handle` and `context` are set by the caller. The spool must not move afterwards. */
-int spool_open(struct spool *spool, const struct bpf_map *ring);
+/* The spool must not move afterwards. */
+int spool_open(struct spool *spool, const struct bpf_map *ring, record_handler handle,
+	       void *context);
+/* Takes a zeroed spool too. */
 void spool_close(struct spool *spool);
 /* Readable when the BPF side asks for attention. */
 int spool_fd(const struct spool *spool);

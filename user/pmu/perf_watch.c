@@ -34,28 +34,20 @@ static __u32 ring_size(void)
 }
 
 int perf_watch_load(struct perf_watch *watch, struct bpf_object_skeleton *skeleton,
-		    ring_buffer_sample_fn on_record, void *context)
+		    record_handler on_record, void *context)
 {
 	struct bpf_map *records = bpf_object__find_map_by_name(*skeleton->obj, "records");
 	int err;
 
 	bpf_map__set_max_entries(records, ring_size());
 	err = probes_load(&watch->probes, skeleton);
-	if (err)
-		return err;
-	watch->ring = ring_buffer__new(bpf_map__fd(records), on_record, context, NULL);
-	if (!watch->ring)
-		return log_error(-errno, "cannot map the ring buffer: %m; free some memory");
-	return 0;
+	return err ?: spool_open(&watch->spool, records, on_record, context);
 }
 
-int perf_watch_poll(struct perf_watch *watch)
+void perf_watch_poll(struct perf_watch *watch)
 {
-	int result;
-
 	program_call(program(watch, "perf_compare_clocks"));
-	result = ring_buffer__consume(watch->ring);
-	return MIN(result, 0);
+	spool_catch_up(&watch->spool);
 }
 
 int perf_watch_list(struct perf_watch *watch, int (*on_snapshot)(void *, const void *),
@@ -78,7 +70,7 @@ int perf_watch_report_losses(struct perf_watch *watch, struct report *report)
 void perf_watch_close(struct perf_watch *watch)
 {
 	probes_detach(&watch->probes);
-	ring_buffer__free(take_ptr(watch->ring));
+	spool_close(&watch->spool);
 }
 
 struct perf_event_attr identity_attr(const struct perf_identity *event)

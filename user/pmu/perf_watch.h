@@ -4,20 +4,20 @@
 #include <linux/perf_event.h>
 
 #include "abi/perf_event.h"
-#include "run/run.h"
 #include "loader/hooks.h"
+#include "loader/spool.h"
+#include "run/run.h"
 
-/* Starts out zeroed. */
 struct perf_watch {
 	struct probes probes;
-	struct ring_buffer *ring;
+	struct spool spool;
 };
 
 /* Loads the object with a ring that suits this machine, whose records go to `on_record`. */
 int perf_watch_load(struct perf_watch *watch, struct bpf_object_skeleton *skeleton,
-		    ring_buffer_sample_fn on_record, void *context);
-/* Passes on the records that have come. An error of `on_record` ends it, and is returned. */
-int perf_watch_poll(struct perf_watch *watch);
+		    record_handler on_record, void *context);
+/* Passes on the records that have come. */
+void perf_watch_poll(struct perf_watch *watch);
 /* Passes a struct perf_snapshot of each open event to `on_snapshot`, once for each descriptor. */
 int perf_watch_list(struct perf_watch *watch, int (*on_snapshot)(void *, const void *),
 		    void *context);

@@ -131,6 +131,7 @@ static void configure(struct waits *self, const struct run *run)
 	config.send_each = run->output.timeline;
 	config.wall = has_wall(settings) || config.send_each;
 	skel->rodata->waits = config;
+	meter_connect(settings->meter, skel->obj);
 	skel->rodata->stacks =
 		stacks_configure(skel->obj, &settings->stacks, run->target.config.by_id);
 	target_configure(&run->target, skel->obj, &skel->rodata->target);
@@ -179,8 +180,7 @@ static int connect_parts(struct waits *self, struct run *run)
 	self->profile = (struct profile){ .top = settings->top, .delimit = settings->delimit };
 	self->wall = self->profile;
 	self->wall.wall = true;
-	self->spool = (struct spool){ .handle = on_record, .context = self };
-	err = err ?: spool_open(&self->spool, skel->maps.records);
+	err = err ?: spool_open(&self->spool, skel->maps.records, on_record, self);
 	return err ?: run_watch(run, spool_fd(&self->spool));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/waits.h"
+#include "loader/meter.h"
 #include "run/run.h"
 #include "stacks/stacks.h"
 
@@ -27,6 +28,7 @@ struct waits_settings {
 	 * only until the next. Threads that slept throughout a report are not hidden.
 	 */
 	bool long_lived;
+	struct meter *meter; /* may be NULL */
 };
 
 struct waits_settings waits_defaults(void);

@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "loader/iterator.h"
+#include "loader/maps.h"
 #include "pmu.h"
 #include "pmu/audit/journal.h"
 #include "pmu/perf_watch.h"
@@ -48,8 +49,6 @@ static const struct loss_kind losses[] = {
 					      "was under way; use a kernel with fentry" },
 };
 
-typedef VEC(struct audit_key) key_list;
-
 struct audit_collector {
 	struct collector base;
 	const struct audit_options *options;
@@ -60,7 +59,7 @@ struct audit_collector {
 	uint64_t next_look_ns;
 };
 
-static int on_record(void *context, void *data, UNUSED size_t size)
+static void on_record(void *context, const void *data, UNUSED size_t size)
 {
 	struct audit_collector *self = context;
 	__u32 kind = *(const __u32 *)data;
@@ -71,7 +70,6 @@ static int on_record(void *context, void *data, UNUSED size_t size)
 		journal_still(&self->journal, data);
 	else
 		journal_step(&self->journal, data);
-	return 0;
 }
 
 static int on_listed(void *context, const void *snapshot)
@@ -99,6 +97,7 @@ static int load(struct audit_collector *self, const struct run *run)
 		else
 			hook_prepare(self->skel->obj, &hooks[i].hook);
 	}
+	meter_connect(self->options->meter, self->skel->obj);
 	return perf_watch_load(&self->watch, self->skel->skeleton, on_record, self);
 }
 
@@ -141,7 +140,7 @@ static int look(struct audit_collector *self)
 	int err = perf_watch_list(&self->watch, on_listed, &self->journal);
 
 	/* What has closed meanwhile says so itself, with its last times. */
-	err = err ?: perf_watch_poll(&self->watch);
+	perf_watch_poll(&self->watch);
 	journal_end_listing(&self->journal, began);
 	self->next_look_ns = began + (now_ns() - began) * POLL_DUTY;
 	return err;
@@ -177,16 +176,35 @@ static int begin(struct collector *base, struct run *run, uint64_t now)
 	return err;
 }
 
-static key_list counter_keys(const struct audit_collector *self)
-{
-	key_list keys = {};
-	struct audit_key key;
+struct visit {
+	struct audit_collector *self;
+	uint64_t began_ns;
+	bool all; /* of a sweep: also the events that are still open */
+};
 
-	while (bpf_map__get_next_key(self->skel->maps.counters,
-				     keys.len ? &keys.at[keys.len - 1] : NULL, &key,
-				     sizeof(key)) == 0)
-		vec_push(&keys, key);
-	return keys;
+static int delete_counter(struct audit_collector *self, const struct audit_key *key)
+{
+	const struct bpf_map *map = self->skel->maps.counters;
+	int err = bpf_map__delete_elem(map, key, sizeof(*key), 0);
+
+	return err && err != -ENOENT ? map_failed(err, map) : 0;
+}
+
+static int look_if_unlisted(void *context, const void *counter_key)
+{
+	const struct audit_key *key = counter_key;
+	const struct visit *visit = context;
+	struct audit_collector *self = visit->self;
+	bool gone;
+
+	if (!journal_lacks_news(&self->journal, key->id, visit->began_ns))
+		return 0;
+	self->skel->bss->sought = *key;
+	gone = program_call(self->skel->progs.look_at_sought) == 1;
+	perf_watch_poll(&self->watch);
+	if (gone && !journal_presume_closed(&self->journal, key->id))
+		return delete_counter(self, key);
+	return 0;
 }
 
 /*
@@ -195,45 +213,36 @@ static key_list counter_keys(const struct audit_collector *self)
  */
 static int look_at_unlisted(struct audit_collector *self)
 {
-	key_list keys = counter_keys(self);
-	uint64_t began = now_ns();
-	int err = 0;
+	return map_each_key(self->skel->maps.counters, look_if_unlisted,
+			    &(struct visit){ .self = self, .began_ns = now_ns() });
+}
 
-	for (size_t i = 0; i < keys.len && !err; i++) {
-		const struct audit_key *key = &keys.at[i];
-		bool gone;
+static int sweep_counter(void *context, const void *counter_key)
+{
+	const struct audit_key *key = counter_key;
+	const struct visit *visit = context;
+	struct audit_collector *self = visit->self;
+	const struct bpf_map *map = self->skel->maps.counters;
+	bool gone = journal_has_closed(&self->journal, key->id);
+	struct audit_counter counter;
+	int err;
 
-		if (!journal_lacks_news(&self->journal, key->id, began))
-			continue;
-		self->skel->bss->sought = *key;
-		gone = program_call(self->skel->progs.look_at_sought) == 1;
-		err = perf_watch_poll(&self->watch);
-		if (gone && !journal_presume_closed(&self->journal, key->id))
-			bpf_map__delete_elem(self->skel->maps.counters, key, sizeof(*key), 0);
-	}
-	vec_free(&keys);
-	return err;
+	if (!gone && !visit->all)
+		return 0;
+	err = bpf_map__lookup_elem(map, key, sizeof(*key), &counter, sizeof(counter), 0);
+	if (err)
+		return err == -ENOENT ? 0 : map_failed(err, map);
+	journal_counter(&self->journal, &counter, now_ns());
+	return gone ? delete_counter(self, key) : 0;
 }
 
 /* Takes in the kernel's sums, and frees the entries of events that have closed. */
-static void sweep(struct audit_collector *self, bool all)
+static int sweep(struct audit_collector *self, bool all)
 {
-	const struct bpf_map *map = self->skel->maps.counters;
-	key_list keys = counter_keys(self);
-	struct audit_counter counter;
-
-	vec_each(at, &keys) {
-		bool gone = journal_has_closed(&self->journal, at->id);
-
-		if ((gone || all) &&
-		    bpf_map__lookup_elem(map, at, sizeof(*at), &counter, sizeof(counter), 0) == 0)
-			journal_counter(&self->journal, &counter, now_ns());
-		if (gone)
-			bpf_map__delete_elem(map, at, sizeof(*at), 0);
-	}
-	vec_free(&keys);
 	self->journal.closures = 0;
 	self->next_look_ns = now_ns() + SWEEP_EVERY_NS;
+	return map_each_key(self->skel->maps.counters, sweep_counter,
+			    &(struct visit){ .self = self, .all = all });
 }
 
 static int poll(struct collector *base, UNUSED struct run *run)
@@ -243,9 +252,8 @@ static int poll(struct collector *base, UNUSED struct run *run)
 
 	if (self->polling)
 		return due ? look(self) : 0;
-	if (due && self->journal.closures)
-		sweep(self, false);
-	return perf_watch_poll(&self->watch);
+	perf_watch_poll(&self->watch);
+	return due && self->journal.closures ? sweep(self, false) : 0;
 }
 
 static int report(struct collector *base, UNUSED struct run *run, struct report *out)
@@ -254,10 +262,11 @@ static int report(struct collector *base, UNUSED struct run *run, struct report 
 	int err;
 
 	self->skel->bss->live = !out->last;
-	err = perf_watch_poll(&self->watch) ?: look(self);
+	perf_watch_poll(&self->watch);
+	err = look(self);
 	err = err ?: look_at_unlisted(self);
 	journal_write_states(&self->journal);
-	sweep(self, true);
+	err = err ?: sweep(self, true);
 	err = err ?: perf_watch_report_losses(&self->watch, out);
 	err = err ?: probes_report_losses(&self->watch.probes, losses, ARRAY_SIZE(losses), out);
 	return err ?: journal_report(&self->journal, out);

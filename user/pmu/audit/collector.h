@@ -1,6 +1,7 @@
 /* pmu-sched-audit: turns what the kernel does with the counters into records, and judges them. */
 #pragma once
 
+#include "loader/meter.h"
 #include "pmu/audit/books.h"
 #include "run/run.h"
 
@@ -8,6 +9,7 @@ struct audit_options {
 	const char *save; /* may be NULL */
 	uint64_t max_counters; /* 0: to suit the machine */
 	bool poll; /* even where hooks would work */
+	struct meter *meter; /* may be NULL */
 };
 
 /* It keeps its books in `audit`. Free the result after the run. */

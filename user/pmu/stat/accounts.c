@@ -1,20 +1,20 @@
 #include "pmu/stat/accounts.h"
 
-#include <bpf/bpf.h>
-#include <inttypes.h>
-
 #include "abi/target.h"
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "counters.skel.h"
+#include "loader/features.h"
+#include "loader/iterator.h"
 #include "loader/kernel.h"
+#include "loader/maps.h"
 #include "perf/event/name.h"
 #include "sys/cgroup.h"
 
 #define DEFAULT_THREADS 32768
 #define DEFAULT_CGROUPS 4096
 #define CGROUPS_PER_CPU 512
-#define MAX_DEPTH 256
+#define SETTLE_TRIES 20000 /* two seconds at the least, for what takes microseconds */
 
 static const struct loss_kind losses[] = {
 	[LOSS_ACCOUNTS_FULL] = { "accounts_full",
@@ -29,15 +29,11 @@ static const struct loss_kind losses[] = {
 				 "unless they are many" },
 };
 
-struct known_cgroup {
-	uint64_t id, parent;
-	const char *path; /* interned, once this report has needed it */
-	bool wanted; /* by this report, or by the kernel's side since the last */
-	char name[CGROUP_NAME_SIZE];
-	UT_hash_handle hh;
+static const struct loss_kind account_unreadable = {
+	"account_unreadable",
+	"the kernel would not hand over the counts of some threads or cgroups, so they are in no "
+	"row; raise the memory limit, and count again",
 };
-
-typedef VEC(struct account_key) key_list;
 
 static size_t account_size(size_t events)
 {
@@ -81,23 +77,11 @@ static void find_steady_events(struct counters_bpf *skel, const event_list *even
 	}
 }
 
-/* The call is wrong in any case, but the verifier looks for the helper before it checks that. */
-static bool has_helper(enum bpf_func_id helper)
-{
-	const struct bpf_insn call[] = {
-		{ .code = BPF_JMP | BPF_CALL, .imm = helper },
-		{ .code = BPF_JMP | BPF_EXIT },
-	};
-
-	return bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", call, ARRAY_SIZE(call),
-			     NULL) != -EINVAL;
-}
-
 static int find_root(struct accounts *accounts, const struct target *target)
 {
-	autoclose int fd = cgroup_open("/", &accounts->root_id);
+	autoclose int fd = cgroup_open("/", &accounts->cgroups.root_id);
 
-	accounts->top_id = target->config.cgroup_id ?: accounts->root_id;
+	accounts->top_id = target->config.cgroup_id ?: accounts->cgroups.root_id;
 	return MIN(fd, 0);
 }
 
@@ -117,7 +101,7 @@ int accounts_load(struct accounts *accounts, const struct stat_options *options,
 	accounts->cpus = online_cpus();
 	skel->rodata->account_kind = options->kind;
 	skel->rodata->per_cpu = options->per_cpu;
-	skel->rodata->helper_gives_times = has_helper(BPF_FUNC_perf_event_read_value);
+	skel->rodata->helper_gives_times = kernel_has(FEATURE_COUNTER_TIMES);
 	size_maps(skel, options);
 	find_steady_events(skel, &options->events);
 	target_configure(target, skel->obj, &skel->rodata->target);
@@ -135,16 +119,15 @@ int accounts_load(struct accounts *accounts, const struct stat_options *options,
 /* Has each CPU credit what is running on it, and go on in `period`. */
 static int settle_all(struct accounts *accounts, uint16_t period)
 {
-	int program = bpf_program__fd(accounts->skel->progs.settle_cpu);
-
 	accounts->skel->bss->next_period = period;
 	vec_each(cpu, &accounts->cpus) {
-		LIBBPF_OPTS(bpf_test_run_opts, on, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = *cpu);
-		int err;
+		int err = program_call_on(accounts->skel->progs.settle_cpu, *cpu, SETTLE_TRIES);
 
-		do
-			err = bpf_prog_test_run_opts(program, &on);
-		while (!err && on.retval);
+		if (err == -EBUSY)
+			return log_error(err,
+					 "CPU %u is stuck half way through reading its counters; "
+					 "see what keeps it busy, and count again",
+					 *cpu);
 		/* ENXIO: it has gone offline. */
 		if (err && err != -ENXIO)
 			return kernel_explain_refusal(err, "run", "settle_cpu");
@@ -169,55 +152,12 @@ int accounts_begin(struct accounts *accounts, const struct counters *counters)
 	return settle_all(accounts, accounts->period);
 }
 
-void accounts_poll(struct accounts *accounts)
+int accounts_poll(struct accounts *accounts)
 {
 	if (!accounts->skel->bss->tasks_moved)
-		return;
+		return 0;
 	accounts->skel->bss->tasks_moved = false;
-	settle_all(accounts, accounts->period);
-}
-
-static struct known_cgroup *cgroup_of(struct accounts *accounts, uint64_t id)
-{
-	struct known_cgroup *cgroup = hash_find(accounts->cgroups, &id);
-	struct cgroup_entry entry = {};
-
-	if (cgroup) {
-		cgroup->wanted = true;
-		return cgroup;
-	}
-	if (bpf_map__lookup_elem(accounts->skel->maps.cgroups, &id, sizeof(id), &entry,
-				 sizeof(entry), 0))
-		snprintf(entry.name, sizeof(entry.name), "[cgroup %" PRIu64 "]", id);
-	cgroup = xnew(struct known_cgroup);
-	cgroup->id = id;
-	cgroup->parent = entry.parent;
-	cgroup->wanted = true;
-	memcpy(cgroup->name, entry.name, sizeof(entry.name) - 1);
-	hash_add(accounts->cgroups, id, cgroup);
-	return cgroup;
-}
-
-/* As /proc/PID/cgroup would show it, but "[outside]" for what is above our cgroup namespace. */
-static const char *path_of(struct accounts *accounts, struct known_cgroup *cgroup)
-{
-	autofree char *path = xstrdup("");
-	struct known_cgroup *level = cgroup;
-
-	if (cgroup->path)
-		return cgroup->path;
-	for (int depth = 0; level->id != accounts->root_id && depth < MAX_DEPTH; depth++) {
-		autofree char *below = path;
-
-		if (!level->parent) {
-			path = xasprintf("%s%s", *level->name ? level->name : "[outside]", below);
-			break;
-		}
-		path = xasprintf("/%s%s", level->name, below);
-		level = cgroup_of(accounts, level->parent);
-	}
-	cgroup->path = intern(&accounts->paths, *path ? path : "/");
-	return cgroup->path;
+	return settle_all(accounts, accounts->period);
 }
 
 static void credit(struct counts *counts, const struct count_key *key,
@@ -239,102 +179,71 @@ static void credit(struct counts *counts, const struct count_key *key,
 static void credit_cgroups(struct accounts *accounts, struct counts *counts, uint64_t id,
 			   struct count_key *key, const struct account *account)
 {
-	for (int depth = 0; id && depth < MAX_DEPTH; depth++) {
-		struct known_cgroup *cgroup = cgroup_of(accounts, id);
-
-		key->cgroup = path_of(accounts, cgroup);
+	for (int depth = 0; id && depth < CGROUP_MAX_DEPTH; depth++) {
+		key->cgroup = cgroup_path_or_id(&accounts->cgroups, id);
 		credit(counts, key, account);
-		id = id == accounts->top_id ? 0 : cgroup->parent;
+		id = id == accounts->top_id ? 0 : cgroup_parent(&accounts->cgroups, id);
 	}
 }
 
-static void take_account(struct accounts *accounts, const struct account_key *from,
-			 struct counts *counts)
+struct taking {
+	struct accounts *accounts;
+	struct counts *counts;
+	uint16_t period;
+};
+
+static bool is_of_period(void *context, const void *key)
 {
-	const struct bpf_map *map = accounts->skel->maps.accounts;
-	struct account account = {};
+	return ((const struct account_key *)key)->period == ((struct taking *)context)->period;
+}
+
+static void take_account(void *context, const void *account_key, void *value)
+{
+	const struct account_key *from = account_key;
+	const struct taking *taking = context;
+	struct counts *counts = taking->counts;
 	struct count_key key = { .cpu = counts->per_cpu ? from->cpu : -1 };
+	const struct account *account = value;
 
-	if (bpf_map__lookup_and_delete_elem(map, from, sizeof(*from), &account,
-					    account_size(counts->events->len), 0))
-		return;
 	if (counts->kind == ACCOUNT_PER_THREAD)
-		key = (struct count_key){ NULL, from->who, account.pid, account.tid, key.cpu, 0 };
+		key = (struct count_key){ NULL, from->who, account->pid, account->tid, key.cpu, 0 };
 	if (counts->kind == ACCOUNT_PER_CGROUP)
-		credit_cgroups(accounts, counts, from->who, &key, &account);
+		credit_cgroups(taking->accounts, counts, from->who, &key, account);
 	else
-		credit(counts, &key, &account);
+		credit(counts, &key, account);
 }
 
-static key_list keys_of_period(const struct bpf_map *map, uint16_t period)
+static void take_cgroup(void *names, const void *id, void *value)
 {
-	struct account_key key, previous;
-	key_list keys = {};
+	struct cgroup_entry *entry = value;
 
-	for (bool first = true;
-	     bpf_map__get_next_key(map, first ? NULL : &previous, &key, sizeof(key)) == 0;
-	     first = false) {
-		if (key.period == period)
-			vec_push(&keys, key);
-		previous = key;
-	}
-	return keys;
+	entry->name[CGROUP_NAME_SIZE - 1] = '\0';
+	cgroup_names_add_level(names, *(const uint64_t *)id, entry->parent, entry->name);
 }
 
-/* Makes room for new cgroups. The kernel's side names again those that get a new account. */
-static void empty_cgroup_map(struct accounts *accounts)
+/* This makes room for new cgroups. The kernel's side names again those that get a new account. */
+static int take_cgroups(struct accounts *accounts, uint64_t *unreadable)
 {
-	const struct bpf_map *map = accounts->skel->maps.cgroups;
-	VEC(uint64_t) ids = {};
-	uint64_t id;
-
-	while (bpf_map__get_next_key(map, ids.len ? &ids.at[ids.len - 1] : NULL, &id, sizeof(id)) ==
-	       0)
-		vec_push(&ids, id);
-	vec_each(each, &ids) {
-		id = *each;
-		for (int depth = 0; id && depth < MAX_DEPTH; depth++)
-			id = cgroup_of(accounts, id)->parent;
-		bpf_map__delete_elem(map, each, sizeof(*each), 0);
-	}
-	vec_free(&ids);
-}
-
-/* One that the last report did not want has not run since before it, and is named anew if it does.
- */
-static void forget_idle_cgroups(struct accounts *accounts)
-{
-	struct known_cgroup *cgroup, *next;
-
-	HASH_ITER(hh, accounts->cgroups, cgroup, next) {
-		cgroup->path = NULL;
-		if (cgroup->wanted) {
-			cgroup->wanted = false;
-		} else {
-			HASH_DEL(accounts->cgroups, cgroup);
-			free(cgroup);
-		}
-	}
-	pool_free(&accounts->paths);
+	cgroup_names_forget(&accounts->cgroups);
+	return map_drain(accounts->skel->maps.cgroups,
+			 &(struct map_drain){ NULL, take_cgroup, &accounts->cgroups, unreadable });
 }
 
 int accounts_take(struct accounts *accounts, struct counts *counts, struct report *report)
 {
-	uint16_t ended = accounts->period;
-	key_list keys;
+	struct taking taking = { accounts, counts, accounts->period };
+	uint64_t unnamed = 0, unreadable = 0;
+	const struct map_drain drain = { is_of_period, take_account, &taking, &unreadable };
 	int err;
 
-	accounts->period = ended == 1 ? 2 : 1;
+	accounts->period = taking.period == 1 ? 2 : 1;
 	err = settle_all(accounts, report->last ? 0 : accounts->period);
-	if (err)
-		return err;
-	forget_idle_cgroups(accounts);
-	empty_cgroup_map(accounts);
-	keys = keys_of_period(accounts->skel->maps.accounts, ended);
-	vec_each(key, &keys)
-		take_account(accounts, key, counts);
-	vec_free(&keys);
-	return probes_report_losses(&accounts->probes, losses, ARRAY_SIZE(losses), report);
+	err = err ?: take_cgroups(accounts, &unnamed);
+	err = err ?: map_drain(accounts->skel->maps.accounts, &drain);
+	err = err ?: probes_report_losses(&accounts->probes, losses, ARRAY_SIZE(losses), report);
+	report_add_loss(report, &losses[LOSS_CGROUP_UNNAMED], unnamed);
+	report_add_loss(report, &account_unreadable, unreadable);
+	return err;
 }
 
 void accounts_close(struct accounts *accounts)
@@ -342,6 +251,5 @@ void accounts_close(struct accounts *accounts)
 	probes_detach(&accounts->probes);
 	counters_bpf__destroy(accounts->skel);
 	vec_free(&accounts->cpus);
-	hash_free(accounts->cgroups, free);
-	pool_free(&accounts->paths);
+	cgroup_names_free(&accounts->cgroups);
 }

@@ -173,9 +173,8 @@ static int poll(struct collector *base, UNUSED struct run *run)
 
 	cpu_watch_look(&self->cpu_watch, false);
 	if (self->uses_accounts)
-		accounts_poll(&self->accounts);
-	else
-		counters_poll(&self->counters);
+		return accounts_poll(&self->accounts);
+	counters_poll(&self->counters);
 	return 0;
 }
 

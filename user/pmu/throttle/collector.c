@@ -29,6 +29,7 @@ struct throttle_collector {
 	struct perf_watch watch;
 	struct throttle_bpf *skel;
 	struct throttle_sink sink;
+	int sink_error; /* the first; nothing is written after it */
 	struct throttling all;
 	struct sampler *samplers;
 	bool listed;
@@ -93,7 +94,7 @@ static struct throttled_event *event_of(struct throttle_collector *self,
 	return event;
 }
 
-static int on_edge(struct throttle_collector *self, const struct throttle_record *record)
+static void on_edge(struct throttle_collector *self, const struct throttle_record *record)
 {
 	const struct throttle_edge edge = {
 		.throttles = record->kind == RECORD_THROTTLE,
@@ -110,24 +111,24 @@ static int on_edge(struct throttle_collector *self, const struct throttle_record
 	struct throttled_event *event;
 
 	if (sampler_of(self, &record->event)->unwanted)
-		return 0;
+		return;
 	event = event_of(self, &record->event);
 	throttling_add_edge(&self->all, event, &edge);
 	self->throttles += edge.throttles;
-	return sink_write(&self->sink, event, &edge);
+	self->sink_error = self->sink_error ?: sink_write(&self->sink, event, &edge);
 }
 
-static int on_record(void *context, void *data, UNUSED size_t size)
+static void on_record(void *context, const void *data, UNUSED size_t size)
 {
 	struct throttle_collector *self = context;
 	const struct throttle_switch *left = data;
 
 	if (left->kind == RECORD_SNAPSHOT)
-		return on_snapshot(self, data);
-	if (left->kind != RECORD_SWITCH)
-		return on_edge(self, data);
-	throttling_add_switch(&self->all, (int32_t)left->cpu, -1, left->time_ns);
-	return 0;
+		on_snapshot(self, data);
+	else if (left->kind == RECORD_SWITCH)
+		throttling_add_switch(&self->all, (int32_t)left->cpu, -1, left->time_ns);
+	else
+		on_edge(self, data);
 }
 
 static int refuse(int err)
@@ -151,6 +152,7 @@ static int load(struct throttle_collector *self, const struct run *run)
 		return probes_open_failed();
 	hook_prepare(self->skel->obj, &throttle_hook);
 	hook_prepare(self->skel->obj, &close_hook);
+	meter_connect(self->options->meter, self->skel->obj);
 	return perf_watch_load(&self->watch, self->skel->skeleton, on_record, self);
 }
 
@@ -206,7 +208,8 @@ static int poll(struct collector *base, UNUSED struct run *run)
 	struct throttle_collector *self = (struct throttle_collector *)base;
 
 	read_limit(&self->all.limit);
-	return perf_watch_poll(&self->watch) ?: sink_flush(&self->sink);
+	perf_watch_poll(&self->watch);
+	return self->sink_error ?: sink_flush(&self->sink);
 }
 
 /* Those that the listing begun at `listed_ns` lacked are forgotten after this report. */

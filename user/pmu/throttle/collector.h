@@ -1,11 +1,13 @@
 /* throttle: from the running kernel, or from a recording. */
 #pragma once
 
+#include "loader/meter.h"
 #include "run/run.h"
 
 struct throttle_options {
 	const char *script; /* may be NULL */
 	bool summary_only;
+	struct meter *meter; /* may be NULL */
 };
 
 /* Free the result after the run. */
