@@ -24,6 +24,7 @@ class Browser {
     ], {stdio: ["ignore", "ignore", "pipe", "pipe", "pipe"], env: {...process.env, HOME: this.home}});
     this.calls = new Map();
     this.lastId = 0;
+    this.loaded = () => {};
     this.log = "";
     this.complaints = []; // all that the console showed, and every request beyond the page itself
     this.process.stderr.on("data", text => this.log += text);
@@ -49,7 +50,7 @@ class Browser {
     else if (call)
       call.resolve(result);
     else if (method === "Page.loadEventFired")
-      this.loaded?.();
+      this.loaded();
     else if (/consoleAPICalled|exceptionThrown|Log.entryAdded|DialogOpening/.test(method) ||
       (method === "Network.requestWillBeSent" && params.type !== "Document" &&
        params.request.url !== "data:,"))

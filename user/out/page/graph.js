@@ -1,3 +1,5 @@
+/* exported Graph */
+
 const ROW_HEIGHT = 18, PADDING = 4, LEAST_WIDTH = 0.25;
 // A canvas can only be so high, and a stack may have thousands of frames.
 const MOST_ROWS = 400, MOST_ROWS_ABOVE = 100;
@@ -65,7 +67,7 @@ class Graph {
 
   drawBox(pen, {node, x, width}, row) {
     const {tree} = this, y = row * ROW_HEIGHT;
-    const [fill, ink] = node && this.marks?.[tree.name[node]] ? MATCH : this.paintOf(node);
+    const [fill, ink] = node && this.marks && this.marks[tree.name[node]] ? MATCH : this.paintOf(node);
     const room = Math.floor((width - 2 * PADDING) / this.charWidth), label = tree.label(node);
 
     pen.globalAlpha = node < this.zoomed ? 0.55 : 1;
@@ -88,7 +90,7 @@ class Graph {
   // Where `node` was drawn, or undefined.
   find(node) {
     const row = this.rows.findIndex(boxes => boxes.some(box => box.node === node));
-    const column = this.rows[row]?.findIndex(box => box.node === node) ?? -1;
+    const column = (this.rows[row] || []).findIndex(box => box.node === node);
 
     return column < 0 ? undefined : {...this.rows[row][column], y: row * ROW_HEIGHT, row, column};
   }
@@ -97,8 +99,9 @@ class Graph {
   nodeAt(event) {
     const {left, top} = this.canvas.getBoundingClientRect(), x = event.clientX - left;
     const row = this.rows[Math.floor((event.clientY - top) / ROW_HEIGHT)];
+    const hit = row && row.find(box => x >= box.x && x < box.x + box.width);
 
-    return row?.find(box => x >= box.x && x < box.x + box.width)?.node ?? -1;
+    return hit ? hit.node : -1;
   }
 
   // Where an arrow key leads from the selected node. Down takes the widest child.
@@ -113,11 +116,15 @@ class Graph {
       return tree.children(selected).reduce(
         (best, child) => sums[child] > (best === selected ? 0 : sums[best]) ? child : best,
         selected);
-    return this.rows[box.row][box.column + (key === "ArrowLeft" ? -1 : 1)]?.node ?? selected;
+
+    const beside = this.rows[box.row][box.column + (key === "ArrowLeft" ? -1 : 1)];
+
+    return beside ? beside.node : selected;
   }
 
   scrollTo(node) {
-    const y = this.canvas.getBoundingClientRect().top + (this.find(node)?.y ?? 0), margin = 80;
+    const box = this.find(node), margin = 80;
+    const y = this.canvas.getBoundingClientRect().top + (box ? box.y : 0);
 
     if (y < margin || y > innerHeight - margin)
       scrollBy(0, y - innerHeight / 2);

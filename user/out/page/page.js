@@ -1,4 +1,5 @@
 // The page around the graph. Names are untrusted: they only ever become text nodes.
+/* global Graph, KIND, SIDE, Tree */
 
 const TABLE_ROWS = 20, MOST_CHOICES = 500;
 const STATES = ["running", "runnable", "blocked"];
@@ -198,7 +199,7 @@ function showThreadStates(threads) {
     ...STATES.map((name, state) => [name[0].toUpperCase() + name.slice(1), "number",
       thread => duration(thread.states[state])]),
   ], largest(threads, busy), thread => {
-    $("#thread").value = thread.choice ?? addThreadChoice(thread, "");
+    $("#thread").value = thread.choice === undefined ? addThreadChoice(thread, "") : thread.choice;
     applyFilter();
     graph.scrollTo(0);
   });
@@ -353,7 +354,7 @@ function selectNextMatch() {
   const found = graph.marks ? tree.matches(0, graph.marks, graph.sums) : [];
 
   if (found.length)
-    select(found.find(node => node > graph.selected) ?? found[0]);
+    select(found.find(node => node > graph.selected) || found[0]);
 }
 
 function showTooltip(event) {

@@ -1,3 +1,4 @@
+/* exported SIDE, Tree */
 "use strict";
 
 // As enum step_kind and enum flame_side.
