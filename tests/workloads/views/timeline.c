@@ -1,5 +1,6 @@
 /* Writes a timeline of made-up waits to stdout: the cases that a kernel cannot be asked for. */
 #include "out/timeline.h"
+#include "saved/frames.h"
 
 static struct pool pool;
 
@@ -7,8 +8,8 @@ static struct party party(const char *name, uint32_t pid, uint32_t tid, const ch
 {
 	const char *frames[] = { function, "main" };
 
-	return (struct party){ name, stack_intern(&pool, frames, NULL, function ? 2 : 0),
-			       stack_intern(&pool, NULL, NULL, 0), pid, tid };
+	return (struct party){ name, stack_parse(&pool, frames, function ? 2 : 0, false),
+			       stack_intern(&pool, NULL, 0), pid, tid };
 }
 
 static const struct wait_identity *wait_of(struct party sleeper, enum waker_kind kind,
