@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,9 +13,22 @@
 
 #define ERASE_LINE "\r\033[K"
 
-static bool is_verbose;
-static bool status_shown;
-static struct captured_log *capture;
+static _Atomic bool is_verbose;
+static __thread struct captured_log *capture;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool status_shown; /* under the lock */
+
+/* A child of fork() has only the thread that called it, so no other can release the lock. */
+static void reset_in_child(void)
+{
+	pthread_mutex_init(&lock, NULL);
+}
+
+__attribute__((constructor)) static void prepare_for_fork(void)
+{
+	pthread_atfork(NULL, NULL, reset_in_child);
+}
 
 PRINTF(2, 0) static void say(const char *prefix, const char *format, va_list args)
 {
@@ -23,8 +37,10 @@ PRINTF(2, 0) static void say(const char *prefix, const char *format, va_list arg
 
 	vsnprintf(line, sizeof(line), format, args);
 	escaped = escape(line, ESCAPE_TERMINAL);
-	log_status(NULL);
-	fprintf(stderr, "%s%s\n", prefix, escaped);
+	pthread_mutex_lock(&lock);
+	fprintf(stderr, "%s%s%s\n", status_shown ? ERASE_LINE : "", prefix, escaped);
+	status_shown = false;
+	pthread_mutex_unlock(&lock);
 }
 
 PRINTF(2, 0) static int say_error(int code, const char *format, va_list args)
@@ -105,9 +121,11 @@ void log_status(const char *line)
 
 	if (line && (!isatty(STDERR_FILENO) || (term && strcmp(term, "dumb") == 0)))
 		return;
+	pthread_mutex_lock(&lock);
 	if (line || status_shown)
 		fprintf(stderr, ERASE_LINE "%s", line ?: "");
 	status_shown = line;
+	pthread_mutex_unlock(&lock);
 }
 
 void log_set_verbose(bool verbose)
@@ -125,6 +143,18 @@ void log_capture(struct captured_log *into)
 	if (into)
 		*into = (struct captured_log){};
 	capture = into;
+}
+
+int log_collect(struct captured_log *said, int (*work)(void *context), void *context)
+{
+	struct captured_log *outer = capture;
+	int result;
+
+	*said = (struct captured_log){};
+	capture = said;
+	result = work(context);
+	capture = outer;
+	return result;
 }
 
 enum exit_status exit_status_of(int code)

@@ -3,7 +3,7 @@
  *
  * Functions return a negative code on failure. The one function that knows both cause and remedy
  * speaks, as "cause; remedy", and its callers pass the code up in silence. Every message is
- * escaped for the terminal, so untrusted names may be passed as they are.
+ * escaped for the terminal, so untrusted names may be passed as they are. Any thread may speak.
  */
 #pragma once
 
@@ -46,7 +46,12 @@ struct captured_log {
 	char warning[512];
 };
 
-/* Diverts errors and warnings into `into`, and drops information, until called with NULL. */
+/*
+ * Diverts the calling thread's errors and warnings into `into`, and drops its information, until
+ * called with NULL.
+ */
 void log_capture(struct captured_log *into);
+/* Runs `work` and returns its result. What it says in this thread goes into `said` instead. */
+int log_collect(struct captured_log *said, int (*work)(void *context), void *context);
 
 enum exit_status exit_status_of(int code);
