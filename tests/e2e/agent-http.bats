@@ -75,7 +75,7 @@ curl_status() { curl --noproxy '*' -s -o /dev/null -w '%{http_code}' "$@"; }
 
 @test "a bad seconds, format, path or method gets its status and a reason" {
 	local bad
-	for bad in '' 0 -1 abc 1e3 nan 1.2.3 5s %1b%5b2J; do
+	for bad in '' 0 -1 abc 1e3 nan 1.2.3 5x %1b%5b2J; do
 		request "/debug/pprof/offwake?seconds=$bad"
 		assert_answer 400 'give a positive number of seconds'
 	done

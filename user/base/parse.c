@@ -1,6 +1,8 @@
 #include "base/parse.h"
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/cleanup.h"
 #include "base/util.h"
@@ -30,13 +32,66 @@ int parse_number(const char *option, const char *text, uint64_t min, uint64_t ma
 			 option, text, min, max);
 }
 
+/* The seconds in one of the unit whose name is the first `length` bytes of `text`, or 0. */
+static double seconds_in_unit(const char *text, size_t length)
+{
+	static const struct {
+		double seconds;
+		const char *names[7];
+	} units[] = {
+		{ 1e-6, { "us", "usec", "usecs" } },
+		{ 1e-3, { "ms", "msec", "msecs", "millisecond", "milliseconds" } },
+		{ 1, { "s", "sec", "secs", "second", "seconds" } },
+		{ 60, { "m", "min", "mins", "minute", "minutes" } },
+		{ 3600, { "h", "hr", "hrs", "hour", "hours" } },
+		{ 86400, { "d", "day", "days" } },
+		{ 604800, { "w", "week", "weeks" } },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++)
+		for (const char *const *name = units[i].names; *name; name++)
+			if (strlen(*name) == length && strncasecmp(text, *name, length) == 0)
+				return units[i].seconds;
+	return 0;
+}
+
+static const char *skip_space(const char *text)
+{
+	return text + strspn(text, " \t\r\n");
+}
+
+/* Adds up "1h30m". A number without a unit must stand alone, as "1m30" may mean two things. */
+static bool read_seconds(const char *text, double *seconds)
+{
+	double last_unit = INFINITY;
+
+	*seconds = 0;
+	for (const char *at = skip_space(text); *at;) {
+		size_t digits = strspn(at, "0123456789."), letters = 0;
+		autofree char *number = xstrndup(at, digits);
+		char *end;
+		double count = strtod(number, &end), unit;
+
+		at = skip_space(at + digits);
+		while (isalpha((unsigned char)at[letters]))
+			letters++;
+		unit = !*at && isinf(last_unit) ? 1 : seconds_in_unit(at, letters);
+		if (!digits || *end || !unit || unit >= last_unit)
+			return false;
+		*seconds += count * unit;
+		last_unit = unit;
+		at = skip_space(at + letters);
+	}
+	return true;
+}
+
 int parse_seconds(const char *option, const char *text, uint64_t *ns)
 {
-	char *end;
-	double seconds = strtod(text, &end);
+	double seconds;
 
-	if (text[strspn(text, "0123456789.")] || *end || seconds < 1e-6 || seconds > MAX_SECONDS)
-		return log_usage("invalid %s '%s'; give a positive number of seconds, such as 2.5",
+	if (!read_seconds(text, &seconds) || seconds < 1e-6 || seconds > MAX_SECONDS)
+		return log_usage("invalid %s '%s'; give a positive number of seconds, such as 2.5, "
+				 "or a time such as 500ms, 30s, 5m, 2h or 7d",
 				 option, text);
 	*ns = (uint64_t)(seconds * 1e9 + 0.5);
 	return 0;
@@ -65,7 +120,7 @@ int parse_choice(const char *option, const char *text, const char *const *choice
 	for (int i = 0; choices[i]; i++) {
 		size_t used = strlen(list);
 
-		if (streq(text, choices[i]))
+		if (strcasecmp(text, choices[i]) == 0)
 			return i;
 		snprintf(list + used, sizeof(list) - used, "%s%s", i ? ", " : "", choices[i]);
 	}

@@ -38,11 +38,8 @@ static inline bool has_suffix(const char *text, const char *suffix)
 	return length >= tail && streq(text + length - tail, suffix);
 }
 
-/* CLOCK_MONOTONIC, the clock of bpf_ktime_get_ns(). */
-static inline uint64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
+/*
+ * The kernel's own CLOCK_MONOTONIC, which bpf_ktime_get_ns() reads. In a time namespace it differs
+ * from the process's, so it is no deadline for a system call. See base/clock.c.
+ */
+uint64_t now_ns(void);

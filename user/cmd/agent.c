@@ -153,7 +153,6 @@ static int agent_main(int argc, char **argv)
 {
 	static const struct command_line line = {
 		.name = "agent",
-		.arguments = "[-- COMMAND...]",
 		.description =
 			"Trace all the time, and serve what is found over HTTP.\n\n"
 			"  /metrics                        for Prometheus\n"

@@ -155,6 +155,7 @@ static int doctor_main(int argc, char **argv)
 	if (err)
 		return err;
 	report_init(&report, line.name, now_ns(), 0);
+	report.provenance = provenance_here(NULL);
 	fill_report(&options, chosen, &report);
 	report.end_ns = now_ns();
 	return output_report(&output, &report) ?: output_finish(&output, options.strict);

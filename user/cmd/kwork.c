@@ -224,7 +224,7 @@ static int kwork_main(int argc, char **argv)
 {
 	static const struct command_line line = {
 		.name = "kwork",
-		.arguments = "[report|latency|timehist|top] [-- COMMAND...]",
+		.arguments = "[report|latency|timehist|top]",
 		.description =
 			"Show what interrupts, softirqs, work items and kernel threads cost, and "
 			"how long they waited.\n\n"

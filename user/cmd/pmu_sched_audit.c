@@ -68,7 +68,6 @@ static const struct argp_option own_options[] = {
 
 static const struct command_line line = {
 	.name = "pmu-sched-audit",
-	.arguments = "[-- COMMAND...]",
 	.description = "List who holds the hardware counters, then follow how the kernel stops, "
 		       "moves and shares them, and name who causes it.\v"
 		       "-p, -t, --comm and --cgroup choose events by their owner or by the task "

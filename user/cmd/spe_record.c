@@ -131,7 +131,6 @@ int spe_record_main(int argc, char **argv)
 {
 	static const struct command_line line = {
 		.name = "spe record",
-		.arguments = "[-- COMMAND...]",
 		.description =
 			"Sample several Arm SPE events in one run. They are merged into the one "
 			"configuration that the hardware takes, and spe report parts them again."

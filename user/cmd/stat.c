@@ -61,7 +61,6 @@ static const struct argp_option own_options[] = {
 
 static const struct command_line line = {
 	.name = "stat",
-	.arguments = "[-- COMMAND...]",
 	.description = "Count hardware and software events, and say how far each count can be "
 		       "believed.\v"
 		       "With -a or --cgroup, COMMAND only sets how long the count lasts.",

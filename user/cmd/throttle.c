@@ -40,7 +40,6 @@ static const struct argp_option own_options[] = {
 
 static const struct command_line line = {
 	.name = "throttle",
-	.arguments = "[-- COMMAND...]",
 	.description =
 		"Show each time that the kernel throttles a perf event, whose it is, and how "
 		"many of its samples were lost.\v"

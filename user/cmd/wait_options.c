@@ -1,6 +1,5 @@
 #include "cmd/wait_options.h"
 
-#include <ctype.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -88,10 +87,6 @@ static int parse_option(int key, const char *value, void *context)
 	struct waits_settings *settings = &((struct wait_command *)context)->settings;
 
 	switch (key) {
-	case OPTION_POSITIONAL:
-		if (options->duration_ns || !(isdigit((unsigned char)*value) || *value == '.'))
-			return OPTION_UNKNOWN;
-		return parse_seconds("duration", value, &options->duration_ns);
 	case 'f':
 		options->format_name = "folded";
 		return 0;
@@ -142,7 +137,6 @@ int run_waits(struct command_line line, struct waits_settings settings, int argc
 	autofree struct collector *collector = waits_new(&command.settings);
 	int result;
 
-	line.arguments = "[SECONDS] [-- COMMAND...]";
 	line.groups = OPTIONS_TRACING;
 	line.parse = parse_option;
 	result = options_parse(&line, argc, argv, &command.options, &command);

@@ -1,6 +1,26 @@
 #include "model/report.h"
 
+#include <pthread.h>
+#include <sys/utsname.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/util.h"
+
+static struct utsname machine;
+
+static void read_machine(void)
+{
+	uname(&machine);
+}
+
+struct provenance provenance_here(const char *target)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, read_machine);
+	return (struct provenance){ clock_unix_offset_ns(), machine.nodename, target };
+}
 
 void report_init(struct report *report, const char *command, uint64_t start_ns, uint64_t end_ns)
 {
@@ -26,6 +46,38 @@ void report_free(struct report *report)
 	vec_free(&report->losses);
 	json_decref(report->fields);
 	report->fields = NULL;
+}
+
+uint64_t report_start_time(const struct report *report)
+{
+	int64_t offset = report->provenance.unix_offset_ns;
+
+	return offset ? report->start_ns + offset : 0;
+}
+
+static char *describe_span(const struct report *report)
+{
+	uint64_t start = report_start_time(report), end = start + report->end_ns - report->start_ns;
+	struct clock_text from = clock_local(start), to = clock_local(end);
+	bool same_day = strncmp(from.text, to.text, strlen("2026-03-01")) == 0;
+
+	if (!start)
+		return xstrdup("");
+	if (start == end)
+		return xstrdup(from.text);
+	return xasprintf("%s to %s", from.text,
+			 same_day ? clock_time_of_day(end, 3).text : to.text);
+}
+
+char *report_heading(const struct report *report)
+{
+	const char *host = report->provenance.host, *target = report->provenance.target;
+	autofree char *span = describe_span(report);
+
+	if (!*span && !host && !target)
+		return NULL;
+	return xasprintf("%s%s%s%s%s%s", span, *span && host ? ", " : "", host ? "on " : "",
+			 host ?: "", target && (*span || host) ? ": " : "", target ?: "");
 }
 
 void report_add_loss(struct report *report, const struct loss_kind *kind, uint64_t count)

@@ -19,9 +19,16 @@ struct loss {
 	uint64_t count;
 };
 
+/* When, where and of what a report was made. What is not known is 0 or NULL. */
+struct provenance {
+	int64_t unix_offset_ns; /* added to the report's times, it gives Unix time */
+	const char *host, *target; /* borrowed */
+};
+
 struct report {
 	const char *command;
 	uint64_t start_ns, end_ns;
+	struct provenance provenance;
 	bool last; /* no other follows */
 	bool fault; /* something was found that --strict fails on */
 	bool lists_zeros; /* `losses` also gets the kinds that did not occur */
@@ -34,8 +41,19 @@ struct report {
 	json_t *fields; /* further members of the JSON form's object */
 };
 
+/* Of a report that is made on this machine, now. */
+struct provenance provenance_here(const char *target);
+
 void report_init(struct report *report, const char *command, uint64_t start_ns, uint64_t end_ns);
 void report_free(struct report *report);
+
+/* The Unix time, in nanoseconds, at which it starts; 0 if that is not known. */
+uint64_t report_start_time(const struct report *report);
+/*
+ * "2026-03-01 14:02:07.250 +0100 to 14:02:12.250, on web1: pid 12 (redis)", in local time and not
+ * yet escaped. NULL if none of this is known. The caller frees it.
+ */
+char *report_heading(const struct report *report);
 
 /* `kind` must outlive the report. A count of zero is no loss. */
 void report_add_loss(struct report *report, const struct loss_kind *kind, uint64_t count);

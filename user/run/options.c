@@ -1,8 +1,11 @@
 #include "run/options.h"
 
+#include <ctype.h>
+
 #include "abi/types.h"
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "sys/process.h"
 
 enum {
 	KEY_COMM = 0x1000,
@@ -25,7 +28,8 @@ static const struct {
 	{ OPTIONS_TARGET, { "cgroup", KEY_CGROUP, "PATH", 0, "This cgroup and those below", 10 } },
 	{ OPTIONS_TARGET, { "no-inherit", KEY_NO_INHERIT, NULL, 0, "Not their children", 10 } },
 	{ OPTIONS_TIME, { .doc = "For how long (default: until Ctrl-C or exit):", .group = 11 } },
-	{ OPTIONS_TIME, { "duration", 'D', "SECONDS", 0, "Stop after this long", 11 } },
+	{ OPTIONS_TIME,
+	  { "duration", 'D', "SECONDS", 0, "Stop after this long: 10, 500ms, 5m, 2h", 11 } },
 	{ OPTIONS_TIME,
 	  { "interval", KEY_INTERVAL, "SECONDS", 0, "Report and reset this often", 11 } },
 	{ OPTIONS_OUTPUT, { .doc = "Output:", .group = 12 } },
@@ -44,6 +48,11 @@ struct parsing {
 	struct run_options *options;
 	void *settings;
 	int error; /* already told */
+	int previous_key;
+	const char *duration; /* as it was given, if it was */
+	/* If that was a plain number right after -p or -t: the option, and its last id. */
+	char id_option;
+	uint32_t last_id;
 };
 
 static int parse_comm(const char *name, struct target_options *target)
@@ -84,8 +93,6 @@ static int parse_target(int key, const char *value, struct target_options *targe
 static int parse_shared(int key, const char *value, struct run_options *options)
 {
 	switch (key) {
-	case 'D':
-		return parse_seconds("duration", value, &options->duration_ns);
 	case KEY_INTERVAL:
 		return parse_seconds("--interval", value, &options->interval_ns);
 	case KEY_BTF:
@@ -106,6 +113,54 @@ static int parse_shared(int key, const char *value, struct run_options *options)
 	default:
 		return parse_target(key, value, &options->target);
 	}
+}
+
+static bool looks_like_duration(const char *argument)
+{
+	return isdigit((unsigned char)*argument) ||
+	       (*argument == '.' && isdigit((unsigned char)argument[1]));
+}
+
+/* -p $(pidof name) gives ids with spaces between them, and the second is then the duration. */
+static void note_stray_id(struct parsing *parsing, const char *value)
+{
+	const struct target_options *target = &parsing->options->target;
+	const id_list *ids = parsing->previous_key == 'p' ? &target->pids : &target->tids;
+
+	if ((parsing->previous_key != 'p' && parsing->previous_key != 't') ||
+	    value[strspn(value, "0123456789")])
+		return;
+	parsing->id_option = (char)parsing->previous_key;
+	parsing->last_id = ids->at[ids->len - 1];
+}
+
+static int parse_duration(struct parsing *parsing, int key, const char *value)
+{
+	const char *first = parsing->duration, *stray = parsing->id_option ? first : value;
+
+	if (key == OPTION_POSITIONAL && !parsing->id_option)
+		note_stray_id(parsing, value);
+	parsing->duration = value;
+	if (!first)
+		return parse_seconds("duration", value, &parsing->options->duration_ns);
+	if (parsing->id_option)
+		return log_usage("the duration is given twice, as %s and %s; if %s is an id, join "
+				 "the ids with commas: -%c %u,%s",
+				 first, value, stray, parsing->id_option, parsing->last_id, stray);
+	return log_usage("the duration is given twice, as %s and %s; give one", first, value);
+}
+
+/* In "-p 1234 5", 5 is the id of a kernel thread too, but hardly meant as one. */
+static void warn_of_stray_id(const struct parsing *parsing)
+{
+	uint64_t id = parsing->options->duration_ns / NS_PER_S;
+	autofree char *name = parsing->id_option && id > 1 ? process_name((pid_t)id) : NULL;
+
+	if (name && (id > parsing->last_id || process_has_program((pid_t)id)))
+		log_warning("%s is taken as the duration, but is also the id of %s; to trace both, "
+			    "join the ids with commas: -%c %u,%s",
+			    parsing->duration, name, parsing->id_option, parsing->last_id,
+			    parsing->duration);
 }
 
 static _Noreturn void show_help(const struct argp *argp, const struct command_line *line)
@@ -130,7 +185,10 @@ static error_t on_option(int key, char *value, struct argp_state *state)
 			state->argv[MAX(state->next - 1, 1)], line->name);
 	if (key >= ARGP_KEY_END)
 		return ARGP_ERR_UNKNOWN;
-	if (line->parse)
+	if (line->groups & OPTIONS_TIME &&
+	    (key == 'D' || (key == OPTION_POSITIONAL && looks_like_duration(value))))
+		result = parse_duration(parsing, key, value);
+	else if (line->parse)
 		result = line->parse(key, value, parsing->settings);
 	if (result == OPTION_UNKNOWN)
 		result = parse_shared(key, value, parsing->options);
@@ -140,6 +198,7 @@ static error_t on_option(int key, char *value, struct argp_state *state)
 				  line->groups & OPTIONS_TIME ? "put -- before a command, or " : "",
 				  line->name);
 	parsing->error = result;
+	parsing->previous_key = key;
 	return result ? EINVAL : 0;
 }
 
@@ -175,11 +234,13 @@ int options_parse(const struct command_line *line, int argc, char **argv,
 		  struct run_options *options, void *settings)
 {
 	autofree struct argp_option *all = join_options(line);
-	struct parsing parsing = { line, options, settings, 0 };
+	autofree char *timed = xasprintf("%s%s[SECONDS] [-- COMMAND...]", line->arguments ?: "",
+					 line->arguments ? " " : "");
+	struct parsing parsing = { .line = line, .options = options, .settings = settings };
 	const struct argp argp = {
 		.options = all,
 		.parser = on_option,
-		.args_doc = line->arguments,
+		.args_doc = line->groups & OPTIONS_TIME ? timed : line->arguments,
 		.doc = line->description,
 	};
 	int format;
@@ -199,6 +260,7 @@ int options_parse(const struct command_line *line, int argc, char **argv,
 				 "save json for bpfprof report",
 				 format_name(format));
 	options->format = format;
+	warn_of_stray_id(&parsing);
 	return 0;
 }
 

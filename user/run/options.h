@@ -24,7 +24,7 @@ struct run_options {
 
 enum option_group {
 	OPTIONS_TARGET = 1 << 0, /* -p -t --comm --cgroup --no-inherit */
-	OPTIONS_TIME = 1 << 1, /* -D --interval -- COMMAND */
+	OPTIONS_TIME = 1 << 1, /* SECONDS -D --interval -- COMMAND */
 	OPTIONS_KERNEL = 1 << 2, /* --btf */
 	OPTIONS_OUTPUT = 1 << 3, /* --format -o --strict */
 	OPTIONS_TRACING = OPTIONS_TARGET | OPTIONS_TIME | OPTIONS_KERNEL | OPTIONS_OUTPUT,
@@ -37,7 +37,7 @@ enum option_group {
 
 struct command_line {
 	const char *name; /* "offwake", "spe report" */
-	const char *arguments; /* for the usage line */
+	const char *arguments; /* for the usage line, besides those of OPTIONS_TIME; may be NULL */
 	const char *description; /* a \v parts the text before the options from the text after */
 	unsigned int groups, formats;
 	const struct argp_option *options; /* keys of long options start at 256 */

@@ -116,6 +116,7 @@ static int write_report(struct loop *loop, bool last)
 	int err;
 
 	report_init(&report, loop->command, loop->reported_ns, now_ns());
+	report.provenance = provenance_here(loop->run.target.label);
 	report.last = last;
 	loop->reported_ns = report.end_ns;
 	loop->run.report_wanted = false;

@@ -5,6 +5,8 @@
 #include "loader/iterator.h"
 #include "sys/cgroup.h"
 
+#define MAX_LABEL 200
+
 static int watch_all(struct target *target, const id_list *ids,
 		     int (*watch)(struct watched *, pid_t))
 {
@@ -37,6 +39,48 @@ static int narrow(struct target_config *config, const struct target_options *opt
 	return 0;
 }
 
+static void write_label(FILE *out, const struct target *target)
+{
+	const struct target_options *options = target->options;
+
+	vec_each(watched, &target->watched) {
+		autofree char *name = process_name(watched->id);
+
+		fprintf(out, ", %s %d", watched->thread ? "tid" : "pid", watched->id);
+		if (name)
+			fprintf(out, " (%s)", name);
+	}
+	if (options->comm)
+		fprintf(out, ", comm %s", options->comm);
+	if (options->cgroup)
+		fprintf(out, ", cgroup %s", options->cgroup);
+	for (char **word = options->command; word && *word; word++)
+		fprintf(out, "%s %s", word == options->command ? ", command" : "", *word);
+	if (target_is_everything(options))
+		fputs(", everything", out);
+}
+
+static char *make_label(const struct target *target)
+{
+	autofree char *text = NULL;
+	size_t length;
+	FILE *out = open_memstream(&text, &length);
+	const char *label;
+	int kept = MAX_LABEL;
+
+	if (!out)
+		out_of_memory();
+	write_label(out, target);
+	if (fclose(out) || !text)
+		out_of_memory();
+	label = after_prefix(text, ", ");
+	if (strlen(label) <= MAX_LABEL)
+		return xstrdup(label);
+	while (kept && (label[kept] & 0xc0) == 0x80) /* not within a character of UTF-8 */
+		kept--;
+	return xasprintf("%.*s...", kept, label);
+}
+
 int target_open(struct target *target, const struct target_options *options, const sigset_t *mask)
 {
 	int err;
@@ -49,6 +93,7 @@ int target_open(struct target *target, const struct target_options *options, con
 	err = narrow(&target->config, options);
 	err = err ?: watch_all(target, &options->pids, watch_process);
 	err = err ?: watch_all(target, &options->tids, watch_thread);
+	target->label = make_label(target);
 	if (!err && options->command)
 		err = child_prepare(&target->child, options->command, mask);
 	return err;
@@ -103,6 +148,7 @@ void target_close(struct target *target)
 	vec_each(watched, &target->watched)
 		close_at(&watched->fd);
 	vec_free(&target->watched);
+	free(take_ptr(target->label));
 }
 
 static bool needs_marks(const struct target *target)

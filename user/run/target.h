@@ -12,6 +12,7 @@ struct target {
 	const struct target_options *options;
 	struct target_config config;
 	VEC(struct watched) watched;
+	char *label; /* for reports: "pid 12 (redis)", "command make -j4", "everything" */
 	struct child child; /* COMMAND, held before its exec until target_release() */
 };
 

@@ -66,3 +66,30 @@ bool watched_is_alive(const struct watched *watched)
 		return stat_shows_life(watched->fd);
 	return poll(&(struct pollfd){ .fd = watched->fd, .events = POLLIN }, 1, 0) <= 0;
 }
+
+/* Returns how many bytes of /proc/ID/`file` it has read. */
+static size_t read_start(pid_t id, const char *file, char *into, size_t size)
+{
+	autofree char *path = xasprintf("/proc/%d/%s", id, file);
+	autoclose int fd = proc_is_ours() ? open(path, O_RDONLY | O_CLOEXEC) : -ESRCH;
+	ssize_t got = fd < 0 ? 0 : read(fd, into, size);
+
+	return MAX(got, 0);
+}
+
+char *process_name(pid_t id)
+{
+	char line[80];
+	size_t length = read_start(id, "comm", line, sizeof(line));
+
+	return length ? xstrndup(line, length - 1) : NULL;
+}
+
+/* Unlike cmdline, statm is read without a lock that the process may be holding. */
+bool process_has_program(pid_t id)
+{
+	char pages = '0';
+
+	read_start(id, "statm", &pages, 1);
+	return pages != '0';
+}

@@ -15,3 +15,8 @@ struct watched {
 int watch_process(struct watched *watched, pid_t pid);
 int watch_thread(struct watched *watched, pid_t tid);
 bool watched_is_alive(const struct watched *watched);
+
+/* The name of the process or thread with that id, or NULL. The caller frees it. */
+char *process_name(pid_t id);
+/* False for a kernel thread. */
+bool process_has_program(pid_t id);
