@@ -28,7 +28,7 @@ const char *frame_mark_name(enum frame_kind kind)
 	static const char *const names[] = {
 		[FRAME_TRUNCATED] = "[truncated]",     [FRAME_LOST] = "[lost]",
 		[FRAME_NOT_SAMPLED] = "[not sampled]", [FRAME_NEW_THREAD] = "[new thread]",
-		[FRAME_SIGNAL] = "[signal]",
+		[FRAME_SIGNAL] = "[signal]",	       [FRAME_GAP] = "[frames may be missing]",
 	};
 
 	return names[kind];
@@ -80,5 +80,8 @@ bool stack_is_complete(const struct stack *stack)
 {
 	enum frame_kind root = stack->depth ? stack->frames[stack->depth - 1]->kind : FRAME_NATIVE;
 
+	for (size_t i = 0; i < stack->depth; i++)
+		if (stack->frames[i]->kind == FRAME_GAP)
+			return false;
 	return root != FRAME_TRUNCATED && root != FRAME_LOST;
 }

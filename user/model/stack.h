@@ -20,6 +20,7 @@ enum frame_kind {
 	FRAME_LOST, /* the whole stack is missing */
 	FRAME_NOT_SAMPLED,
 	FRAME_NEW_THREAD,
+	FRAME_GAP, /* frames may be missing between its two neighbours */
 	FRAME_SIGNAL, /* the frames nearer the leaf are those of a signal's handler */
 	FRAME_FOREIGN, /* another tool's remark in a saved file, such as [unknown] */
 };

@@ -229,6 +229,8 @@ static const struct stack_frame *name_without_symbol(struct image *image, struct
 
 	if (frame.image == IMAGE_SIGNAL)
 		return frame_mark(pool, FRAME_SIGNAL);
+	if (frame.image == IMAGE_GAP)
+		return frame_mark(pool, FRAME_GAP);
 	if (jitted)
 		return frame_intern(pool,
 				    (struct stack_frame){ .kind = FRAME_JIT, .name = jitted });

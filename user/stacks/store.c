@@ -260,7 +260,7 @@ static const struct stack *name_user_stack(struct stack_store *store,
 		for (size_t j = 0; j < functions->depth; j++)
 			vec_push(&frames, functions->frames[j]);
 	}
-	if (stored->end != WALK_COMPLETE)
+	if (stored->end != WALK_COMPLETE && stored->end != WALK_GAPS)
 		vec_push(&frames, frame_mark(&store->pool, FRAME_TRUNCATED));
 	stack = stack_intern(&store->pool, frames.at, frames.len);
 	vec_free(&frames);

@@ -17,6 +17,10 @@ static const struct loss_kind cut_short[WALK_ENDS] = {
 	[WALK_NO_TABLE] = { "stack_copy_dropped",
 			    "stacks came faster than the loader could finish them, and end in "
 			    "[truncated]; give it a free CPU, and leave --unwind at auto" },
+	[WALK_GAPS] = { "stack_frames_skipped",
+			"stacks led through code that has no unwind rules and may keep no frame "
+			"pointer, and say [frames may be missing] there; have it keep one, as "
+			"java -XX:+PreserveFramePointer does" },
 };
 
 struct known_cgroup {
