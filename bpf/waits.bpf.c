@@ -109,7 +109,7 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 					     state ? SITE_BLOCKED : SITE_PREEMPTED, false);
 		if (waits.user_stacks && place_of(regs) != thread->birthplace)
 			sleeper->user_stack = user_stack(
-				task, regs, (struct ticket){ task->pid, ROLE_SLEEPER }, true);
+				task, regs, (struct copy_purpose){ task->pid, ROLE_SLEEPER }, true);
 	}
 	start_clock(thread, task, now, state);
 }
@@ -204,8 +204,8 @@ int BPF_PROG(on_waking, struct task_struct *wakee)
 		kernel_stack(ctx, scratch, waker->source,
 			     waker->source != WAKE_TASK || (scratch && !scratch->on_task_stack));
 	if (waits.user_stacks && waker->pid && current->tgid != observer.tgid)
-		waker->user_stack =
-			user_stack(current, regs, (struct ticket){ wakee->pid, ROLE_WAKER }, false);
+		waker->user_stack = user_stack(
+			current, regs, (struct copy_purpose){ wakee->pid, ROLE_WAKER }, false);
 	return 0;
 }
 
@@ -268,7 +268,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	cpu_context_reset();
 	if (arriving && arriving->since) {
 		now = bpf_ktime_get_ns();
-		end_wait(arriving, history_of(next), next->pid, now, 0);
+		end_wait(arriving, history_of(next), now, 0);
 	} else if (waits.wall && arriving) {
 		arriving->running_since = 0;
 	}
@@ -278,7 +278,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		return 0;
 	now = now ?: bpf_ktime_get_ns();
 	if (leaving->since)
-		end_wait(leaving, history_of(prev), prev->pid, now, run_unseen(leaving, prev));
+		end_wait(leaving, history_of(prev), now, run_unseen(leaving, prev));
 	if (leaving->generation != generation) {
 		leaving->generation = generation;
 		leaving->sleepers[0].cgroup = 0;
@@ -313,8 +313,8 @@ static __always_inline void describe_resting(struct thread *thread, struct task_
 	if (gets_stacks(thread, sleeper) && waits.kernel_stacks)
 		sleeper->kernel_stack = resting_kernel_stack(task);
 	if (gets_stacks(thread, sleeper) && waits.user_stacks)
-		sleeper->user_stack =
-			resting_user_stack(task, (struct ticket){ task->pid, ROLE_FOUND_ASLEEP });
+		sleeper->user_stack = resting_user_stack(
+			task, (struct copy_purpose){ task->pid, ROLE_FOUND_ASLEEP });
 }
 
 /* At the start: gives a wait to each thread that left the CPU before the hooks were attached. */
@@ -387,7 +387,7 @@ int cut_waits(struct bpf_iter__task *ctx)
 	if (!thread)
 		return 0;
 	if (since && thread->counted)
-		cut_wait(thread, history_of(task), task->pid, since, run_unseen(thread, task));
+		cut_wait(thread, history_of(task), since, run_unseen(thread, task));
 	if (counts_running() && target_thread(task))
 		cut_run(thread, task);
 	return pace(ctx);

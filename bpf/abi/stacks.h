@@ -11,11 +11,10 @@
 #define PEEK_SIZE 65536
 #define BOUNDARY_SLOTS 256
 
-/* Stack ids with a fixed meaning. All others are hashes, with the top bit set. */
+/* Stack ids with a fixed meaning. All others are hashes with the top bit set, or ids of copies. */
 enum {
 	STACK_NONE,
 	STACK_LOST,
-	STACK_COPIED, /* the loader is finishing it, from the copy sent for this thread and role */
 	STACK_NEW_THREAD,
 	STACK_SKIPPED, /* to save its cost */
 };
@@ -23,6 +22,17 @@ enum {
 static inline __u64 stack_id(__u64 hash, enum walk_end end)
 {
 	return mix(hash, end) | 1ULL << 63;
+}
+
+/* A stack that the loader finishes from a copy goes by the copy's id, which is never used again. */
+static inline __u64 copy_id(__u64 now, __u32 owner, __u32 role)
+{
+	return mix(mix(now, owner), role) >> 2 | 1ULL << 62;
+}
+
+static inline bool is_copy(__u64 id)
+{
+	return id >> 62 == 1;
 }
 
 static inline __u32 boundary_slot(__u64 address)
@@ -66,7 +76,6 @@ enum record_kind {
 	RECORD_COPY_MEMORY,
 	RECORD_COPY_END,
 	RECORD_WAIT,
-	RECORD_ALIAS,
 };
 
 #define SOURCE_ITERATOR 0xffffffffU
@@ -124,14 +133,16 @@ struct cgroup_record {
 	struct reversed_path path;
 };
 
-/* Whom a copy was made for. A later one for the same ticket replaces it. */
-struct ticket {
+/* What a copy was made for. The loader keeps the latest one for each purpose until it is released.
+ */
+struct copy_purpose {
 	__u32 owner, role;
 };
 
 struct copy_record {
 	struct record_header header;
-	struct ticket ticket;
+	__u64 id;
+	struct copy_purpose purpose;
 	struct witness witness;
 	__u64 switches; /* while the thread's count stays at this, so does its stack; 0: it runs */
 	bool new_mappings; /* else the source's last ones still hold */
@@ -158,17 +169,3 @@ struct peek {
 	__u64 switches;
 	__u8 bytes[PEEK_SIZE];
 };
-
-/* An id for the stack that was last copied for a ticket. Unlike the ticket, it can be passed on. */
-struct alias_record {
-	struct record_header header;
-	struct ticket ticket;
-	__u64 id;
-};
-
-#define ALIAS_BIT (1ULL << 62)
-
-static inline bool is_alias(__u64 id)
-{
-	return id >> 62 == 1;
-}

@@ -39,7 +39,7 @@ enum wake_source {
 	WAKE_SKIPPED, /* not looked at, as the wait was drawn to go without stacks */
 };
 
-/* The role in a copy's ticket. Its owner is the sleeper, by its id in the initial namespace. */
+/* The role in a copy's purpose. Its owner is the sleeper, by its id in the initial namespace. */
 enum wait_role {
 	ROLE_SLEEPER,
 	ROLE_FOUND_ASLEEP,
@@ -132,7 +132,6 @@ enum aside {
 /* One wait that cannot be summed: it spans reports, or one of its stacks is with the loader. */
 struct wait_record {
 	struct record_header header;
-	struct ticket ticket;
 	__u64 ended_at; /* 0 if it goes on */
 	struct wait_total total;
 	struct chain chain; /* sent only when wakers are followed */

@@ -48,7 +48,7 @@ static long list_area(__u32 index, struct walker **context)
 	return !maple_next(&walker->areas, walker->mm);
 }
 
-/* Sends all but the stack's memory. */
+/* Gives the copy its id, in the walker's `copy_id`, and sends all but the stack's memory. */
 __noinline int copy_begin(struct walker *walker, __u32 owner, __u32 role, __u64 switches)
 {
 	struct copy_record *record;
@@ -58,7 +58,8 @@ __noinline int copy_begin(struct walker *walker, __u32 owner, __u32 role, __u64 
 		return 0;
 	new_mappings = !same_version(&walker->space_sent, &walker->space);
 	record = &walker->copy;
-	record->ticket = (struct ticket){ owner, role };
+	record->id = walker->copy_id = copy_id(bpf_ktime_get_ns(), owner, role);
+	record->purpose = (struct copy_purpose){ owner, role };
 	record->witness = witness_of((const void *)walker->task);
 	record->switches = switches;
 	record->new_mappings = new_mappings;
@@ -153,12 +154,12 @@ __noinline int choose_ranges(struct walker *walker)
 
 /* A `foreign` task, one that is not current, needs a sleepable program. False if it failed. */
 static __always_inline bool copy_stack(struct walker *walker, struct task_struct *task,
-				       struct ticket ticket, __u64 switches, bool foreign)
+				       struct copy_purpose purpose, __u64 switches, bool foreign)
 {
 	const __u32 pages = (RED_ZONE + COPY_NEAR + COPY_FAR) / PAGE_SIZE_MIN + 4;
 	struct page_copy copy = { walker, task };
 
-	copy_begin(walker, ticket.owner, ticket.role, switches);
+	copy_begin(walker, purpose.owner, purpose.role, switches);
 	choose_ranges(walker);
 	if (foreign)
 		bpf_loop(pages, copy_foreign_page, &copy, 0);

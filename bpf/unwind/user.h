@@ -142,7 +142,7 @@ static __always_inline __u64 count_switches(const struct task_struct *task)
 }
 
 /* Walks the prepared stack of the current task. Returns its id. */
-static __always_inline __u64 finish_user_stack(struct walker *walker, struct ticket ticket,
+static __always_inline __u64 finish_user_stack(struct walker *walker, struct copy_purpose purpose,
 					       __u64 switches)
 {
 	struct user_stack_record *stack = &walker->stack;
@@ -153,8 +153,8 @@ static __always_inline __u64 finish_user_stack(struct walker *walker, struct tic
 		self_check(stack->id, fresh);
 	if (stack->end == WALK_NO_TABLE && may_copy(walker)) {
 		walker->source = bpf_get_smp_processor_id();
-		if (copy_stack(walker, NULL, ticket, switches, false))
-			return STACK_COPIED;
+		if (copy_stack(walker, NULL, purpose, switches, false))
+			return walker->copy_id;
 	}
 	stack->header.kind = RECORD_USER_STACK;
 	return announce_stack(stack->id, stack, filled_size(stack, frames, stack->depth), true);
@@ -162,17 +162,18 @@ static __always_inline __u64 finish_user_stack(struct walker *walker, struct tic
 
 /* `task` is current. `leaving` says that it is being switched out, so that its stack will rest. */
 static __always_inline __u64 user_stack(struct task_struct *task, const struct pt_regs *regs,
-					struct ticket ticket, bool leaving)
+					struct copy_purpose purpose, bool leaving)
 {
 	struct walker *walker = array_at(&walkers, 0);
 
 	if (!walker || !prepare_walk(walker, task, regs))
 		return STACK_NONE;
-	return finish_user_stack(walker, ticket, leaving ? count_switches(task) : 0);
+	return finish_user_stack(walker, purpose, leaving ? count_switches(task) : 0);
 }
 
 /* For a sleepable iterator: the stack of a task that is off the CPU. */
-static __always_inline __u64 resting_user_stack(struct task_struct *task, struct ticket ticket)
+static __always_inline __u64 resting_user_stack(struct task_struct *task,
+						struct copy_purpose purpose)
 {
 	struct walker *walker = &iterator_walker;
 
@@ -183,8 +184,8 @@ static __always_inline __u64 resting_user_stack(struct task_struct *task, struct
 	walker->source = SOURCE_ITERATOR;
 	/* One list serves all of a process's threads, even while it is busy creating more. */
 	walker->space.changes = task->mm->exec_vm;
-	if (copy_stack(walker, task, ticket, count_switches(task), true))
-		return STACK_COPIED;
+	if (copy_stack(walker, task, purpose, count_switches(task), true))
+		return walker->copy_id;
 	count_loss(LOSS_RING_FULL);
 	return STACK_LOST;
 }

@@ -37,7 +37,7 @@ struct walker {
 	struct maple_cursor areas;
 	struct mapping found;
 	struct space_version space_sent; /* whose mappings the loader has from this source */
-	__u64 copy_debt_ns;
+	__u64 copy_id, copy_debt_ns;
 	struct copy_range ranges[2];
 	__u32 mappings_held;
 	bool copy_failed;

@@ -209,32 +209,6 @@ __noinline int explain_wait(struct thread *thread, struct history *own, struct h
 	return 0;
 }
 
-/* A later copy for the same ticket replaces this one, while the chain may be passed on for long. */
-__noinline __u64 alias_copy(__u32 owner, __u32 role, __u64 now)
-{
-	struct alias_record record = {
-		.header.kind = RECORD_ALIAS,
-		.ticket = { owner, role },
-		.id = mix(mix(now, owner), role) >> 2 | ALIAS_BIT,
-	};
-
-	if (send(&record, sizeof(record), false))
-		return record.id;
-	count_loss(LOSS_RING_FULL);
-	return STACK_LOST;
-}
-
-static __always_inline void alias_copies(struct wait_record *record, __u64 now)
-{
-	struct wait_total *wait = &record->total;
-
-	if (wait->sleeper.user_stack == STACK_COPIED)
-		wait->sleeper.user_stack =
-			alias_copy(record->ticket.owner, record->ticket.role, now);
-	if (wait->waker.user_stack == STACK_COPIED)
-		wait->waker.user_stack = alias_copy(record->ticket.owner, ROLE_WAKER, now);
-}
-
 static __always_inline bool in_same_place(const struct link *a, const struct link *b)
 {
 	if (a->user_stack != b->user_stack)

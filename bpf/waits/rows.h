@@ -109,7 +109,7 @@ static __always_inline void keep(struct wait_record *record, const struct chain 
 	struct wait_total *wait = &record->total;
 	bool kept = true;
 
-	if (wait->sleeper.user_stack == STACK_COPIED || wait->waker.user_stack == STACK_COPIED ||
+	if (is_copy(wait->sleeper.user_stack) || is_copy(wait->waker.user_stack) ||
 	    since < (cut_at & ~FOUND_ASLEEP) ||
 	    (waits.send_each && wait->sleeper.kind != ROW_SAMPLE && !wait->sleeper.idle)) {
 		attach_chain(record, chain);

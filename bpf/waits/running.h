@@ -103,7 +103,6 @@ int on_sample(void *ctx)
 	describe_sleeper(sleeper, task, TASK_RUNNING, NULL);
 	sleeper->kind = ROW_SAMPLE;
 	record->header.kind = RECORD_WAIT;
-	record->ticket = (struct ticket){ task->pid, ROLE_SAMPLE };
 	record->ended_at = 0;
 	record->total.waker = (struct waker){};
 	record->total.sums = (struct wait_sums){ .count = 1 };
@@ -111,7 +110,8 @@ int on_sample(void *ctx)
 		sleeper->kernel_stack = sampled_kernel_stack(ctx);
 	if (waits.user_stacks)
 		sleeper->user_stack =
-			user_stack(task, (void *)bpf_task_pt_regs(task), record->ticket, false);
+			user_stack(task, (void *)bpf_task_pt_regs(task),
+				   (struct copy_purpose){ task->pid, ROLE_SAMPLE }, false);
 	keep(record, NULL, ~FOUND_ASLEEP);
 	return 0;
 }

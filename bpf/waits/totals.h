@@ -22,11 +22,9 @@ static __always_inline bool measure(const struct thread *thread, __u64 since, __
 }
 
 static __always_inline void describe_wait(struct wait_record *record, const struct thread *thread,
-					  __u32 owner, __u64 since)
+					  __u64 since)
 {
 	record->header.kind = RECORD_WAIT;
-	record->ticket =
-		(struct ticket){ owner, since & FOUND_ASLEEP ? ROLE_FOUND_ASLEEP : ROLE_SLEEPER };
 	record->total.sleeper = thread->sleepers[bounded(since, 2)];
 	record->total.waker = thread->waker;
 	/* A waker left over from a sleep that was called off must not be blamed. */
@@ -47,8 +45,7 @@ static __always_inline void count_what_was_missed(const struct wait_total *wait,
 }
 
 /* Counts the wait of a thread that was switched in `ran` nanoseconds before `now`. */
-__noinline int end_wait(struct thread *thread, struct history *history, __u32 owner, __u64 now,
-			__u64 ran)
+__noinline int end_wait(struct thread *thread, struct history *history, __u64 now, __u64 ran)
 {
 	struct wait_record *record = array_at(&wait_scratches, 0);
 	struct chain *chain = NULL;
@@ -61,16 +58,14 @@ __noinline int end_wait(struct thread *thread, struct history *history, __u32 ow
 	since = __sync_lock_test_and_set(&thread->since, 0);
 	if (!since)
 		return 0;
-	describe_wait(record, thread, owner, since);
+	describe_wait(record, thread, since);
 	/* The waker of a preempted thread may still be at work, and end its next wait. */
 	if (wait->sleeper.state != TASK_RUNNING)
 		thread->waker.source = WAKE_UNKNOWN;
 	if (waits.wall)
 		thread->running_since = now - ran;
-	if (waits.hops && history) {
-		alias_copies(record, now);
+	if (waits.hops && history)
 		chain = chain_of(history, &wait->waker, now - ran);
-	}
 	if (measure(thread, since, now - ran, wait) && thread->counted) {
 		count_what_was_missed(wait, ran);
 		record->ended_at = min(now - ran, window_end);
@@ -108,12 +103,9 @@ static __always_inline int cut_without_room(struct thread *thread, __u64 since, 
 }
 
 /*
- * Sends the wait `since` as far as `cut_at`, unless the thread wakes first. Its place in the ring
- * buffer is taken before the wait is claimed, so that it precedes any copy made for the thread's
- * next one.
+ * Sends the wait `since` as far as `cut_at`, unless the thread wakes first.
  */
-__noinline int cut_wait(struct thread *thread, struct history *history, __u32 owner, __u64 since,
-			__u64 ran)
+__noinline int cut_wait(struct thread *thread, struct history *history, __u64 since, __u64 ran)
 {
 	__u64 until = bpf_ktime_get_ns() - ran;
 	struct wait_record *record;
@@ -124,7 +116,7 @@ __noinline int cut_wait(struct thread *thread, struct history *history, __u32 ow
 	record = bpf_ringbuf_reserve(&records, wait_record_size(), 0);
 	if (!record)
 		return cut_without_room(thread, since, until, ran);
-	describe_wait(record, thread, owner, since);
+	describe_wait(record, thread, since);
 	record->ended_at = ran ? min(cut_at, until) : 0;
 	if (!ran && (!thread->runnable_at || thread->runnable_at > cut_at))
 		record->total.waker = (struct waker){ .source = WAKE_NOT_YET };

@@ -5,21 +5,24 @@
 #include "unwind/replay.h"
 
 #define FETCH_SIZE 4096
-#define MAX_ALIASES 65536
+/* Records that name a copy may be read after it was released, so this many are kept a while. */
+#define MAX_RELEASED 65536
 
-struct copy {
-	struct ticket ticket;
+/* A copy's memory and registers, until its walk is finished. */
+struct unwalked {
 	struct witness witness;
 	uint64_t switches;
-	struct stack_copy stack; /* empty once walked */
-	uint64_t id; /* 0 until then */
-	bool used;
-	UT_hash_handle hh;
+	struct stack_copy stack;
 };
 
-struct alias {
-	uint64_t id, stack;
+struct copy {
+	uint64_t id;
+	struct copy_purpose purpose;
+	struct unwalked *unwalked;
+	uint64_t stack; /* its id in the store, once it has been walked */
+	bool used, released;
 	UT_hash_handle hh;
+	UT_hash_handle by_use; /* in `latest` by its purpose, or in `released` by its id */
 };
 
 /* A CPU, or the iterator: each sends one copy at a time. */
@@ -32,14 +35,44 @@ struct copy_source {
 
 struct walking {
 	struct copies *copies;
-	struct copy *copy;
+	struct unwalked *copy;
 };
+
+static void drop_memory(struct copy *copy)
+{
+	if (copy->unwalked)
+		stack_copy_free(&copy->unwalked->stack);
+	free(take_ptr(copy->unwalked));
+}
 
 static void copy_free(struct copy *copy)
 {
 	if (copy)
-		stack_copy_free(&copy->stack);
+		drop_memory(copy);
 	free(copy);
+}
+
+static void forget(struct copies *copies, struct copy *copy)
+{
+	HASH_DEL(copies->by_id, copy);
+	if (copy->released)
+		HASH_DELETE(by_use, copies->released, copy);
+	else
+		HASH_DELETE(by_use, copies->latest, copy);
+	copy_free(copy);
+}
+
+static void release(struct copies *copies, struct copy *copy)
+{
+	if (!copy || copy->released)
+		return;
+	if (copy->unwalked)
+		return forget(copies, copy);
+	HASH_DELETE(by_use, copies->latest, copy);
+	copy->released = true;
+	HASH_ADD(by_use, copies->released, id, sizeof(copy->id), copy);
+	if (HASH_CNT(by_use, copies->released) > MAX_RELEASED)
+		forget(copies, copies->released);
 }
 
 static struct unwind_rule find_rule(void *context, const struct mapping *mapping, uint64_t offset)
@@ -61,7 +94,7 @@ static struct unwind_rule find_rule(void *context, const struct mapping *mapping
 static void fetch_page(void *context, struct stack_copy *stack, uint64_t address)
 {
 	const struct walking *walking = context;
-	const struct copy *copy = walking->copy;
+	const struct unwalked *copy = walking->copy;
 	struct peeker *peeker = walking->copies->peeker;
 	char page[FETCH_SIZE];
 
@@ -74,39 +107,40 @@ static void fetch_page(void *context, struct stack_copy *stack, uint64_t address
 
 static void finish_walk(struct copies *copies, struct copy *copy)
 {
-	struct walking walking = { copies, copy };
+	struct walking walking = { copies, copy->unwalked };
+	struct stack_copy *stack = &copy->unwalked->stack;
 	enum walk_end end =
-		replay(&copy->stack, &(struct replay_source){ find_rule, fetch_page, &walking });
+		replay(stack, &(struct replay_source){ find_rule, fetch_page, &walking });
 
-	copy->id = store_add_replayed(copies->store, copy->stack.frames.at, copy->stack.frames.len,
-				      end);
-	copies->not_stored += copy->id == STACK_LOST;
-	stack_copy_free(&copy->stack);
+	copy->stack = store_add_replayed(copies->store, stack->frames.at, stack->frames.len, end);
+	copies->not_stored += copy->stack == STACK_LOST;
+	drop_memory(copy);
 }
 
 static void begin_copy(struct copy_source *source, const struct copy_record *record)
 {
+	struct unwalked *unwalked = xnew(struct unwalked);
+
+	unwalked->witness = record->witness;
+	unwalked->switches = record->switches;
+	unwalked->stack.cursor = record->cursor;
 	copy_free(source->open); /* one whose end did not fit in the ring buffer */
 	source->open = xnew(struct copy);
-	*source->open = (struct copy){
-		.ticket = record->ticket,
-		.used = true,
-		.witness = record->witness,
-		.switches = record->switches,
-		.stack.cursor = record->cursor,
-	};
+	*source->open = (struct copy){ record->id, record->purpose, unwalked, .used = true };
 	if (record->new_mappings)
 		source->mappings.len = 0;
 }
 
 static void end_copy(struct copies *copies, struct copy_source *source)
 {
-	struct copy *copy = take_ptr(source->open);
+	struct copy *copy = take_ptr(source->open), *earlier;
 
 	vec_each(mapping, &source->mappings)
-		vec_push(&copy->stack.mappings, *mapping);
-	copies_forget(copies, copy->ticket);
-	hash_add(copies->by_ticket, ticket, copy);
+		vec_push(&copy->unwalked->stack.mappings, *mapping);
+	HASH_FIND(by_use, copies->latest, &copy->purpose, sizeof(copy->purpose), earlier);
+	release(copies, earlier);
+	hash_add(copies->by_id, id, copy);
+	HASH_ADD(by_use, copies->latest, purpose, sizeof(copy->purpose), copy);
 	if (!copies->lazy || source->number != SOURCE_ITERATOR)
 		finish_walk(copies, copy);
 }
@@ -138,14 +172,14 @@ void copies_receive(struct copies *copies, const void *record, size_t size)
 	switch (header->kind) {
 	case RECORD_COPY_FRAMES:
 		for (size_t i = 0; i < FILLED_ENTRIES(stack, frames, size); i++)
-			vec_push(&source->open->stack.frames, stack->frames[i]);
+			vec_push(&source->open->unwalked->stack.frames, stack->frames[i]);
 		break;
 	case RECORD_COPY_MAPPINGS:
 		for (size_t i = 0; i < FILLED_ENTRIES(mappings, mappings, size); i++)
 			vec_push(&source->mappings, mappings->mappings[i]);
 		break;
 	case RECORD_COPY_MEMORY:
-		stack_copy_add(&source->open->stack, memory->address, memory->bytes,
+		stack_copy_add(&source->open->unwalked->stack, memory->address, memory->bytes,
 			       FILLED_ENTRIES(memory, bytes, size));
 		break;
 	case RECORD_COPY_END:
@@ -156,55 +190,40 @@ void copies_receive(struct copies *copies, const void *record, size_t size)
 	}
 }
 
-uint64_t copies_stack(struct copies *copies, struct ticket ticket)
+uint64_t copies_stack(struct copies *copies, uint64_t id)
 {
-	struct copy *copy = hash_find(copies->by_ticket, &ticket);
+	struct copy *copy;
 
+	if (!is_copy(id))
+		return id;
+	copy = hash_find(copies->by_id, &id);
 	if (!copy) {
 		copies->not_stored++;
 		return STACK_LOST;
 	}
-	if (!copy->id)
+	if (copy->unwalked)
 		finish_walk(copies, copy);
 	copy->used = true;
-	return copy->id;
+	return copy->stack;
 }
 
-void copies_forget(struct copies *copies, struct ticket ticket)
+void copies_release(struct copies *copies, uint64_t id)
 {
-	struct copy *copy = hash_find(copies->by_ticket, &ticket);
-
-	if (copy)
-		HASH_DEL(copies->by_ticket, copy);
-	copy_free(copy);
-}
-
-void copies_add_alias(struct copies *copies, const struct alias_record *record)
-{
-	struct alias *alias = copies->aliases; /* the oldest */
-
-	if (HASH_COUNT(copies->aliases) < MAX_ALIASES)
-		alias = xnew(struct alias);
-	else
-		HASH_DEL(copies->aliases, alias);
-	*alias = (struct alias){ .id = record->id, .stack = copies_stack(copies, record->ticket) };
-	hash_add(copies->aliases, id, alias);
-	copies_forget(copies, record->ticket);
-}
-
-uint64_t copies_aliased(struct copies *copies, uint64_t id)
-{
-	const struct alias *alias = hash_find(copies->aliases, &id);
-
-	copies->not_stored += !alias;
-	return alias ? alias->stack : STACK_LOST;
+	if (is_copy(id))
+		release(copies, hash_find(copies->by_id, &id));
 }
 
 void copies_forget_unused(struct copies *copies)
 {
-	hash_sweep(copies->by_ticket, used, copy_free);
-	for (const struct copy *copy = copies->by_ticket; copy; copy = copy->hh.next)
-		store_keep(copies->store, copy->id);
+	for (struct copy *copy = copies->by_id, *next; copy; copy = next) {
+		next = copy->hh.next;
+		if (!copy->used) {
+			forget(copies, copy);
+			continue;
+		}
+		copy->used = false;
+		store_keep(copies->store, copy->stack);
+	}
 }
 
 static void source_free(struct copy_source *source)
@@ -217,6 +236,7 @@ static void source_free(struct copy_source *source)
 void copies_free(struct copies *copies)
 {
 	hash_free(copies->sources, source_free);
-	hash_free(copies->by_ticket, copy_free);
-	hash_free(copies->aliases, free);
+	HASH_CLEAR(by_use, copies->latest);
+	HASH_CLEAR(by_use, copies->released);
+	hash_free(copies->by_id, copy_free);
 }

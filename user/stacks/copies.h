@@ -15,20 +15,18 @@ struct copies {
 	uint64_t preload_bytes; /* for so much more code, files that are met are preloaded whole */
 
 	struct copy_source *sources;
-	struct copy *by_ticket;
-	struct alias *aliases;
+	struct copy *by_id;
+	struct copy *latest, *released; /* each copy is in one of these too */
 	uint64_t not_stored;
 };
 
 /* Takes any of the RECORD_COPY_* records. */
 void copies_receive(struct copies *copies, const void *record, size_t size);
-/* The id of the stack that was last copied for `ticket`. */
-uint64_t copies_stack(struct copies *copies, struct ticket ticket);
-void copies_forget(struct copies *copies, struct ticket ticket);
+/* The store's id of the stack in the copy `id`. Any other stack id is returned as it is. */
+uint64_t copies_stack(struct copies *copies, uint64_t id);
+/* Says that the wait or the sample with this stack is over. A copy may then be dropped in time. */
+void copies_release(struct copies *copies, uint64_t id);
 /* Drops the copies that were neither made nor asked for since the last call. */
 void copies_forget_unused(struct copies *copies);
-
-void copies_add_alias(struct copies *copies, const struct alias_record *record);
-uint64_t copies_aliased(struct copies *copies, uint64_t id);
 
 void copies_free(struct copies *copies);

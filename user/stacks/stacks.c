@@ -119,9 +119,6 @@ void stacks_receive(struct stacks *stacks, const void *record, size_t size)
 	case RECORD_IMAGE:
 		images_add(&stacks->images, record);
 		break;
-	case RECORD_ALIAS:
-		copies_add_alias(&stacks->copies, record);
-		break;
 	default:
 		copies_receive(&stacks->copies, record, size);
 	}

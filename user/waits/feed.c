@@ -9,8 +9,7 @@
 
 static void resolve_alias(struct wait_feed *feed, __u64 *stack)
 {
-	if (is_alias(*stack))
-		*stack = copies_aliased(feed->copies, *stack);
+	*stack = copies_stack(feed->copies, *stack);
 }
 
 static void add_row(struct wait_feed *feed, struct wait_total *total, struct chain *chain)
@@ -48,15 +47,14 @@ static struct wait_sums split_off(struct wait_sums *wait, uint64_t ns)
 	return tail;
 }
 
-static void resolve_copy(struct wait_feed *feed, __u64 *stack, struct ticket ticket, bool wanted,
-			 bool done)
+static void resolve_copy(struct wait_feed *feed, __u64 *stack, bool wanted, bool done)
 {
-	if (*stack != STACK_COPIED)
-		return resolve_alias(feed, stack);
+	uint64_t id = *stack;
+
 	if (wanted)
-		*stack = copies_stack(feed->copies, ticket);
+		*stack = copies_stack(feed->copies, id);
 	if (done)
-		copies_forget(feed->copies, ticket);
+		copies_release(feed->copies, id);
 }
 
 static void draw(struct wait_feed *feed, const struct wait_total *total, uint64_t ended_ns)
@@ -95,9 +93,8 @@ void wait_feed_receive(struct wait_feed *feed, const struct wait_record *record)
 		total.sums = (struct wait_sums){};
 	}
 	wanted = total.sums.count || late.count;
-	resolve_copy(feed, &total.sleeper.user_stack, record->ticket, wanted, done);
-	resolve_copy(feed, &total.waker.user_stack,
-		     (struct ticket){ record->ticket.owner, ROLE_WAKER }, wanted, done);
+	resolve_copy(feed, &total.sleeper.user_stack, wanted, done);
+	resolve_copy(feed, &total.waker.user_stack, wanted, done);
 	count_wait(feed, &total, &chain);
 	if (late.max_ns)
 		vec_push(&feed->late, (struct wait_total){ late, total.sleeper, total.waker });
