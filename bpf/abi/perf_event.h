@@ -55,7 +55,7 @@ struct perf_snapshot {
 };
 
 enum {
-	LOSS_RING_FULL,
+	LOSS_RECORDS_FULL,
 	LOSS_TOO_MANY_CHILDREN,
 	LOSS_PERF_OWN,
 };

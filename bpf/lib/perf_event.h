@@ -35,7 +35,7 @@ static __always_inline void *reserve_record(__u64 size)
 		if (record)
 			return record;
 	}
-	count_loss(LOSS_RING_FULL);
+	count_loss(LOSS_RECORDS_FULL);
 	return NULL;
 }
 

@@ -101,33 +101,33 @@ static void series_overflow_into_other_and_buckets_add_up(UNUSED void **state)
 		       true);
 }
 
-static void report_stall(struct findings *findings, struct metrics *metrics, bool stalled)
+static void report_stall(struct findings *findings, bool stalled)
 {
-	cleanup_with(report_free) struct report report;
-	struct table *table;
+	struct audit_event event = { .id = 7 };
+	const struct audit_row row = { .event = &event };
+	const struct finding stall = { FOUND_STALLED, SEVERITY_WARNING, .row = &row };
+	struct audit_verdict verdict = { .audit = &findings->audit };
 
-	report_init(&report, "", 0, 0);
-	table = report_add_table(&report, "findings", NULL, NULL);
-	if (stalled)
-		json_array_append_new(table->rows, json_pack("{sssssi}", "kind", "stalled",
-							     "severity", "warning", "id", 7));
-	findings_export(findings, metrics, &report);
+	/* Two stalls of one event on one CPU are one disturbance. */
+	for (int i = 0; stalled && i < 2; i++)
+		vec_push(&verdict.findings, &stall);
+	findings->sink.take_verdict(&findings->sink, &verdict, NULL);
+	vec_free(&verdict.findings);
 }
 
 static void a_finding_counts_once_for_as_long_as_it_lasts(UNUSED void **state)
 {
 	cleanup_with(metrics_free) struct metrics metrics = {};
-	struct findings *findings;
+	struct findings findings = findings_new(&metrics, NULL);
 
-	free(findings_collector(&findings, NULL));
-	report_stall(findings, &metrics, true);
-	report_stall(findings, &metrics, true);
+	report_stall(&findings, true);
+	report_stall(&findings, true);
 	assert_exposes(&metrics, "active{kind=\"stalled\",severity=\"warning\"} 1\n", true);
-	report_stall(findings, &metrics, false);
+	report_stall(&findings, false);
 	assert_exposes(&metrics, "active{kind=\"stalled\",severity=\"warning\"} 0\n", true);
-	report_stall(findings, &metrics, true);
+	report_stall(&findings, true);
 	assert_exposes(&metrics, "total{kind=\"stalled\",severity=\"warning\"} 2\n", true);
-	findings_free(findings);
+	findings_free(&findings);
 }
 
 static void add_wait(struct profile *profile, struct pool *pool, const char *cgroup,

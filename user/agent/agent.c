@@ -112,13 +112,9 @@ struct collector *agent_new(const struct agent_settings *settings)
 	};
 	self->settings = settings;
 	self->address = settings->address;
-	self->sources = (struct sources){
-		.metrics = &self->metrics,
-		.wait_metrics = { .metrics = &self->metrics,
-				  .max_cgroups = settings->max_cgroups,
-				  .retire_ns = settings->retire_ns },
-		.waits = settings->waits,
-	};
+	self->sources = sources_new(
+		&self->metrics, &settings->waits,
+		wait_metrics_new(&self->metrics, settings->max_cgroups, settings->retire_ns));
 	self->requests = (struct requests){
 		.metrics = &self->metrics,
 		.sources = &self->sources,

@@ -1,10 +1,7 @@
 #include "agent/findings.h"
 
-#include <inttypes.h>
-
-#include "agent/rows.h"
 #include "base/cleanup.h"
-#include "pmu/audit/collector.h"
+#include "base/util.h"
 
 static const struct metric findings_begun = {
 	.name = "pmu_findings_total",
@@ -19,67 +16,77 @@ static const struct metric findings_now = {
 	.labels = { "kind", "severity" },
 };
 
-struct findings {
-	struct audit_options options;
-	struct audit audit;
-	json_t *earlier; /* those of the last report, as a set */
-};
-
-struct collector *findings_collector(struct findings **findings, struct meter *meter)
+void findings_open(struct findings *self)
 {
-	*findings = xnew(struct findings);
-	(*findings)->options.meter = meter;
-	return audit_collector(&(*findings)->options, &(*findings)->audit);
-}
+	for (int kind = 0; kind < FINDING_KINDS; kind++) {
+		for (int severity = 0; severity < SEVERITIES; severity++) {
+			const char *const *labels =
+				LABELS(finding_kind_names[kind], severity_names[severity]);
 
-static void clear_findings(struct metrics *metrics)
-{
-	static const char *const kinds[] = { "moved",	"churn",       "multiplexed",
-					     "starved", "error_state", "stalled" };
-	static const char *const severities[] = { "info", "warning", "fault" };
-
-	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
-		for (size_t severity = 0; severity < ARRAY_SIZE(severities); severity++) {
-			const char *const *labels = LABELS(kinds[kind], severities[severity]);
-
-			series_of(metrics, &findings_begun, labels);
-			series_of(metrics, &findings_now, labels)->value = 0;
+			series_of(self->metrics, &findings_begun, labels);
+			series_of(self->metrics, &findings_now, labels)->value = 0;
 		}
 	}
 }
 
-void findings_export(struct findings *findings, struct metrics *metrics,
-		     const struct report *report)
+/* Returns whether the set lacked it. */
+static bool add_to(struct numbering *set, const struct finding *finding)
 {
-	json_t *present = json_object();
-	const json_t *row;
-	size_t index;
+	const uint64_t key[] = { finding->kind, finding->severity, finding->row->event->id,
+				 (uint64_t)finding->row->cpu };
+	bool fresh;
 
-	clear_findings(metrics);
-	json_array_foreach(rows_of(report, "findings"), index, row) {
-		const char *const *labels = LABELS(text_at(row, "kind"), text_at(row, "severity"));
-		autofree char *key = xasprintf("%s %s %" PRIu64 " %" PRIu64, labels[0], labels[1],
-					       number_at(row, "id"), number_at(row, "cpu"));
-
-		if (json_object_get(present, key))
-			continue;
-		json_object_set_new(present, key, json_true());
-		series_of(metrics, &findings_now, labels)->value++;
-		if (json_object_get(findings->earlier, key))
-			continue;
-		series_of(metrics, &findings_begun, labels)->value++;
-		if (streq(labels[1], "fault"))
-			log_warning("%s: %s", labels[0], text_at(row, "message"));
-	}
-	json_decref(findings->earlier);
-	findings->earlier = present;
+	number_of(set, key, sizeof(key), &fresh);
+	return fresh;
 }
 
-void findings_free(struct findings *findings)
+static void take_verdict(struct audit_sink *sink, const struct audit_verdict *verdict,
+			 UNUSED struct report *report)
 {
-	if (!findings)
-		return;
-	audit_free(&findings->audit);
-	json_decref(findings->earlier);
-	free(findings);
+	struct findings *self = (struct findings *)sink;
+	struct numbering present = {};
+
+	findings_open(self);
+	vec_each(at, &verdict->findings) {
+		const struct finding *finding = *at;
+		const char *const *labels = LABELS(finding_kind_names[finding->kind],
+						   severity_names[finding->severity]);
+		autofree char *sentence = NULL;
+
+		if (!add_to(&present, finding))
+			continue;
+		series_of(self->metrics, &findings_now, labels)->value++;
+		if (!add_to(&self->earlier, finding))
+			continue;
+		series_of(self->metrics, &findings_begun, labels)->value++;
+		if (finding->severity != SEVERITY_FAULT)
+			continue;
+		sentence = finding_sentence(verdict->audit, finding);
+		vec_push(&self->new_faults, xasprintf("%s: %s", labels[0], sentence));
+	}
+	numbering_free(&self->earlier);
+	self->earlier = present;
+}
+
+struct findings findings_new(struct metrics *metrics, struct meter *meter)
+{
+	return (struct findings){ .sink.take_verdict = take_verdict,
+				  .metrics = metrics,
+				  .options.meter = meter };
+}
+
+void findings_tell(struct findings *self)
+{
+	vec_each(sentence, &self->new_faults) {
+		log_warning("%s", *sentence);
+		free(*sentence);
+	}
+	vec_free(&self->new_faults);
+}
+
+void findings_free(struct findings *self)
+{
+	findings_tell(self);
+	audit_free(&self->audit);
+	numbering_free(&self->earlier);
 }

@@ -1,16 +1,23 @@
-/* The collector of pmu-sched-audit with the books that it keeps, and its findings as metrics. */
+/* The sink that turns the audit's findings into metrics, and the books that they come from. */
 #pragma once
 
 #include "agent/metrics.h"
-#include "loader/meter.h"
-#include "run/run.h"
+#include "base/numbering.h"
+#include "pmu/audit/collector.h"
 
-struct findings;
+struct findings {
+	struct audit_sink sink;
+	struct metrics *metrics;
+	struct audit_options options; /* with `audit`, for the collector that feeds it */
+	struct audit audit;
+	struct numbering earlier; /* the findings of the last report, as a set */
+	VEC(char *) new_faults; /* sentences, until findings_tell() */
+};
 
-/* Free `*findings` once the collector has stopped. */
-struct collector *findings_collector(struct findings **findings, struct meter *meter);
-/* Takes an empty report too. */
-void findings_export(struct findings *findings, struct metrics *metrics,
-		     const struct report *report);
-/* Takes NULL too. */
-void findings_free(struct findings *findings);
+struct findings findings_new(struct metrics *metrics, struct meter *meter);
+/* Creates the series that exist from the start. */
+void findings_open(struct findings *self);
+/* Warns of each fault that has begun since the last call. */
+void findings_tell(struct findings *self);
+/* Once the collector has stopped. */
+void findings_free(struct findings *self);

@@ -2,15 +2,12 @@
 
 #include <inttypes.h>
 
-#include "agent/rows.h"
-#include "agent/table_metrics.h"
 #include "base/cleanup.h"
 #include "base/util.h"
 
 /* Without hooks, a poll of the PMU walks every descriptor on the machine. */
 #define PMU_POLL_GAP_NS (5 * NS_PER_S)
 #define WARN_EVERY_NS (60 * NS_PER_S)
-#define KWORK_TYPES_SHOWN (KWORK_ALL_TYPES & ~KWORK_BIT(KWORK_KTHREAD))
 
 static const char *const names[SOURCES] = { "waits", "kwork", "kwork_latency", "throttle", "pmu" };
 
@@ -39,57 +36,57 @@ static const struct metric bpf_time = {
 	.labels = { "collector" },
 };
 
+struct sources sources_new(struct metrics *metrics, const struct waits_settings *waits,
+			   struct wait_metrics wait_metrics)
+{
+	return (struct sources){ .metrics = metrics,
+				 .waits = *waits,
+				 .wait_metrics = wait_metrics };
+}
+
+static struct collector *create_kwork(struct sources *sources, struct kwork_metrics *sink,
+				      enum kwork_view view, struct meter *meter)
+{
+	*sink = kwork_metrics(sources->metrics, view, meter);
+	return kwork_collector(&sink->options, &sink->sink);
+}
+
 static struct collector *create(struct sources *sources, enum source_id id)
 {
 	struct meter *meter = &sources->all[id].meter;
+	struct findings *findings = &sources->findings;
 
 	switch (id) {
 	case SOURCE_WAITS:
 		sources->waits.meter = meter;
 		return waits_new(&sources->waits);
 	case SOURCE_KWORK_TIME:
-		sources->kwork_time = (struct kwork_options){ .types = KWORK_TYPES_SHOWN,
-							      .histograms = true,
-							      .without_threads = true,
-							      .meter = meter };
-		return kwork_collector(&sources->kwork_time);
+		return create_kwork(sources, &sources->kwork_time, KWORK_REPORT, meter);
 	case SOURCE_KWORK_DELAYS:
-		sources->kwork_delays = (struct kwork_options){ .view = KWORK_LATENCY,
-								.types = KWORK_TYPES_SHOWN,
-								.histograms = true,
-								.meter = meter };
-		return kwork_collector(&sources->kwork_delays);
+		return create_kwork(sources, &sources->kwork_delays, KWORK_LATENCY, meter);
 	case SOURCE_THROTTLE:
-		sources->throttle =
-			(struct throttle_options){ .summary_only = true, .meter = meter };
-		return throttle_collector(&sources->throttle);
+		sources->throttle = throttle_metrics(sources->metrics);
+		return throttle_collector(&sources->throttle.sink, meter);
 	default:
-		return findings_collector(&sources->findings, meter);
+		*findings = findings_new(sources->metrics, meter);
+		return audit_collector(&findings->options, &findings->audit, &findings->sink);
 	}
 }
 
-static void export(struct sources *sources, enum source_id id, const struct report *report)
+/* Only a collector that runs has series. */
+static void open_series(struct sources *sources, enum source_id id)
 {
 	switch (id) {
 	case SOURCE_WAITS:
-		if (report->profile)
-			wait_metrics_add(&sources->wait_metrics, report->profile, report->end_ns);
-		else
-			wait_metrics_open(&sources->wait_metrics);
-		break;
+		return wait_metrics_open(&sources->wait_metrics);
 	case SOURCE_KWORK_TIME:
-		export_kwork_time(sources->metrics, report);
-		break;
+		return kwork_metrics_open(&sources->kwork_time);
 	case SOURCE_KWORK_DELAYS:
-		export_kwork_delays(sources->metrics, report);
-		break;
+		return kwork_metrics_open(&sources->kwork_delays);
 	case SOURCE_THROTTLE:
-		export_throttles(sources->metrics, report);
-		break;
+		return throttle_metrics_open(&sources->throttle);
 	default:
-		findings_export(sources->findings, sources->metrics, report);
-		if (streq(text_at(report->fields, "source"), "polling"))
-			sources->all[id].poll_gap_ns = PMU_POLL_GAP_NS;
+		return findings_open(&sources->findings);
 	}
 }
 
@@ -149,7 +146,7 @@ static int start_one(struct sources *sources, enum source_id id, struct run *run
 	if (err)
 		stop(source);
 	else
-		export(sources, id, &(struct report){});
+		open_series(sources, id);
 	return err;
 }
 
@@ -246,7 +243,8 @@ static int report_one(struct sources *sources, struct source *source, struct run
 		report->profile = NULL;
 		return err;
 	}
-	export(sources, source - sources->all, report);
+	if (report->profile)
+		wait_metrics_add(&sources->wait_metrics, report->profile, report->end_ns);
 	export_losses(sources, source, report);
 	return 0;
 }
@@ -264,6 +262,9 @@ int sources_report(struct sources *sources, struct run *run, struct report *repo
 		err = report_one(sources, source, run,
 				 source == &sources->all[SOURCE_WAITS] ? report : &own);
 	}
+	findings_tell(&sources->findings);
+	if (sources->findings.audit.polled)
+		sources->all[SOURCE_PMU].poll_gap_ns = PMU_POLL_GAP_NS;
 	return err;
 }
 
@@ -303,5 +304,5 @@ void sources_stop(struct sources *sources)
 	for (int id = 0; id < SOURCES; id++)
 		stop(&sources->all[id]);
 	wait_metrics_free(&sources->wait_metrics);
-	findings_free(take_ptr(sources->findings));
+	findings_free(&sources->findings);
 }

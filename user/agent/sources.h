@@ -2,10 +2,10 @@
 #pragma once
 
 #include "agent/findings.h"
+#include "agent/kwork_metrics.h"
+#include "agent/throttle_metrics.h"
 #include "agent/wait_metrics.h"
-#include "kwork/collector.h"
 #include "loader/meter.h"
-#include "pmu/throttle/collector.h"
 #include "waits/collector.h"
 
 enum source_id {
@@ -28,17 +28,20 @@ struct source {
 	uint64_t quiet_until_ns;
 };
 
-/* Starts out zeroed, but for the first three. */
 struct sources {
 	struct metrics *metrics;
 	struct wait_metrics wait_metrics;
 	struct waits_settings waits;
 
 	struct source all[SOURCES];
-	struct kwork_options kwork_time, kwork_delays;
-	struct throttle_options throttle;
-	struct findings *findings;
+	struct kwork_metrics kwork_time, kwork_delays;
+	struct throttle_metrics throttle;
+	struct findings findings;
 };
+
+/* The result must not move once it has been started. */
+struct sources sources_new(struct metrics *metrics, const struct waits_settings *waits,
+			   struct wait_metrics wait_metrics);
 
 /* These fail only when no collector is left. `wanted` is a set of SOURCE_BITs. */
 int sources_start(struct sources *sources, unsigned int wanted, struct run *run);

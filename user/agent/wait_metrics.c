@@ -82,6 +82,14 @@ static void free_cgroup(struct cgroup_series *cgroup)
 	free(cgroup);
 }
 
+struct wait_metrics wait_metrics_new(struct metrics *metrics, size_t max_cgroups,
+				     uint64_t retire_ns)
+{
+	return (struct wait_metrics){ .metrics = metrics,
+				      .max_cgroups = max_cgroups,
+				      .retire_ns = retire_ns };
+}
+
 /* These exist from the start, as a rate misses whatever a series is born with. */
 void wait_metrics_open(struct wait_metrics *self)
 {

@@ -4,7 +4,6 @@
 #include "agent/metrics.h"
 #include "model/profile.h"
 
-/* Starts out zeroed, but for the settings. */
 struct wait_metrics {
 	struct metrics *metrics;
 	size_t max_cgroups;
@@ -14,6 +13,8 @@ struct wait_metrics {
 	struct cgroup_series *cgroups, *all, *other;
 };
 
+struct wait_metrics wait_metrics_new(struct metrics *metrics, size_t max_cgroups,
+				     uint64_t retire_ns);
 void wait_metrics_open(struct wait_metrics *self);
 /* `end_ns` is the end of the profile's report. */
 void wait_metrics_add(struct wait_metrics *self, const struct profile *profile, uint64_t end_ns);

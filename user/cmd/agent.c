@@ -176,7 +176,6 @@ static int agent_main(int argc, char **argv)
 	result = result ?: settle_access(&settings);
 	if (result)
 		return result;
-	options.format = FORMAT_JSON; /* in text, some collectors print as they go */
 	settings.agent.sources = settings.agent.sources ?: SOURCE_BIT(SOURCES) - 1;
 	collector = agent_new(&settings.agent);
 	result = run_collector(line.name, &options, collector);

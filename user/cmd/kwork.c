@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "cmd/command.h"
+#include "kwork/printer.h"
 #include "sys/cpu_list.h"
 
 #define TOP_INTERVAL_NS NS_PER_S
@@ -243,6 +244,7 @@ static int kwork_main(int argc, char **argv)
 	};
 	cleanup_with(options_free) struct run_options options = {};
 	cleanup_with(settings_free) struct settings settings = {};
+	struct kwork_printer printer = kwork_printer(&settings.kwork);
 	autofree struct collector *collector = NULL;
 	int err;
 
@@ -252,14 +254,15 @@ static int kwork_main(int argc, char **argv)
 		return err;
 	if (settings.kwork.view == KWORK_TOP && !options.interval_ns)
 		options.interval_ns = TOP_INTERVAL_NS;
-	collector = kwork_collector(&settings.kwork);
+	collector = kwork_collector(&settings.kwork, &printer.sink);
 	return run_collector(line.name, &options, collector);
 }
 
 static int kwork_probe(const struct run_options *options)
 {
 	static const struct kwork_options report;
-	autofree struct collector *collector = kwork_collector(&report);
+	struct kwork_sink nowhere = {};
+	autofree struct collector *collector = kwork_collector(&report, &nowhere);
 
 	return run_probe(options, collector);
 }

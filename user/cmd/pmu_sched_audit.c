@@ -89,12 +89,32 @@ static int replay(const struct settings *settings, const struct run_options *opt
 	return audit_replay(settings->replay, options, settings->audit);
 }
 
+/* Text lists the holders at once. JSON has them in each report. */
+static int show_holders(UNUSED struct audit_sink *sink, const struct audit *audit, struct run *run)
+{
+	cleanup_with(report_free) struct report report;
+
+	report_init(&report, "", 0, 0);
+	if (run->output.format != FORMAT_TEXT)
+		return 0;
+	audit_report_holders(audit, &report, true);
+	return output_report(&run->output, &report);
+}
+
+static void tabulate(UNUSED struct audit_sink *sink, const struct audit_verdict *verdict,
+		     struct report *report)
+{
+	audit_tabulate(verdict, report);
+}
+
+static struct audit_sink printer = { show_holders, tabulate };
+
 static int audit_main(int argc, char **argv)
 {
 	cleanup_with(options_free) struct run_options options = {};
 	cleanup_with(audit_free) struct audit audit = {};
 	struct settings settings = { .audit = &audit };
-	autofree struct collector *collector = audit_collector(&settings.live, &audit);
+	autofree struct collector *collector = audit_collector(&settings.live, &audit, &printer);
 	int err = options_parse(&line, argc, argv, &options, &settings);
 
 	if (err)
@@ -110,7 +130,7 @@ static int audit_probe(const struct run_options *options)
 {
 	const struct audit_options live = { .max_counters = 1 };
 	cleanup_with(audit_free) struct audit audit = {};
-	autofree struct collector *collector = audit_collector(&live, &audit);
+	autofree struct collector *collector = audit_collector(&live, &audit, &printer);
 
 	return run_probe(options, collector);
 }

@@ -1,7 +1,6 @@
-#include "pmu/throttle/collector.h"
-
 #include "base/cleanup.h"
 #include "cmd/command.h"
+#include "pmu/throttle/recording.h"
 
 enum {
 	KEY_SCRIPT = 256
@@ -55,7 +54,9 @@ static int throttle_main(int argc, char **argv)
 {
 	cleanup_with(options_free) struct run_options options = {};
 	struct settings settings = {};
-	autofree struct collector *collector = throttle_collector(&settings.throttle);
+	cleanup_with(throttle_printer_close) struct throttle_printer printer =
+		throttle_printer(&settings.throttle);
+	autofree struct collector *collector = throttle_collector(&printer.sink, NULL);
 	int err = options_parse(&line, argc, argv, &options, &settings);
 
 	if (err)
@@ -74,8 +75,8 @@ static int throttle_main(int argc, char **argv)
 
 static int throttle_probe(const struct run_options *options)
 {
-	const struct throttle_options defaults = {};
-	autofree struct collector *collector = throttle_collector(&defaults);
+	struct throttle_sink nowhere = {};
+	autofree struct collector *collector = throttle_collector(&nowhere, NULL);
 
 	return run_probe(options, collector);
 }

@@ -1,22 +1,16 @@
 #include "kwork/collector.h"
 
-#include <inttypes.h>
-
 #include "base/util.h"
 #include "kwork.skel.h"
 #include "kwork/events.h"
 #include "kwork/hooks.h"
-#include "kwork/tables.h"
 #include "loader/probes.h"
-#include "out/screen.h"
 
 /* Often enough that no 32-bit bucket can wrap. */
 #define FETCH_EVERY_NS (60 * NS_PER_S)
 #define MAX_QUEUED 8192
 #define BASE_KTHREADS 2048
 #define KTHREADS_PER_CPU 64
-#define TEXT_ROWS 15 /* of the tables that can be long and are read from the top */
-#define SCREEN_FRAME_LINES 10 /* titles, gaps, remarks and the status line */
 
 static const struct loss_kind loss_kinds[KWORK_LOSSES] = {
 	[KWORK_LOSS_ROWS_FULL] = { "rows_full", "the table was full, so these are summed in rows "
@@ -49,7 +43,7 @@ struct kwork {
 	struct probes probes;
 	struct kwork_names names;
 	struct kwork_totals totals;
-	struct kwork_tables tables;
+	struct kwork_sink *sink;
 	struct kwork_events *events; /* timehist only */
 	unsigned int dropped; /* types */
 	uint64_t unknown_delays; /* as of the last report */
@@ -77,7 +71,6 @@ static int load(struct kwork *kwork, struct run *run)
 	kwork->skel = kwork_bpf__open_opts(&kwork->probes.open_options);
 	if (!kwork->skel)
 		return probes_open_failed();
-	kwork->tables.config = &kwork->skel->rodata->config;
 	err = kwork_choose_hooks(kwork->skel, kwork->options, &run->target, &kwork->dropped);
 	if (err)
 		return err;
@@ -92,10 +85,12 @@ static int start(struct collector *self, struct run *run)
 	struct kwork *kwork = (struct kwork *)self;
 	int err = load(kwork, run);
 
+	if (kwork->sink->open)
+		kwork->sink->open(kwork->sink, run);
 	err = err ?: ksyms_open(&kwork->names.ksyms);
 	err = err ?: kwork_totals_set_up_cpus(&kwork->totals);
 	if (!err && kwork->options->view == KWORK_TIMEHIST)
-		err = kwork_events_open(&kwork->events, kwork->skel, &kwork->names, &run->output);
+		err = kwork_events_open(&kwork->events, kwork->skel, &kwork->names, kwork->sink);
 	err = err ?: probes_attach(&kwork->probes);
 	if (err)
 		return err;
@@ -103,20 +98,13 @@ static int start(struct collector *self, struct run *run)
 	return target_enrol(&run->target, kwork->skel->obj);
 }
 
-static int add_losses(struct kwork *kwork, struct report *report)
+static int add_losses(struct kwork *kwork, struct report *report, uint64_t *unknown_delays)
 {
-	uint64_t before = kwork->unknown_delays, unknown;
+	uint64_t before = kwork->unknown_delays;
 	int err = percpu_sum(kwork->skel->maps.losses, KWORK_UNKNOWN_DELAYS, &kwork->unknown_delays,
 			     1);
 
-	unknown = kwork->unknown_delays - before;
-	if (kwork->options->view == KWORK_LATENCY)
-		row_set_number(report->fields, "unknown_delays", (int64_t)unknown);
-	if (unknown)
-		report_add_remark(report,
-				  xasprintf("%" PRIu64 " runs have no known delay: barriers "
-					    "of flushes, and what was due before the trace.",
-					    unknown));
+	*unknown_delays = kwork->unknown_delays - before;
 	report_add_loss(report, &loss_kinds[KWORK_LOSS_ROWS_FULL], kwork->totals.rows_folded);
 	report_add_loss(report, &loss_kinds[KWORK_LOSS_TASKS_FULL], kwork->totals.threads_folded);
 	return err ?: probes_report_losses(&kwork->probes, loss_kinds, KWORK_LOSSES, report);
@@ -133,10 +121,11 @@ static int begin(struct collector *self, UNUSED struct run *run, UNUSED uint64_t
 {
 	struct kwork *kwork = (struct kwork *)self;
 	struct report discarded;
+	uint64_t unknown_delays;
 	int err;
 
 	report_init(&discarded, NULL, 0, 0);
-	err = kwork_totals_fetch(&kwork->totals) ?: add_losses(kwork, &discarded);
+	err = kwork_totals_fetch(&kwork->totals) ?: add_losses(kwork, &discarded, &unknown_delays);
 	report_free(&discarded);
 	start_afresh(kwork);
 	if (kwork->events)
@@ -155,56 +144,23 @@ static int poll_kernel(struct collector *self, UNUSED struct run *run)
 	return 0;
 }
 
-static void fit_tables(struct kwork *kwork, struct output *output)
-{
-	bool is_top = kwork->options->view == KWORK_TOP;
-	size_t lines = is_top ? screen_clear(output) : 0, top = kwork->options->top;
-	size_t usual = output->format == FORMAT_TEXT ? TEXT_ROWS : 0;
-	struct kwork_tables *tables = &kwork->tables;
-
-	if (lines) {
-		lines = MAX(lines, SCREEN_FRAME_LINES + 3) - SCREEN_FRAME_LINES;
-		tables->max_cpus = MIN(kwork->totals.cpus.len, lines / 2);
-		usual = (lines - tables->max_cpus) / 2;
-	}
-	tables->max_rows = top ?: is_top ? usual : 0;
-	tables->max_threads = top ?: usual;
-}
-
-static void describe(const struct kwork *kwork, struct report *report)
-{
-	json_t *types = json_array();
-
-	if (kwork->events)
-		row_set_text(report->fields, "event", "summary");
-	row_set_text(report->fields, "view", kwork_view_names[kwork->options->view]);
-	for (int type = 0; type < KWORK_TYPES; type++)
-		if (kwork->tables.config->shown & KWORK_BIT(type))
-			json_array_append_new(types, json_string(kwork_type_names[type]));
-	json_object_set_new(report->fields, "types", types);
-	report->fault = kwork->dropped;
-}
-
-static int fill_report(struct collector *self, struct run *run, struct report *report)
+static int fill_report(struct collector *self, UNUSED struct run *run, struct report *report)
 {
 	struct kwork *kwork = (struct kwork *)self;
 	struct kwork_totals *totals = &kwork->totals;
+	struct kwork_summary summary = { &kwork->skel->rodata->config, totals, 0 };
 	int err = kwork_totals_fetch(totals);
 
 	if (err)
 		return err;
 	report->start_ns = totals->start_ns;
 	report->end_ns = totals->fetched_ns;
-	describe(kwork, report);
-	fit_tables(kwork, &run->output);
-	if (kwork->options->view == KWORK_TOP)
-		kwork_add_cpus(&kwork->tables, totals, report);
-	kwork_add_rows(&kwork->tables, totals, report);
-	if (kwork->tables.config->per_task)
-		kwork_add_threads(&kwork->tables, totals, report);
-	err = add_losses(kwork, report);
+	report->fault = kwork->dropped;
+	err = add_losses(kwork, report, &summary.unknown_delays);
 	if (!err && kwork->events)
 		kwork_events_flush(kwork->events, report);
+	if (!err)
+		kwork->sink->take_summary(kwork->sink, &summary, report);
 	start_afresh(kwork);
 	return err;
 }
@@ -221,7 +177,7 @@ static void stop(struct collector *self)
 	kwork_bpf__destroy(kwork->skel);
 }
 
-struct collector *kwork_collector(const struct kwork_options *options)
+struct collector *kwork_collector(const struct kwork_options *options, struct kwork_sink *sink)
 {
 	struct kwork *kwork = xnew(struct kwork);
 
@@ -234,6 +190,7 @@ struct collector *kwork_collector(const struct kwork_options *options)
 		.report = fill_report,
 		.stop = stop,
 	};
-	kwork->options = kwork->names.options = kwork->tables.options = options;
+	kwork->options = kwork->names.options = options;
+	kwork->sink = sink;
 	return &kwork->collector;
 }

@@ -29,7 +29,7 @@ enum kwork_order {
 /* Both end with NULL. */
 extern const char *const kwork_view_names[], *const kwork_type_names[];
 
-/* Starts out zeroed, which is a report of everything. */
+/* All zeros ask for a report of everything. */
 struct kwork_options {
 	enum kwork_view view;
 	unsigned int types; /* KWORK_BITs; 0: all that the view has */
@@ -44,5 +44,7 @@ struct kwork_options {
 	struct meter *meter; /* may be NULL */
 };
 
-/* `options` must outlive it. The caller frees it, once it has stopped. */
-struct collector *kwork_collector(const struct kwork_options *options);
+struct kwork_sink;
+
+/* `options` and `sink` must outlive it. The caller frees it, once it has stopped. */
+struct collector *kwork_collector(const struct kwork_options *options, struct kwork_sink *sink);

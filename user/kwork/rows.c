@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "kwork/ranking.h"
 #include "kwork/tables.h"
 #include "out/style.h"
 
@@ -66,76 +67,6 @@ static const struct column histogram_columns[] = {
 	{},
 };
 
-struct ranked {
-	const struct kwork_total *total;
-	uint64_t p50_ns, p99_ns;
-};
-
-typedef VEC(struct ranked) ranking;
-
-static uint64_t average(uint64_t total, uint64_t count)
-{
-	return count ? total / count : 0;
-}
-
-static int compare_by(enum kwork_order order, const struct ranked *a, const struct ranked *b)
-{
-	const struct kwork_sums *x = &a->total->sums, *y = &b->total->sums;
-
-	switch (order) {
-	case ORDER_TOTAL:
-		return compare(y->total_ns, x->total_ns);
-	case ORDER_AVERAGE:
-		return compare(average(y->total_ns, y->count), average(x->total_ns, x->count));
-	case ORDER_MAX:
-		return compare(y->max_ns, x->max_ns);
-	case ORDER_COUNT:
-		return compare(y->count, x->count);
-	case ORDER_P50:
-		return compare(b->p50_ns, a->p50_ns);
-	case ORDER_P99:
-		return compare(b->p99_ns, a->p99_ns);
-	case ORDER_NAME:
-		return strcmp(a->total->place.name.name, b->total->place.name.name);
-	case ORDER_CPU:
-		return compare(a->total->place.cpu, b->total->place.cpu);
-	default:
-		return 0;
-	}
-}
-
-static int compare_rows(const void *a, const void *b, void *context)
-{
-	const struct kwork_options *options = context;
-	int result = 0;
-
-	vec_each(order, &options->order)
-		result = result ?: compare_by(*order, a, b);
-	result = result ?:
-			  compare_by(options->view == KWORK_LATENCY ? ORDER_AVERAGE : ORDER_TOTAL, a,
-				    b);
-	return result ?: compare_by(ORDER_NAME, a, b) ?: compare_by(ORDER_CPU, a, b);
-}
-
-static ranking rank(const struct kwork_totals *totals, const struct kwork_options *options)
-{
-	ranking rows = {};
-
-	for (const struct kwork_total *total = totals->rows; total; total = total->hh.next) {
-		struct ranked row = {
-			total,
-			histogram_percentile(&total->histogram, 50, total->sums.max_ns),
-			histogram_percentile(&total->histogram, 99, total->sums.max_ns),
-		};
-
-		if (kwork_name_matches(total->place.name.name, options->name))
-			vec_push(&rows, row);
-	}
-	if (rows.len)
-		qsort_r(rows.at, rows.len, sizeof(*rows.at), compare_rows, (void *)options);
-	return rows;
-}
-
 /* In powers of two, from the first that has a count to the last. */
 static json_t *histogram_json(const struct kwork_total *total)
 {
@@ -168,12 +99,12 @@ static void set_sums(json_t *row, const struct kwork_sums *sums)
 {
 	row_set_number(row, "count", (int64_t)sums->count);
 	row_set_number(row, "total_ns", (int64_t)sums->total_ns);
-	row_set_number(row, "avg_ns", (int64_t)average(sums->total_ns, sums->count));
+	row_set_number(row, "avg_ns", (int64_t)average_of(sums->total_ns, sums->count));
 	row_set_number(row, "max_ns", (int64_t)sums->max_ns);
 }
 
-static void fill_row(json_t *row, const struct ranked *ranked, const struct kwork_tables *tables,
-		     uint64_t duration_ns)
+static void fill_row(json_t *row, const struct kwork_ranked *ranked,
+		     const struct kwork_tables *tables, uint64_t duration_ns)
 {
 	const struct kwork_name *name = &ranked->total->place.name;
 	const struct kwork_sums *sums = &ranked->total->sums;
@@ -197,7 +128,7 @@ static void fill_row(json_t *row, const struct ranked *ranked, const struct kwor
 	if (name->type == KWORK_WORKQUEUE && !runtimes) {
 		row_set_number(row, "max_active_wait_ns", (int64_t)sums->inactive_ns);
 		row_set_number(row, "avg_max_active_wait_ns",
-			       (int64_t)average(sums->inactive_ns, sums->count));
+			       (int64_t)average_of(sums->inactive_ns, sums->count));
 	}
 	if (tables->options->histograms)
 		json_object_set_new(row, "histogram", histogram_json(ranked->total));
@@ -257,7 +188,7 @@ static void add_sums(struct kwork_sums *to, const struct kwork_sums *more)
 }
 
 static void add_summary(const struct kwork_tables *tables, const struct kwork_totals *totals,
-			const ranking *rows, struct report *report)
+			const kwork_ranking *rows, struct report *report)
 {
 	bool runtimes = tables->config->runtimes;
 	autofree char *title =
@@ -293,7 +224,7 @@ void kwork_add_rows(struct kwork_tables *tables, const struct kwork_totals *tota
 	bool in_text = options->view != KWORK_TIMEHIST || options->summary;
 	struct table *table =
 		report_add_table(report, "rows", NULL, in_text ? tables->row_columns : NULL);
-	ranking rows = rank(totals, options);
+	kwork_ranking rows = kwork_rank(totals, options);
 	size_t shown = MIN(rows.len, tables->max_rows ?: SIZE_MAX);
 
 	for (size_t i = 0; i < shown; i++)

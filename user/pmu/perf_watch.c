@@ -11,9 +11,9 @@
 #define RING_MAX (64 << 20)
 
 static const struct loss_kind losses[] = {
-	[LOSS_RING_FULL] = { "ring_full", "records did not fit in the ring buffer, so some are "
-					  "missing; write the output to a file, or give bpfprof "
-					  "more CPU time" },
+	[LOSS_RECORDS_FULL] = { "ring_full", "records did not fit in the ring buffer, so some are "
+					     "missing; write the output to a file, or give bpfprof "
+					     "more CPU time" },
 	[LOSS_TOO_MANY_CHILDREN] = { "too_many_children",
 				     "an event is inherited by over 65536 live threads, whose "
 				     "times were not all added; treat its share as an estimate" },

@@ -22,11 +22,15 @@ enum finding_kind {
 	FOUND_STALLED,
 };
 
+#define FINDING_KINDS (FOUND_STALLED + 1)
+
 enum severity {
 	SEVERITY_INFO,
 	SEVERITY_WARNING,
 	SEVERITY_FAULT,
 };
+
+#define SEVERITIES (SEVERITY_FAULT + 1)
 
 struct finding {
 	enum finding_kind kind;
@@ -103,7 +107,7 @@ struct event_code {
 	uint64_t type, config;
 };
 
-/* Starts out zeroed. */
+/* All zeros are empty books. */
 struct audit {
 	struct audit_event *events;
 	struct audit_cpu *cpus;
@@ -113,11 +117,26 @@ struct audit {
 	VEC(struct event_code) vouched; /* further events that must advance */
 };
 
+/* What the records since the last report amount to. It points into the books. */
+struct audit_verdict {
+	const struct audit *audit;
+	VEC(const struct audit_row *) rows; /* by event and CPU */
+	VEC(const struct finding *) findings; /* the gravest first */
+};
+
+extern const char *const finding_kind_names[FINDING_KINDS], *const severity_names[SEVERITIES];
+
 void audit_add(struct audit *audit, const struct audit_record *record);
+/* Judges all since the last report, and gives `report` its times, its fault and its losses. */
+struct audit_verdict audit_judge(struct audit *audit, struct report *report);
+/* Adds the verdict's tables and sentences. */
+void audit_tabulate(const struct audit_verdict *verdict, struct report *report);
+/* Frees the verdict, and starts the books afresh. */
+void audit_settle(struct audit *audit, struct audit_verdict *verdict);
+/* Those three in turn. */
+void audit_report(struct audit *audit, struct report *report);
 /* Adds the list of who held a counter when the report's time began. */
 void audit_report_holders(const struct audit *audit, struct report *report, bool as_text);
-/* Judges all since the last report, and starts afresh. */
-void audit_report(struct audit *audit, struct report *report);
 void audit_free(struct audit *audit);
 
 /* Between those files. */

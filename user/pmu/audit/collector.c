@@ -52,6 +52,7 @@ static const struct loss_kind losses[] = {
 struct audit_collector {
 	struct collector base;
 	const struct audit_options *options;
+	struct audit_sink *sink;
 	struct perf_watch watch;
 	struct audit_bpf *skel;
 	struct journal journal;
@@ -146,15 +147,6 @@ static int look(struct audit_collector *self)
 	return err;
 }
 
-static int show_holders(struct audit_collector *self, struct run *run)
-{
-	cleanup_with(report_free) struct report report;
-
-	report_init(&report, "", 0, 0);
-	audit_report_holders(self->journal.audit, &report, true);
-	return output_report(&run->output, &report);
-}
-
 static int begin(struct collector *base, struct run *run, uint64_t now)
 {
 	struct audit_collector *self = (struct audit_collector *)base;
@@ -171,8 +163,8 @@ static int begin(struct collector *base, struct run *run, uint64_t now)
 	err = look(self);
 	journal_write_states(&self->journal);
 	self->skel->bss->live = true;
-	if (!err && run->output.format == FORMAT_TEXT)
-		err = show_holders(self, run);
+	if (!err && self->sink->take_opening)
+		err = self->sink->take_opening(self->sink, self->journal.audit, run);
 	return err;
 }
 
@@ -259,6 +251,7 @@ static int poll(struct collector *base, UNUSED struct run *run)
 static int report(struct collector *base, UNUSED struct run *run, struct report *out)
 {
 	struct audit_collector *self = (struct audit_collector *)base;
+	struct audit_verdict verdict;
 	int err;
 
 	self->skel->bss->live = !out->last;
@@ -269,7 +262,13 @@ static int report(struct collector *base, UNUSED struct run *run, struct report 
 	err = err ?: sweep(self, true);
 	err = err ?: perf_watch_report_losses(&self->watch, out);
 	err = err ?: probes_report_losses(&self->watch.probes, losses, ARRAY_SIZE(losses), out);
-	return err ?: journal_report(&self->journal, out);
+	err = err ?: journal_end_report(&self->journal, out);
+	if (err)
+		return err;
+	verdict = audit_judge(self->journal.audit, out);
+	self->sink->take_verdict(self->sink, &verdict, out);
+	audit_settle(self->journal.audit, &verdict);
+	return 0;
 }
 
 static void status(struct collector *base, char *text, size_t size)
@@ -288,13 +287,15 @@ static void stop(struct collector *base)
 	journal_close(&self->journal);
 }
 
-struct collector *audit_collector(const struct audit_options *options, struct audit *audit)
+struct collector *audit_collector(const struct audit_options *options, struct audit *audit,
+				  struct audit_sink *sink)
 {
 	struct audit_collector *self = xnew(struct audit_collector);
 
 	self->base =
 		(struct collector){ "PMU scheduling", start, begin, poll, report, status, stop };
 	self->options = options;
+	self->sink = sink;
 	self->journal.audit = audit;
 	return &self->base;
 }

@@ -329,7 +329,7 @@ static void forget_closed(struct journal *journal)
 	}
 }
 
-int journal_report(struct journal *journal, struct report *report)
+int journal_end_report(struct journal *journal, const struct report *report)
 {
 	struct audit_record end = audit_record(OP_END, now_ns());
 
@@ -342,7 +342,6 @@ int journal_report(struct journal *journal, struct report *report)
 	}
 	end.last = report->last;
 	journal_add(journal, &end);
-	audit_report(journal->audit, report);
 	forget_closed(journal);
 	if (!journal->saved.stream)
 		return 0;

@@ -43,5 +43,5 @@ void journal_still(struct journal *journal, const struct audit_still *still);
 void journal_counter(struct journal *journal, const struct audit_counter *counter, uint64_t now);
 bool journal_has_closed(const struct journal *journal, uint64_t id);
 
-/* Records the report's losses and its end, and fills it in. */
-int journal_report(struct journal *journal, struct report *report);
+/* Records the report's losses and its end. The books can then be judged. */
+int journal_end_report(struct journal *journal, const struct report *report);

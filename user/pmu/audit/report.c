@@ -3,7 +3,7 @@
 #include "base/util.h"
 #include "pmu/audit/books.h"
 
-static const char *const kind_names[] = {
+const char *const finding_kind_names[FINDING_KINDS] = {
 	[FOUND_MOVED] = "moved",
 	[FOUND_CHURN] = "churn",
 	[FOUND_MULTIPLEXED] = "multiplexed",
@@ -12,7 +12,7 @@ static const char *const kind_names[] = {
 	[FOUND_STALLED] = "stalled",
 };
 
-static const char *const severity_names[] = { "info", "warning", "fault" };
+const char *const severity_names[SEVERITIES] = { "info", "warning", "fault" };
 
 static const struct loss_kind omitted = {
 	"findings_omitted",
@@ -46,9 +46,6 @@ static const struct column row_columns[] = {
 	{ "main_reason", "MOSTLY BY", COLUMN_TEXT, 0 },
 	{},
 };
-
-typedef VEC(const struct audit_row *) row_list;
-typedef VEC(const struct finding *) finding_order;
 
 static void set_slot(json_t *object, const char *key, int32_t idx)
 {
@@ -176,7 +173,7 @@ static void list_finding(const struct audit *audit, const struct finding *findin
 	autofree char *sentence = finding_sentence(audit, finding);
 	json_t *object = table_add_row(table);
 
-	row_set_text(object, "kind", kind_names[finding->kind]);
+	row_set_text(object, "kind", finding_kind_names[finding->kind]);
 	row_set_text(object, "severity", severity_names[finding->severity]);
 	set_identity(object, finding->row->event, finding->row->cpu);
 	set_slot(object, "idx", finding->idx);
@@ -229,63 +226,82 @@ static void tell(const struct audit *audit, const struct finding *finding, size_
 	const char *hint = finding_hint(audit, finding);
 
 	report_add_remark(report, xasprintf("%s: %s%s: %s%s%s", severity_names[finding->severity],
-					    kind_names[finding->kind], more ?: "", sentence,
+					    finding_kind_names[finding->kind], more ?: "", sentence,
 					    hint ? " " : "", hint ?: ""));
 }
 
-static void list_findings(const struct audit *audit, finding_order *findings, struct report *report)
+static void list_findings(const struct audit_verdict *verdict, struct report *report)
 {
 	struct table *table = report_add_table(report, "findings", NULL, NULL);
-	size_t first = 0;
+	const struct finding *const *findings = verdict->findings.at;
+	size_t first = 0, count = verdict->findings.len;
 
-	vec_sort(findings, by_gravity);
-	for (size_t i = 0; i < findings->len; i++) {
-		const struct finding *finding = findings->at[i];
-
-		list_finding(audit, finding, table);
-		report->fault |= finding->severity == SEVERITY_FAULT;
-		if (i + 1 == findings->len || compare_stories(finding, findings->at[i + 1])) {
-			tell(audit, findings->at[first], i - first, report);
+	for (size_t i = 0; i < count; i++) {
+		list_finding(verdict->audit, findings[i], table);
+		if (i + 1 == count || compare_stories(findings[i], findings[i + 1])) {
+			tell(verdict->audit, findings[first], i - first, report);
 			first = i + 1;
 		}
 	}
-	if (!findings->len)
+	if (!count)
 		report_add_remark(report, xstrdup("No findings."));
 }
 
-void audit_report(struct audit *audit, struct report *report)
+struct audit_verdict audit_judge(struct audit *audit, struct report *report)
 {
-	finding_order findings = {};
-	row_list rows = {};
-	struct table *table, *text;
+	struct audit_verdict verdict = { .audit = audit };
 
 	for (struct audit_event *event = audit->events; event; event = event->hh.next)
 		judge_event(audit, event);
 	for (const struct audit_event *event = audit->events; event; event = event->hh.next)
 		for (size_t i = 0; i < event->rows.len && !event->is.hidden; i++)
-			vec_push(&rows, event->rows.at[i]);
-	vec_sort(&rows, by_event);
+			vec_push(&verdict.rows, event->rows.at[i]);
+	vec_sort(&verdict.rows, by_event);
+	vec_each(row, &verdict.rows) {
+		report_add_loss(report, &omitted, (*row)->omitted);
+		vec_each(finding, &(*row)->findings) {
+			vec_push(&verdict.findings, finding);
+			report->fault |= finding->severity == SEVERITY_FAULT;
+		}
+	}
+	vec_sort(&verdict.findings, by_gravity);
 	report->start_ns = audit->start_ns;
 	report->end_ns = audit->end_ns;
+	return verdict;
+}
+
+void audit_tabulate(const struct audit_verdict *verdict, struct report *report)
+{
+	const struct audit *audit = verdict->audit;
+	struct table *table = report_add_table(report, "rows", NULL, NULL);
+	struct table *text = report_add_table(report, NULL, NULL, NULL);
+
 	row_set_text(report->fields, "source", audit->polled ? "polling" : "hooks");
-	table = report_add_table(report, "rows", NULL, NULL);
-	text = report_add_table(report, NULL, NULL, NULL);
-	vec_each(row, &rows) {
+	vec_each(row, &verdict->rows) {
 		json_t *object = add_row(audit, *row, table);
 
 		if (!was_never_enabled(*row)) {
 			text->columns = row_columns;
 			json_array_append(text->rows, object);
 		}
-		report_add_loss(report, &omitted, (*row)->omitted);
-		vec_each(finding, &(*row)->findings)
-			vec_push(&findings, finding);
 	}
 	audit_report_holders(audit, report, false);
-	list_findings(audit, &findings, report);
+	list_findings(verdict, report);
 	if (audit->polled)
 		report_add_remark(report, xstrdup("The events were polled: " POLLING_MISSES "."));
-	vec_free(&findings);
-	vec_free(&rows);
+}
+
+void audit_settle(struct audit *audit, struct audit_verdict *verdict)
+{
+	vec_free(&verdict->findings);
+	vec_free(&verdict->rows);
 	audit_forget_reported(audit);
+}
+
+void audit_report(struct audit *audit, struct report *report)
+{
+	struct audit_verdict verdict = audit_judge(audit, report);
+
+	audit_tabulate(&verdict, report);
+	audit_settle(audit, &verdict);
 }

@@ -7,7 +7,6 @@
 #include "base/util.h"
 #include "perf/event/open.h"
 #include "pmu/perf_watch.h"
-#include "pmu/throttle/sink.h"
 #include "throttle.skel.h"
 
 static const struct hook throttle_hook = { "throttle", { "perf_log_throttle" } };
@@ -24,12 +23,12 @@ struct sampler {
 
 struct throttle_collector {
 	struct collector base;
-	const struct throttle_options *options;
+	struct meter *meter;
 	const struct target *target;
 	struct perf_watch watch;
 	struct throttle_bpf *skel;
-	struct throttle_sink sink;
-	int sink_error; /* the first; nothing is written after it */
+	struct throttle_sink *sink;
+	int sink_error; /* the first; the sink gets nothing after it */
 	struct throttling all;
 	struct sampler *samplers;
 	bool listed;
@@ -115,7 +114,8 @@ static void on_edge(struct throttle_collector *self, const struct throttle_recor
 	event = event_of(self, &record->event);
 	throttling_add_edge(&self->all, event, &edge);
 	self->throttles += edge.throttles;
-	self->sink_error = self->sink_error ?: sink_write(&self->sink, event, &edge);
+	if (self->sink->take_edge && !self->sink_error)
+		self->sink_error = self->sink->take_edge(self->sink, event, &edge);
 }
 
 static void on_record(void *context, const void *data, UNUSED size_t size)
@@ -152,7 +152,7 @@ static int load(struct throttle_collector *self, const struct run *run)
 		return probes_open_failed();
 	hook_prepare(self->skel->obj, &throttle_hook);
 	hook_prepare(self->skel->obj, &close_hook);
-	meter_connect(self->options->meter, self->skel->obj);
+	meter_connect(self->meter, self->skel->obj);
 	return perf_watch_load(&self->watch, self->skel->skeleton, on_record, self);
 }
 
@@ -178,7 +178,7 @@ static int start(struct collector *base, struct run *run)
 
 	self->target = &run->target;
 	err = err ?: attach(self);
-	return err ?: sink_open(&self->sink, self->options, &run->output);
+	return err || !self->sink->open ? err : self->sink->open(self->sink, run);
 }
 
 static void read_limit(struct rate_limit *limit)
@@ -209,7 +209,9 @@ static int poll(struct collector *base, UNUSED struct run *run)
 
 	read_limit(&self->all.limit);
 	perf_watch_poll(&self->watch);
-	return self->sink_error ?: sink_flush(&self->sink);
+	if (self->sink_error || !self->sink->flush)
+		return self->sink_error;
+	return self->sink->flush(self->sink);
 }
 
 /* Those that the listing begun at `listed_ns` lacked are forgotten after this report. */
@@ -241,7 +243,7 @@ static int report(struct collector *base, struct run *run, struct report *out)
 	err = perf_watch_list(&self->watch, on_snapshot, self) ?: poll(base, run);
 	hand_over_times(self, listed_ns);
 	err = err ?: perf_watch_report_losses(&self->watch, out);
-	err = err ?: sink_report(&self->sink, &self->all, out);
+	err = err ?: self->sink->take_summary(self->sink, &self->all, out);
 	throttling_reset(&self->all);
 	return err;
 }
@@ -256,18 +258,18 @@ static void stop(struct collector *base)
 {
 	struct throttle_collector *self = (struct throttle_collector *)base;
 
-	sink_close(&self->sink);
 	perf_watch_close(&self->watch);
 	throttle_bpf__destroy(self->skel);
 	throttling_free(&self->all);
 	hash_free(self->samplers, free);
 }
 
-struct collector *throttle_collector(const struct throttle_options *options)
+struct collector *throttle_collector(struct throttle_sink *sink, struct meter *meter)
 {
 	struct throttle_collector *self = xnew(struct throttle_collector);
 
 	self->base = (struct collector){ "throttling", start, begin, poll, report, status, stop };
-	self->options = options;
+	self->sink = sink;
+	self->meter = meter;
 	return &self->base;
 }

@@ -48,7 +48,7 @@ struct rate_limit {
 	bool estimated;
 };
 
-/* Starts out zeroed. */
+/* All zeros are an empty one. */
 struct throttling {
 	struct throttled_event *events;
 	struct throttle_stream *streams, *throttled_tasks;
@@ -69,7 +69,13 @@ uint64_t throttled_ns(const struct throttled_event *event);
 /* Of the time in which it was being throttled again and again, the part in which it sampled. */
 double throttled_duty(const struct throttled_event *event);
 
-/* Fills in the summary. Its remarks are the warnings. */
+typedef VEC(const struct throttled_event *) throttled_events;
+
+/* Those that were throttled, by owner. The caller frees the vector. */
+throttled_events throttling_ranked(const struct throttling *all);
+/* Gives the report its fault, its loss and, as remarks, the warnings. */
+void throttling_judge(const struct throttling *all, struct report *report);
+/* The same, with the table of events. */
 void throttling_report(const struct throttling *all, struct report *report);
 /* Zeroes the sums, and forgets closed events. */
 void throttling_reset(struct throttling *all);

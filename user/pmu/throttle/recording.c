@@ -5,7 +5,7 @@
 #include "base/util.h"
 #include "perf/data/reader.h"
 #include "perf/event/name.h"
-#include "pmu/throttle/sink.h"
+#include "pmu/throttle/recording.h"
 
 #define PERF_TOOL_THREAD_MAP 73
 
@@ -171,8 +171,9 @@ static int by_time(const void *left, const void *right)
 	return compare(a->edge.time_ns, b->edge.time_ns) ?: compare(a->place, b->place);
 }
 
-static int tell(struct recording *file, struct throttle_sink *sink, bool strict)
+static int tell(struct recording *file, struct throttle_printer *printer, bool strict)
 {
+	struct throttle_sink *sink = &printer->sink;
 	int err = 0;
 
 	complete_events(file);
@@ -180,12 +181,12 @@ static int tell(struct recording *file, struct throttle_sink *sink, bool strict)
 	for (size_t i = 0; i < file->edges.len && !err; i++) {
 		const struct throttle_edge *edge = &file->edges.at[i].edge;
 
-		err = sink_write(sink, throttling_find(&file->all, edge->id), edge);
+		err = sink->take_edge(sink, throttling_find(&file->all, edge->id), edge);
 	}
 	file->report.last = true;
-	err = err ?: sink_report(sink, &file->all, &file->report);
-	err = err ?: output_report(sink->output, &file->report);
-	return err ?: output_finish(sink->output, strict);
+	err = err ?: sink->take_summary(sink, &file->all, &file->report);
+	err = err ?: output_report(printer->output, &file->report);
+	return err ?: output_finish(printer->output, strict);
 }
 
 static void recording_free(struct recording *file)
@@ -201,7 +202,8 @@ int throttle_read_file(const char *path, const struct throttle_options *options,
 		       const struct run_options *run_options)
 {
 	cleanup_with(output_close) struct output output = {};
-	cleanup_with(sink_close) struct throttle_sink sink = {};
+	cleanup_with(throttle_printer_close) struct throttle_printer printer =
+		throttle_printer(options);
 	cleanup_with(recording_free) struct recording file = {};
 	struct perf_record record;
 	int damage, result;
@@ -209,11 +211,11 @@ int throttle_read_file(const char *path, const struct throttle_options *options,
 	report_init(&file.report, "throttle", 0, 0);
 	result = perf_reader_open(&file.reader, path, PERF_READ_ONCE);
 	result = result ?: output_open(&output, run_options->output, run_options->format);
-	result = result ?: sink_open(&sink, options, &output);
+	result = result ?: throttle_printer_open(&printer, &output);
 	if (result)
 		return result;
 	while ((damage = perf_reader_next(&file.reader, &record)) > 0)
 		take_record(&file, &record);
-	result = tell(&file, &sink, run_options->strict);
+	result = tell(&file, &printer, run_options->strict);
 	return damage ?: result;
 }

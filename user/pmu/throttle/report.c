@@ -29,8 +29,6 @@ static const struct column columns[] = {
 	{},
 };
 
-typedef VEC(const struct throttled_event *) event_order;
-
 /* Events that one warning stands for: perf opens one on each CPU. */
 struct family {
 	const struct throttled_event *first;
@@ -137,7 +135,8 @@ static bool are_alike(const struct throttled_event *a, const struct throttled_ev
 	       a->attr.sample_period == b->attr.sample_period && a->attr.freq == b->attr.freq;
 }
 
-static void warn_all(const struct throttling *all, const event_order *events, struct report *report)
+static void warn_all(const struct throttling *all, const throttled_events *events,
+		     struct report *report)
 {
 	struct family family = {};
 
@@ -195,19 +194,36 @@ static int by_owner(const void *left, const void *right)
 	return order ?: compare(a->id, b->id);
 }
 
+throttled_events throttling_ranked(const struct throttling *all)
+{
+	throttled_events events = {};
+
+	for (const struct throttled_event *event = all->events; event; event = event->hh.next)
+		if (event->sums.throttles)
+			vec_push(&events, event);
+	vec_sort(&events, by_owner);
+	return events;
+}
+
+void throttling_judge(const struct throttling *all, struct report *report)
+{
+	throttled_events events = throttling_ranked(all);
+
+	warn_all(all, &events, report);
+	tell_limit(&all->limit, events.len, report);
+	report_add_loss(report, &unpaired, all->unpaired);
+	report->fault = events.len;
+	vec_free(&events);
+}
+
 void throttling_report(const struct throttling *all, struct report *report)
 {
 	uint64_t throttles = 0, unthrottles = 0, total_ns = 0;
-	event_order events = {};
-	struct table *table;
+	throttled_events events = throttling_ranked(all);
+	struct table *table = report_add_table(report, "rows", NULL, events.len ? columns : NULL);
 
-	for (const struct throttled_event *event = all->events; event; event = event->hh.next) {
+	for (const struct throttled_event *event = all->events; event; event = event->hh.next)
 		unthrottles += event->sums.unthrottles;
-		if (event->sums.throttles)
-			vec_push(&events, event);
-	}
-	vec_sort(&events, by_owner);
-	table = report_add_table(report, "rows", NULL, events.len ? columns : NULL);
 	vec_each(event, &events) {
 		add_row(all, *event, table);
 		throttles += (*event)->sums.throttles;
@@ -217,9 +233,6 @@ void throttling_report(const struct throttling *all, struct report *report)
 	row_set_number(report->fields, "throttles", (int64_t)throttles);
 	row_set_number(report->fields, "unthrottles", (int64_t)unthrottles);
 	row_set_number(report->fields, "throttled_ns", (int64_t)total_ns);
-	warn_all(all, &events, report);
-	tell_limit(&all->limit, throttles, report);
-	report_add_loss(report, &unpaired, all->unpaired);
-	report->fault = throttles;
 	vec_free(&events);
+	throttling_judge(all, report);
 }

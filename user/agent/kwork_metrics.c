@@ -1,0 +1,106 @@
+#include "agent/kwork_metrics.h"
+
+#include "base/cleanup.h"
+#include "base/escape.h"
+#include "base/util.h"
+#include "kwork/ranking.h"
+
+#define MAX_KWORK_NAMES 256
+#define TYPES_SHOWN (KWORK_ALL_TYPES & ~KWORK_BIT(KWORK_KTHREAD))
+
+static const struct metric kwork_time = {
+	.name = "kwork_seconds_total",
+	.help = "CPU time of interrupts, softirqs and work items, less what interrupted them.",
+	.labels = { "type", "name" },
+	.max_series = MAX_KWORK_NAMES,
+	.kept_labels = 1,
+};
+
+static const struct metric kwork_runs = {
+	.name = "kwork_runs_total",
+	.help = "Runs of interrupts, softirqs and work items.",
+	.labels = { "type", "name" },
+	.max_series = MAX_KWORK_NAMES,
+	.kept_labels = 1,
+};
+
+static const struct metric kwork_durations = {
+	.name = "kwork_run_duration_seconds",
+	.type = METRIC_HISTOGRAM,
+	.help = "CPU time of single runs of interrupts, softirqs and work items.",
+	.labels = { "type", "softirq" },
+};
+
+static const struct metric kwork_delays = {
+	.name = "kwork_delay_seconds",
+	.type = METRIC_HISTOGRAM,
+	.help = "Time from raising a softirq, or queueing a work item, to its start.",
+	.labels = { "type", "softirq" },
+};
+
+/* Softirqs are few and unalike, so each has its own. A tasklet's detail is "in TASKLET". */
+static void add_distribution(struct metrics *metrics, const struct metric *metric,
+			     const struct kwork_total *total)
+{
+	const struct kwork_name *name = &total->place.name;
+	const char *softirq = after_prefix(name->detail ?: "", "in ") ?: name->name;
+	struct series *series = series_of(
+		metrics, metric,
+		LABELS(kwork_type_names[name->type], name->type == KWORK_SOFTIRQ ? softirq : NULL));
+
+	series->value += seconds(total->sums.total_ns);
+	for (unsigned int bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+		if (total->histogram.counts[bucket])
+			series_observe(series, histogram_floor(bucket + 1),
+				       total->histogram.counts[bucket]);
+}
+
+static void add_runtime(struct metrics *metrics, const struct kwork_total *total)
+{
+	autofree char *name = escape(total->place.name.name, ESCAPE_UTF8);
+	const char *const *labels = LABELS(kwork_type_names[total->place.name.type], name);
+
+	series_of(metrics, &kwork_time, labels)->value += seconds(total->sums.total_ns);
+	series_of(metrics, &kwork_runs, labels)->value += (double)total->sums.count;
+	add_distribution(metrics, &kwork_durations, total);
+}
+
+static void take_summary(struct kwork_sink *sink, const struct kwork_summary *summary,
+			 UNUSED struct report *report)
+{
+	struct kwork_metrics *self = (struct kwork_metrics *)sink;
+	/* Largest first, so that those get what room there is for names. */
+	kwork_ranking rows = kwork_rank(summary->totals, &self->options);
+
+	vec_each(row, &rows) {
+		if (self->options.view == KWORK_LATENCY)
+			add_distribution(self->metrics, &kwork_delays, row->total);
+		else
+			add_runtime(self->metrics, row->total);
+	}
+	vec_free(&rows);
+}
+
+struct kwork_metrics kwork_metrics(struct metrics *metrics, enum kwork_view view,
+				   struct meter *meter)
+{
+	return (struct kwork_metrics){
+		.sink.take_summary = take_summary,
+		.metrics = metrics,
+		.options = { .view = view,
+			     .types = TYPES_SHOWN,
+			     .without_threads = true,
+			     .meter = meter },
+	};
+}
+
+void kwork_metrics_open(struct kwork_metrics *self)
+{
+	if (self->options.view == KWORK_LATENCY) {
+		series_of(self->metrics, &kwork_delays, LABELS("workqueue"));
+		return;
+	}
+	series_of(self->metrics, &kwork_time, LABELS("irq", LABEL_OTHER));
+	series_of(self->metrics, &kwork_runs, LABELS("irq", LABEL_OTHER));
+	series_of(self->metrics, &kwork_durations, LABELS("irq"));
+}
