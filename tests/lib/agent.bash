@@ -32,9 +32,10 @@ send_raw() { # TEXT
 	exec {socket}>&-
 }
 
-# Sends the token in TOKEN, if that is set.
+# Sends the token in TOKEN, if that is set. It waits for fresh metrics, however slow the machine.
 request() { # PATH
-	send_raw "GET $1 HTTP/1.0"$'\r\n'"${TOKEN:+Authorization: Bearer $TOKEN$'\r\n'}"$'\r\n'
+	local patience=$'X-Prometheus-Scrape-Timeout-Seconds: 3600\r\n'
+	send_raw "GET $1 HTTP/1.0"$'\r\n'"$patience${TOKEN:+Authorization: Bearer $TOKEN$'\r\n'}"$'\r\n'
 }
 
 assert_answer() { # STATUS [PART]

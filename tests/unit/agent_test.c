@@ -63,12 +63,9 @@ static void a_burst_costs_no_stacks_and_a_high_floor_is_told(UNUSED void **state
 
 static void assert_exposes(const struct metrics *metrics, const char *part, bool wanted)
 {
-	autofree char *text = NULL;
 	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	autofree char *text = metrics_text(metrics, &size);
 
-	metrics_write(metrics, out);
-	fclose(out);
 	if (!!strstr(text, part) != wanted)
 		fail_msg("%s '%s' in:\n%s", wanted ? "no" : "unwanted", part, text);
 }
@@ -193,7 +190,7 @@ static uint64_t add_random_report(struct history *history, uint64_t second, unsi
 
 static void history_is_bounded_and_keeps_all_time(UNUSED void **state)
 {
-	struct history history = { .span_ns = 20 * NS_PER_S };
+	struct history history = history_new(20 * NS_PER_S);
 	unsigned short seed[3] = { 10 };
 	uint64_t recent_ns = 0;
 	size_t bytes = 0;
@@ -205,7 +202,7 @@ static void history_is_bounded_and_keeps_all_time(UNUSED void **state)
 	vec_each(slice, &history.slices)
 		bytes += kept_bytes(*slice);
 	assert_in_range(bytes, 1, 16 << 20);
-	sum = history_sum(&history, UINT64_MAX);
+	sum = history_sum(&history);
 	rows = profile_ranked(&sum->profile);
 	assert_int_equal(sum->report.start_ns, 20 * NS_PER_S);
 	assert_int_equal(profile_total(&sum->profile).blocked_ns, recent_ns);
@@ -215,6 +212,33 @@ static void history_is_bounded_and_keeps_all_time(UNUSED void **state)
 	vec_free(&rows);
 	kept_free(sum);
 	history_free(&history);
+}
+
+static uint64_t blocked_in(const struct history *history)
+{
+	struct kept *sum = history_sum(history);
+	uint64_t ns = profile_total(&sum->profile).blocked_ns;
+
+	kept_free(sum);
+	return ns;
+}
+
+static void shared_slices_stay_as_they_were_while_the_history_goes_on(UNUSED void **state)
+{
+	struct history history = history_new(40 * NS_PER_S), shared;
+	unsigned short seed[3] = { 11 };
+	uint64_t early_ns = 0, late_ns = 0;
+
+	/* Slices are 4 s long, so the second is half full when it is shared. */
+	for (uint64_t second = 0; second < 6; second++)
+		early_ns += add_random_report(&history, second, seed);
+	shared = history_share(&history, UINT64_MAX);
+	for (uint64_t second = 6; second < 9; second++)
+		late_ns += add_random_report(&history, second, seed);
+	assert_int_equal(blocked_in(&history), early_ns + late_ns);
+	history_free(&history);
+	assert_int_equal(blocked_in(&shared), early_ns);
+	history_free(&shared);
 }
 
 static void only_loopback_addresses_count_as_such(UNUSED void **state)
@@ -256,6 +280,7 @@ int main(void)
 		cmocka_unit_test(a_finding_counts_once_for_as_long_as_it_lasts),
 		cmocka_unit_test(a_dead_cgroup_makes_room_only_once_it_is_scraped),
 		cmocka_unit_test(history_is_bounded_and_keeps_all_time),
+		cmocka_unit_test(shared_slices_stay_as_they_were_while_the_history_goes_on),
 		cmocka_unit_test(only_loopback_addresses_count_as_such),
 		cmocka_unit_test(tokens_match_whole_or_not_at_all),
 	};

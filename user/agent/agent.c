@@ -1,9 +1,12 @@
 #include "agent/agent.h"
 
 #include <malloc.h>
+#include <poll.h>
 
 #include "agent/cost.h"
-#include "agent/requests.h"
+#include "agent/desk.h"
+#include "agent/renderer.h"
+#include "agent/server.h"
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "sys/caps.h"
@@ -15,8 +18,12 @@ struct agent {
 	char *subject;
 	struct metrics metrics;
 	struct sources sources;
-	struct requests requests;
 	struct cost cost;
+	struct exchange exchange;
+	struct desk desk;
+	struct renderer renderer;
+	struct server *server;
+	int epoll; /* the run's */
 };
 
 /* From here on BPF is used only through descriptors. What is left opens traced programs' files. */
@@ -31,24 +38,38 @@ static int drop_capabilities(const struct run *run)
 		     0;
 }
 
-static void serve(struct collector *collector, uint64_t ns)
+/* Wakes on time for the end of a profile, which the run loop knows nothing of. */
+static void sleep_until_due(struct collector *collector, uint64_t at_most_ns)
 {
 	struct agent *self = (struct agent *)collector;
-	uint64_t now = now_ns(), due = requests_due_ns(&self->requests);
+	uint64_t now = now_ns(), due = desk_due_ns(&self->desk);
+	uint64_t ns = due > now ? MIN(at_most_ns, due - now) : 0;
 
-	http_serve(self->requests.http, due > now ? MIN(ns, due - now) : 0);
+	poll(&(struct pollfd){ self->epoll, POLLIN, 0 }, 1,
+	     (int)((ns + NS_PER_MS - 1) / NS_PER_MS));
+}
+
+static int open_server(struct agent *self)
+{
+	int listener = address_listen(&self->address);
+
+	if (listener < 0)
+		return listener;
+	return server_open(&self->server, listener, self->settings->token, &self->exchange);
 }
 
 static int agent_start(struct collector *collector, struct run *run)
 {
 	struct agent *self = (struct agent *)collector;
-	int listener = address_listen(&self->address);
-	int err = listener < 0 ? listener : requests_open(&self->requests, listener, run->epoll);
+	int err = exchange_open(&self->exchange);
 
+	err = err ?: run_watch(run, self->exchange.to_desk.bell);
+	err = err ?: open_server(self);
 	err = err ?: sources_start(&self->sources, self->settings->sources, run);
 	if (err)
 		return err;
-	run->serve = serve;
+	self->epoll = run->epoll;
+	run->serve = sleep_until_due;
 	collector->subject = self->subject = sources_describe(&self->sources);
 	return drop_capabilities(run);
 }
@@ -62,8 +83,15 @@ static int agent_begin(struct collector *collector, struct run *run, uint64_t no
 	if (err)
 		return err;
 	cost_begin(&self->cost, &self->sources, self->settings->max_overhead);
-	log_info("Listening on http://%s", address);
-	return 0;
+	cost_export(&self->cost);
+	desk_publish(&self->desk, now);
+	/* With an arena for each thread, what one has freed could neither serve another nor be
+	 * trimmed. */
+	mallopt(M_ARENA_MAX, 1);
+	err = renderer_start(&self->renderer, &self->exchange) ?: server_start(self->server);
+	if (!err)
+		log_info("Listening on http://%s", address);
+	return err;
 }
 
 static int agent_poll(struct collector *collector, struct run *run)
@@ -71,20 +99,23 @@ static int agent_poll(struct collector *collector, struct run *run)
 	struct agent *self = (struct agent *)collector;
 
 	cost_poll(&self->cost);
-	requests_poll(&self->requests);
-	run->report_wanted = now_ns() >= requests_due_ns(&self->requests);
+	desk_poll(&self->desk);
+	run->report_wanted = now_ns() >= desk_due_ns(&self->desk);
 	return sources_poll(&self->sources, run);
 }
 
 static int agent_report(struct collector *collector, struct run *run, struct report *report)
 {
 	struct agent *self = (struct agent *)collector;
-	int err = sources_report(&self->sources, run, report);
+	int err;
 
+	self->sources.wait_metrics.scraped_ns = self->exchange.scraped_ns;
+	err = sources_report(&self->sources, run, report);
 	if (err)
 		return err;
 	cost_export(&self->cost);
-	requests_answer(&self->requests, report);
+	desk_fill_orders(&self->desk, report);
+	desk_publish(&self->desk, report->end_ns);
 	malloc_trim(0); /* or the busiest moment would set the memory for good */
 	return 0;
 }
@@ -93,7 +124,10 @@ static void agent_stop(struct collector *collector)
 {
 	struct agent *self = (struct agent *)collector;
 
-	requests_close(&self->requests);
+	desk_close(&self->desk);
+	renderer_stop(&self->renderer);
+	server_close(self->server);
+	exchange_close(&self->exchange);
 	sources_stop(&self->sources);
 	metrics_free(&self->metrics);
 	free(self->subject);
@@ -115,11 +149,7 @@ struct collector *agent_new(const struct agent_settings *settings)
 	self->sources = sources_new(
 		&self->metrics, &settings->waits,
 		wait_metrics_new(&self->metrics, settings->max_cgroups, settings->retire_ns));
-	self->requests = (struct requests){
-		.metrics = &self->metrics,
-		.sources = &self->sources,
-		.token = settings->token,
-		.history.span_ns = settings->history_ns,
-	};
+	self->exchange = exchange_new();
+	self->desk = desk_new(&self->exchange, &self->sources, settings->history_ns);
 	return &self->collector;
 }

@@ -32,6 +32,7 @@ struct kept *kept_new(const char *command, uint64_t start_ns, size_t max_bytes)
 	report_init(&kept->report, command, start_ns, start_ns);
 	kept->report.profile = &kept->profile;
 	kept->max_bytes = max_bytes;
+	kept->holders = 1;
 	return kept;
 }
 
@@ -42,7 +43,7 @@ size_t kept_bytes(const struct kept *kept)
 
 void kept_free(struct kept *kept)
 {
-	if (!kept)
+	if (!kept || --kept->holders)
 		return;
 	report_free(&kept->report);
 	profile_clear(&kept->profile);
@@ -136,6 +137,7 @@ void kept_add(struct kept *kept, const struct report *report, const struct profi
 	cleanup_with(copier_forget) struct copier copier = { &kept->pool, kept->keeps_ids, NULL };
 
 	kept->report.end_ns = report->end_ns;
+	kept->report.provenance = report->provenance;
 	kept->profile.wall = profile->wall;
 	vec_each(loss, &report->losses)
 		report_add_loss(&kept->report, loss->kind, loss->count);
@@ -155,6 +157,22 @@ static void drop_oldest(struct history *history)
 		--history->slices.len * sizeof(*history->slices.at));
 }
 
+struct history history_new(uint64_t span_ns)
+{
+	return (struct history){ .span_ns = span_ns };
+}
+
+/* Exchanges the newest slice for a copy that nobody else holds. */
+static struct kept *unshare_newest(struct history *history)
+{
+	struct kept **newest = &history->slices.at[history->slices.len - 1];
+	struct kept *copy = kept_new("offwake", (*newest)->report.start_ns, SLICE_BYTES);
+
+	kept_add(copy, &(*newest)->report, &(*newest)->profile);
+	kept_free(*newest);
+	return *newest = copy;
+}
+
 void history_add(struct history *history, const struct report *report)
 {
 	struct kept *slice =
@@ -164,24 +182,36 @@ void history_add(struct history *history, const struct report *report)
 	    slice->report.end_ns - slice->report.start_ns >= history->span_ns / HISTORY_SLICES) {
 		slice = kept_new("offwake", report->start_ns, SLICE_BYTES);
 		vec_push(&history->slices, slice);
+	} else if (slice->holders > 1) {
+		slice = unshare_newest(history);
 	}
 	kept_add(slice, report, report->profile);
 	while (report->end_ns - history->slices.at[0]->report.end_ns >= history->span_ns)
 		drop_oldest(history);
 }
 
-struct kept *history_sum(const struct history *history, uint64_t ns)
+struct history history_share(const struct history *history, uint64_t ns)
 {
+	struct history shared = history_new(history->span_ns);
 	struct kept *const *slices = history->slices.at;
 	size_t first = history->slices.len - 1;
 	uint64_t end_ns = slices[first]->report.end_ns;
-	struct kept *sum;
 
 	while (first && end_ns - slices[first - 1]->report.end_ns < ns)
 		first--;
-	sum = kept_new("offwake", slices[first]->report.start_ns, SUM_BYTES);
-	for (size_t i = first; i < history->slices.len; i++)
-		kept_add(sum, &slices[i]->report, &slices[i]->profile);
+	for (size_t i = first; i < history->slices.len; i++) {
+		slices[i]->holders++;
+		vec_push(&shared.slices, slices[i]);
+	}
+	return shared;
+}
+
+struct kept *history_sum(const struct history *history)
+{
+	struct kept *sum = kept_new("offwake", history->slices.at[0]->report.start_ns, SUM_BYTES);
+
+	vec_each(slice, &history->slices)
+		kept_add(sum, &(*slice)->report, &(*slice)->profile);
 	return sum;
 }
 

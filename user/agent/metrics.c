@@ -146,10 +146,14 @@ static void write_histogram(FILE *out, const struct series *series)
 	write_sample(out, series, "_count", (double)count);
 }
 
-void metrics_write(const struct metrics *metrics, FILE *out)
+char *metrics_text(const struct metrics *metrics, size_t *size)
 {
 	static const char *const types[] = { "counter", "gauge", "histogram" };
+	char *text = NULL;
+	FILE *out = open_memstream(&text, size);
 
+	if (!out)
+		out_of_memory();
 	vec_each(family, &metrics->families) {
 		const struct metric *metric = (*family)->metric;
 
@@ -163,6 +167,9 @@ void metrics_write(const struct metrics *metrics, FILE *out)
 				write_sample(out, series, "", series->value);
 		}
 	}
+	if (fclose(out))
+		out_of_memory();
+	return text;
 }
 
 void metrics_free(struct metrics *metrics)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdint.h>
-#include <stdio.h>
 
 #include "base/hash.h"
 #include "base/vec.h"
@@ -37,7 +36,7 @@ struct series {
 	char labels[];
 };
 
-/* Starts out zeroed. */
+/* All zeros are an empty set. One thread at a time may use it. */
 struct metrics {
 	VEC(struct family *) families;
 };
@@ -53,7 +52,8 @@ void series_retire(struct series *series);
 /* Counts values that were all less than `below_ns`. */
 void series_observe(struct series *series, uint64_t below_ns, uint64_t count);
 
-void metrics_write(const struct metrics *metrics, FILE *out);
+/* The caller frees it. */
+char *metrics_text(const struct metrics *metrics, size_t *size);
 void metrics_free(struct metrics *metrics);
 
 static inline double seconds(uint64_t ns)

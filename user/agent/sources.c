@@ -114,20 +114,56 @@ static void pass_on(struct source *source, const char *warning)
 	log_warning("%s: %s", source->name, warning);
 }
 
-/* Ends the capture that a call to the source was made under, and deals with its failure. */
-static int settle(struct sources *sources, struct source *source, int err,
-		  const struct captured_log *said)
+enum step {
+	STEP_START,
+	STEP_BEGIN,
+	STEP_POLL,
+	STEP_REPORT,
+};
+
+/* One call to a collector, with the arguments that its step needs. */
+struct call {
+	enum step step;
+	struct collector *collector;
+	struct run *run;
+	uint64_t now;
+	struct report *report;
+};
+
+static int make_call(void *context)
 {
-	log_capture(NULL);
-	pass_on(source, said->warning);
+	const struct call *call = context;
+	struct collector *collector = call->collector;
+
+	switch (call->step) {
+	case STEP_START:
+		return collector->start(collector, call->run);
+	case STEP_BEGIN:
+		return collector->begin ? collector->begin(collector, call->run, call->now) : 0;
+	case STEP_POLL:
+		return collector->poll(collector, call->run);
+	default:
+		return collector->report(collector, call->run, call->report);
+	}
+}
+
+/* Makes a call to a running source, which is stopped if that fails. */
+static int call_source(struct sources *sources, struct source *source, struct call call)
+{
+	struct captured_log said;
+	int err;
+
+	call.collector = source->collector;
+	err = log_collect(&said, make_call, &call);
+	pass_on(source, said.warning);
 	if (!err)
 		return 0;
 	stop(source);
 	series_of(sources->metrics, &up, LABELS(source->name))->value = 0;
 	series_of(sources->metrics, &failures, LABELS(source->name))->value = 1;
 	if (!any_running(sources))
-		return log_error(err, "%s", said->error);
-	log_warning("%s has stopped: %s", source->name, said->error);
+		return log_error(err, "%s", said.error);
+	log_warning("%s has stopped: %s", source->name, said.error);
 	return 0;
 }
 
@@ -138,9 +174,8 @@ static int start_one(struct sources *sources, enum source_id id, struct run *run
 	int err;
 
 	*source = (struct source){ .name = names[id], .collector = create(sources, id) };
-	log_capture(said);
-	err = source->collector->start(source->collector, run);
-	log_capture(NULL);
+	err = log_collect(said, make_call,
+			  &(struct call){ STEP_START, source->collector, .run = run });
 	series_of(sources->metrics, &up, LABELS(source->name))->value = !err;
 	series_of(sources->metrics, &failures, LABELS(source->name));
 	if (err)
@@ -177,24 +212,16 @@ int sources_start(struct sources *sources, unsigned int wanted, struct run *run)
 
 int sources_begin(struct sources *sources, struct run *run, uint64_t now)
 {
-	struct captured_log said;
 	int err = 0;
 
-	for_each_running(source, sources)
-	{
-		struct collector *collector = source->collector;
-
-		log_capture(&said);
-		err = collector->begin ? collector->begin(collector, run, now) : 0;
-		err = settle(sources, source, err, &said);
-	}
+	for_each_running(source, sources) err =
+		call_source(sources, source, (struct call){ STEP_BEGIN, .run = run, .now = now });
 	return err;
 }
 
 int sources_poll(struct sources *sources, struct run *run)
 {
 	uint64_t now = now_ns();
-	struct captured_log said;
 	bool busy = false;
 	int err = 0;
 
@@ -206,8 +233,7 @@ int sources_poll(struct sources *sources, struct run *run)
 			continue;
 		source->polled_ns = now;
 		run->busy = false;
-		log_capture(&said);
-		err = settle(sources, source, collector->poll(collector, run), &said);
+		err = call_source(sources, source, (struct call){ STEP_POLL, .run = run });
 		busy |= run->busy;
 	}
 	run->busy = busy;
@@ -232,13 +258,11 @@ static void export_losses(struct sources *sources, const struct source *source,
 static int report_one(struct sources *sources, struct source *source, struct run *run,
 		      struct report *report)
 {
-	struct captured_log said;
 	int err;
 
 	report->lists_zeros = true;
-	log_capture(&said);
-	err = source->collector->report(source->collector, run, report);
-	err = settle(sources, source, err, &said);
+	err = call_source(sources, source,
+			  (struct call){ STEP_REPORT, .run = run, .report = report });
 	if (!source->collector) {
 		report->profile = NULL;
 		return err;

@@ -31,12 +31,23 @@ struct finding {
 	bool done;
 };
 
+struct trial {
+	const struct command *command;
+	const struct run_options *options;
+};
+
+static int try_command(void *context)
+{
+	const struct trial *trial = context;
+
+	return trial->command->probe(trial->options);
+}
+
 static void examine(const struct command *command, const struct run_options *options,
 		    struct finding *finding)
 {
-	log_capture(&finding->said);
-	finding->err = command->probe(options);
-	log_capture(NULL);
+	finding->err =
+		log_collect(&finding->said, try_command, &(struct trial){ command, options });
 	finding->done = true;
 }
 

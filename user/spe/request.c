@@ -284,24 +284,33 @@ char *spe_request_label(const struct spe_request *request)
 	return label;
 }
 
-bool spe_label_selections(const char *label, spe_selections *selections)
+struct label_reading {
+	const char *wishes;
+	struct spe_request *request;
+};
+
+static int add_labelled_wishes(void *context)
 {
-	cleanup_with(spe_request_free) struct spe_request request = {};
-	autofree char *copy = NULL;
-	struct captured_log unheard;
+	const struct label_reading *reading = context;
+	autofree char *copy = xstrdup(reading->wishes);
 	int err = 0;
 
-	if (!label || !after_prefix(label, LABEL_PREFIX))
-		return false;
-	copy = xstrdup(after_prefix(label, LABEL_PREFIX));
-	log_capture(&unheard);
 	for (char *rest = copy; rest && !err;) {
 		char *modifiers = strsep(&rest, "+"), *terms = strsep(&modifiers, ":");
 
-		err = add_wish(&request, streq(terms, EVERYTHING) ? NULL : terms, modifiers ?: "");
+		err = add_wish(reading->request, streq(terms, EVERYTHING) ? NULL : terms,
+			       modifiers ?: "");
 	}
-	log_capture(NULL);
-	if (err)
+	return err;
+}
+
+bool spe_label_selections(const char *label, spe_selections *selections)
+{
+	cleanup_with(spe_request_free) struct spe_request request = {};
+	struct label_reading reading = { after_prefix(label ?: "", LABEL_PREFIX), &request };
+	struct captured_log unheard;
+
+	if (!reading.wishes || log_collect(&unheard, add_labelled_wishes, &reading))
 		return false;
 	vec_each(selection, &request.selections)
 		add_tables(selections, selection);

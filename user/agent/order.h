@@ -1,0 +1,54 @@
+/*
+ * A client's wish for a profile or for the page. It goes from the server's thread to the
+ * collecting one, on to the renderer's, and back. Only the thread that took it last from a mailbox
+ * may touch it, except where a member says otherwise.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "agent/history.h"
+#include "out/output.h"
+
+enum order_kind {
+	WANTS_PAGE,
+	WANTS_OFFWAKE,
+	WANTS_WALL,
+};
+
+struct order {
+	/* These three never change, so any thread may read them. */
+	enum order_kind kind;
+	enum format format;
+	uint64_t span_ns;
+	atomic_bool abandoned; /* the server sets it when the client hangs up */
+
+	struct kept *profile; /* from the first report after the request on */
+	struct history slices; /* what the page is to be made of */
+
+	/* It comes back with a body, or with the reason why there is none. */
+	char *body;
+	size_t size;
+	const char *refusal;
+
+	struct order *next;
+};
+
+void order_free(struct order *order);
+
+/* Orders on their way to one thread. */
+struct mailbox {
+	pthread_mutex_t lock;
+	struct order *orders;
+	int bell; /* readable from mailbox_post() or mailbox_ring() until mailbox_take() */
+};
+
+int mailbox_open(struct mailbox *mailbox);
+void mailbox_close(struct mailbox *mailbox);
+
+/* Neither waits for the thread at the other end. */
+void mailbox_post(struct mailbox *mailbox, struct order *order);
+void mailbox_ring(struct mailbox *mailbox);
+/* The oldest order; NULL if there is none. Call it until then. */
+struct order *mailbox_take(struct mailbox *mailbox);
