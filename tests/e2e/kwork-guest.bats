@@ -86,6 +86,7 @@ ftrace_stop() { # PROGRAM
 		 named("sleeps"; rows("aio_fsync_work") | total(.elapsed_ns) > total(.total_ns) * 1.2))' --slurp
 }
 
+# bats test_tags=timing
 @test "delays run from the first raise, the queueing and the wakeup, as ftrace has them" {
 	sysctl -q net.core.netdev_budget=1 net.core.dev_weight=1
 	workload_start "$LOAD" cpu 1 starve 4 file /tmp/file backlog 2500

@@ -5,7 +5,6 @@ self-check finds a disagreement; or if a stack differs from gdb's in any frame. 
 """
 import argparse
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -20,13 +19,12 @@ from harness import BPFPROF, read_back, running, tracer, wait_until
 
 from .oracle import Oracle
 from .programs import PROGRAMS, Program
+from .roots import Roots
 
 Json = dict[str, Any]
 
 WHOLE_PERCENT = 99
 MIN_WAITS = 500  # with fewer, the load has not arrived
-# The entry point of a process or a thread. In a stripped file it has no name.
-ROOT = re.compile(r"_start|_*(GI_+)?clone3?|thread_start|.+\+0x[0-9a-f]+")
 
 
 @contextmanager
@@ -59,15 +57,13 @@ def sleeps(pid: int) -> int:
         return 0
 
 
-def is_whole(row: Json) -> bool:
-    return bool(row["complete"] and row["user_stack"] and ROOT.fullmatch(row["user_stack"][-1]))
+def check_share(name: str, report: Json, roots: Roots) -> list[str]:
+    def is_whole(row: Json) -> bool:
+        return bool(row["complete"] and row["user_stack"] and row["user_stack"][-1] in roots)
 
+    def whole_percent(rows: list[Json], weight: Callable[[Json], int]) -> float:
+        return 100 * sum(map(weight, filter(is_whole, rows))) / max(sum(map(weight, rows)), 1)
 
-def whole_percent(rows: list[Json], weight: Callable[[Json], int]) -> float:
-    return 100 * sum(map(weight, filter(is_whole, rows))) / max(sum(map(weight, rows)), 1)
-
-
-def check_share(name: str, report: Json) -> list[str]:
     # A thread that has yet to run has no user stack to find.
     rows = [row for row in report["rows"] if row["kernel_stack"] != ["[new thread]"]]
     waits = sum(row["count"] for row in rows)
@@ -121,7 +117,8 @@ def check(name: str, seconds: float, stops: int) -> list[str]:
             worker = program.worker()
             with profile(worker) as stopped:
                 oracle = Oracle(worker, stops)
-    return (check_share(name, loaded) + check_self(name, [loaded, stopped]) +
+    roots = Roots([mapping.path for mapping in oracle.mappings])
+    return (check_share(name, loaded, roots) + check_self(name, [loaded, stopped]) +
             check_against_gdb(name, stopped, oracle))
 
 

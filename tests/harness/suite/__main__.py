@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Thread
@@ -28,8 +27,6 @@ def parse_arguments() -> argparse.Namespace:
                         help="places to run at once (default: %(default)s)")
     parser.add_argument("--all", action="store_true",
                         help="also in the places of each file's also-on line")
-    parser.add_argument("--retry", action="store_true",
-                        help="give up to two failed files of a place a second try, and say so")
     parser.add_argument("--lint", action="store_true",
                         help="also run scripts/lint, whose failure counts as a failed test")
     arguments = parser.parse_intermixed_args()
@@ -69,12 +66,9 @@ def build(batches: list[plan.Batch]) -> bool:
 
 
 def run_all(batches: list[plan.Batch], arguments: argparse.Namespace) -> list[Outcome]:
-    run: Callable[[plan.Batch, str], Outcome] = batch.run
-    if arguments.retry:
-        run = batch.run_with_second_try
     pool = ThreadPoolExecutor(arguments.jobs)
     try:
-        return list(pool.map(lambda each: run(each, arguments.filter), batches))
+        return list(pool.map(lambda each: batch.run(each, arguments.filter), batches))
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -103,8 +97,7 @@ def test(batches: list[plan.Batch], arguments: argparse.Namespace) -> Tally:
     outcomes = run_all(batches, arguments)
     print_matrix(outcomes)
     tally = total(outcomes)
-    tally.remarks += [f"second try: {outcome.place} {file}"
-                      for outcome in outcomes for file in outcome.tried_again]
+    tally.remarks += [line for outcome in outcomes for line in outcome.second_tries]
     if not tally.passed + tally.failed + tally.skipped:
         tally.fail("no test ran; check --filter")
     return tally

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO
 
-from . import REPO, tap
+from . import REPO, retry, tap
 from .plan import HOST, Batch, TestFile, build_directory
 
 LOGS = REPO / "build/test-logs"
 GUEST_SECONDS = 1800
-MOST_FILES_TRIED_AGAIN = 2
 
 
 @dataclass
@@ -22,7 +21,9 @@ class Outcome:
     kernel: str = ""
     seconds: float = 0
     tallies: dict[object, tap.Tally] = field(default_factory=dict)  # by file
-    tried_again: list[Path] = field(default_factory=list)
+    status: int = 0  # of the whole batch
+    console: str = ""  # what a guest's kernel printed
+    second_tries: list[str] = field(default_factory=list)  # a line for each
 
     @property
     def tally(self) -> tap.Tally:
@@ -39,35 +40,42 @@ class Outcome:
         print(f"{head} ({seconds:.0f} s)\n{remarks}", end="", flush=True)
 
 
-def run(batch: Batch, name_filter: str, log_suffix: str = "") -> Outcome:
+def run(batch: Batch, name_filter: str) -> Outcome:
+    """A test that retry.py excuses runs once more, alone, and its second result counts."""
+    outcome = _run_once(batch, name_filter, batch.name)
+    for file in batch.files:
+        first = outcome.tallies[file.path]
+        if names := retry.excused(batch.place, file, first, outcome.status, outcome.console):
+            said = [f"second try: {batch.place} {file.path}: {name}" for name in names]
+            print(*said, sep="\n", flush=True)
+            again = _run_once(Batch(batch.place, batch.settings, [file]), retry.name_filter(names),
+                              f"{batch.name}-{file.path.stem}-again")
+            passed = min(again.tally.passed, len(names))
+            first.passed += passed
+            first.failed = max(len(names) - passed, again.tally.failed)
+            outcome.seconds += again.seconds
+            outcome.second_tries += said
+    return outcome
+
+
+def _run_once(batch: Batch, name_filter: str, log_name: str) -> Outcome:
     outcome, start = Outcome(batch.place), time.monotonic()
-    # Each file is in one batch per place, so the first one tells a boot of its own from others.
-    name = f"{batch.place}-{batch.files[0].path.stem}" if batch.settings else batch.place
-    name += log_suffix
+    console = LOGS / f"{log_name}.console"
     LOGS.mkdir(parents=True, exist_ok=True)
-    with (open(LOGS / f"{name}.log", "w", buffering=1) as log,
-          subprocess.Popen(_command(batch, name_filter, LOGS / f"{name}.console"), cwd=REPO,
+    console.unlink(missing_ok=True)
+    with (open(LOGS / f"{log_name}.log", "w", buffering=1) as log,
+          subprocess.Popen(_command(batch, name_filter, console), cwd=REPO,
                            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                            stderr=subprocess.STDOUT, text=True, errors="replace") as process):
         assert process.stdout
         stray = _follow(_logged(process.stdout, log), batch.files, outcome)
-    if process.returncode and not outcome.tally.failed:
+    outcome.status = process.returncode
+    outcome.console = console.read_text(errors="replace") if console.exists() else ""
+    if outcome.status and not outcome.tally.failed:
         tally = tap.Tally(remarks=stray)
-        tally.fail(f"exit status {process.returncode}")
+        tally.fail(f"exit status {outcome.status}")
         outcome.record("after the last file", tally, 0)
     outcome.seconds = time.monotonic() - start
-    return outcome
-
-
-def run_with_second_try(batch: Batch, name_filter: str) -> Outcome:
-    """For files that failed, the second try counts. The first is printed, and stays in the log."""
-    outcome = run(batch, name_filter)
-    failed = [file for file in batch.files if outcome.tallies[file.path].failed]
-    if 0 < len(failed) <= MOST_FILES_TRIED_AGAIN:
-        again = run(Batch(batch.place, batch.settings, failed), name_filter, "-again")
-        outcome.tallies |= again.tallies
-        outcome.seconds += again.seconds
-        outcome.tried_again = [file.path for file in failed]
     return outcome
 
 

@@ -14,7 +14,7 @@ trap 'kill "$!"; wait; exit 130' INT TERM
 echo "@@kernel $(uname -r)"
 for file; do
 	command=("$file")
-	[[ $file != *.bats ]] || command=(bats --tap ${filter:+--filter "$filter"} "$file")
+	[[ $file != *.bats ]] || command=(bats --tap --timing ${filter:+--filter "$filter"} "$file")
 	echo "@@begin $file"
 	timeout --verbose --kill-after 10 "$FILE_SECONDS" "${command[@]}" </dev/null 2>&1 &
 	wait "$!"

@@ -25,6 +25,7 @@ class TestFile:
     settings: GuestSettings
     tests: int  # as counted in the source, for when the file never gets to announce its plan
     builds: tuple[str, ...]  # make targets that only this file needs
+    timing_tests: frozenset[str]  # the names of those that are tagged `timing`
 
     @property
     def is_unit(self) -> bool:
@@ -47,6 +48,11 @@ class Batch:
     place: str
     settings: GuestSettings
     files: list[TestFile] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        """Each file is in one batch of a place, so the first tells a boot of its own apart."""
+        return f"{self.place}-{self.files[0].path.stem}" if self.settings else self.place
 
 
 def arch_of(place: str) -> str:
@@ -104,7 +110,11 @@ def _read(path: Path, in_full: bool) -> TestFile:
         raise UsageError(f"{path}: in the guest line: {error}") from error
     tests = len(re.findall(r"^\s*(?:@test |cmocka_unit_test)", text, re.M))
     return TestFile(path, frozenset(places + further if in_full else places), settings, tests,
-                    tuple(_header(text, "builds").split()))
+                    tuple(_header(text, "builds").split()), timing_tests(text))
+
+
+def timing_tests(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r'^# bats test_tags=timing\n@test "(.*?)" \{', text, re.M))
 
 
 def _header(text: str, name: str) -> str:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 _PLAN = re.compile(r"1\.\.(\d+)$")
-_RESULT = re.compile(r"(not )?ok \d+\b")
+_RESULT = re.compile(r"(not )?ok \d+\b ?(.*?)(?: in \d+ms)?$")
 _SKIP = re.compile(r" # skip\b", re.I)
 _CMOCKA_NOISE = re.compile(r"# (not )?ok - |TAP version ")
 
@@ -15,6 +15,7 @@ class Tally:
     failed: int = 0
     skipped: int = 0
     remarks: list[str] = field(default_factory=list)  # all output but the plan and the passes
+    failed_names: list[str] = field(default_factory=list)  # of the tests that ran and failed
 
     def add(self, other: "Tally") -> None:
         self.passed += other.passed
@@ -54,6 +55,7 @@ def _count(line: str, tally: Tally) -> None:
         tally.skipped += 1
     elif result and result[1]:
         tally.failed += 1
+        tally.failed_names.append(result[2])
     elif result:
         tally.passed += 1
         return
