@@ -50,15 +50,21 @@ types_without() { # TRACEPOINT...
 	done
 }
 
+# An idle machine may do nothing else meanwhile, so the load makes several rows of its own.
+kwork_on_both_cpus() {
+	"$BPFPROF" kwork -o "$OUT" --format json "$@" -- "$LOAD" everywhere 100 >"$TRUTH" 2>"$ERR"
+}
+
 @test "rows are sorted by each key" {
+	two_cpus || skip "needs CPUs 0 and 1"
 	for pair in 'runtime:-.total_ns' 'max:-.max_ns' 'count:-.count' 'p99:-.p99_ns' \
 		'cpu,name:[.cpu,.name]'; do
-		kwork_on_flood --format json -s "${pair%%:*}"
+		kwork_on_both_cpus -s "${pair%%:*}"
 		assert_jq "$OUT" ".rows | is_sorted(${pair#*:})"
 	done
-	kwork_on_flood latency --format json
+	kwork_on_both_cpus latency
 	assert_jq "$OUT" '.rows | is_sorted(-.avg_ns)'
-	"$BPFPROF" kwork top -s tid -D 0.1 --format json >"$OUT"
+	kwork_on_both_cpus top -s tid --interval 600
 	assert_jq "$OUT" '.tasks | is_sorted(.tid)'
 }
 

@@ -19,15 +19,11 @@ trace_load() { # OPTION... -- STEP...
 }
 
 # The same for a report, with what /proc counted meanwhile in the truth. Each line that counted
-# LEAST or more must agree within 1%. On a busy machine the looks at /proc can be far from the
-# trace's edges, so it tries again; a fault would show every time.
+# LEAST or more must agree.
 count_load() { # LEAST STEP...
-	for _ in 1 2 3 4; do
-		"$WORKLOADS/kwork/counted" "$TRUTH" "$LOAD" "${@:2}" -- \
-			"$BPFPROF" kwork --format json >"$OUT" 2>"$ERR" || fail "$(<"$ERR")" || return
-		assert_jq "$OUT" "agrees_with_proc(\$truth; $1)" && return
-	done
-	return 1
+	"$WORKLOADS/kwork/counted" "$TRUTH" "$LOAD" "${@:2}" -- \
+		"$BPFPROF" kwork --format json >"$OUT" 2>"$ERR" || fail "$(<"$ERR")" || return
+	assert_jq "$OUT" "agrees_with_proc(\$truth; $1)"
 }
 
 # From here on, as a plain user with CAP_BPF and CAP_PERFMON, who sees zeros in kallsyms.

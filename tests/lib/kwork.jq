@@ -19,10 +19,14 @@ def beside_proc($truth):
 	   | [$rows[] | select(.cpu == $line.cpu and proc_line == $line.line)] as $mine
 	   | . + {ours: (if $mine[0].irq then $mine | map(.count) | max else $mine | total(.count) end)}];
 
+def on_host: ($ENV.TEST_PLACE // "host") == "host";
+
+# The trace is longer than the inner window and shorter than the outer one, however busy the machine
+# is. Outside the guests, the kernel may withhold up to 1% of the events.
 def agrees_with_proc($truth; $least):
 	beside_proc($truth) | map(select(.inner >= $least))
 	| some(.line == "NET_RX"), some(.line != "NET_RX"),
-	  every(. as $line | named($line.line; .ours | within($line.inner; 1)));
+	  every(.ours >= (if on_host then .inner * 0.99 else .inner - 1 end) and .ours <= .outer);
 
 def fits_in_elapsed:
 	.duration_ns as $elapsed
@@ -32,13 +36,16 @@ def fits_in_elapsed:
 def preempted_hooks:
 	if $ENV.TEST_PLACE // "" | endswith("-latest") then .losses.recursion_misses // 0 else 0 end;
 
-# The kernel skips an event whose program is running. Outside the guests, it may withhold others.
+# The kernel skips an event whose program is running. Outside the guests, it may withhold others,
+# which leaves a few runs in a thousand unpaired.
 def nothing_lost:
-	named("losses"; preempted_hooks as $skipped | .losses | del(.recursion_misses)
-	      | if ($ENV.TEST_PLACE // "host") == "host" or .unpaired <= $skipped
-	        then del(.unpaired) else . end | equals({}));
+	(if on_host then 10 + (.rows | total(.count)) / 100 else preempted_hooks end) as $excused
+	| named("unpaired"; .losses.unpaired // 0 | at_most($excused)),
+	  named("losses"; .losses | del(.recursion_misses, .unpaired) | equals({}));
 
-def is_sorted(key): map(key) | expect(length > 1 and . == sort; "out of order: \(.[:20])");
+def is_sorted(key):
+	map(key) | if length < 2 then "only \(length) to put in order"
+	else expect(. == sort; "out of order: \(.[:20])") end;
 
 # By nearest rank, of a sorted array.
 def percentile($percent): .[(length * $percent / 100 | ceil) - 1];
@@ -51,12 +58,19 @@ def identity: [.type, .name, .irq, .detail, .origin, .cpu];
 def rows_agree_with_events:
 	(events | group_by(identity)
 	 | map({key: (.[0] | identity | tojson), value: (map(.runtime_ns) | sort)}) | from_entries) as $exact
+	| (events | length) as $events
+	| [summary.rows[] | . + {exact: ($exact[identity | tojson] // [])}]
 	# A run that ends while the CPUs are turned, one by one, can be in one and not in the other.
-	| [summary.rows[] | . + {exact: $exact[identity | tojson]} | select(.count == (.exact | length) and .count > 0)]
-	| named("busy rows"; map(select(.count >= 100)) | length | at_least(2)),
-	  named("max"; every(.max_ns == .exact[-1])),
-	  named("p50"; every(.exact as $exact | .p50_ns | within($exact | percentile(50); 7))),
-	  named("p99"; every(.exact as $exact | .p99_ns | within($exact | percentile(99); 7)));
+	| named("runs that are in the rows or the events alone";
+		total(.count - (.exact | length) | fabs) + $events - total(.exact | length)
+		| at_most($events / 100)),
+	  named("the load's work items"; map(select(.name == "aio_fsync_work"))
+		| every(.count == (.exact | length))),
+	  (map(select(.count == (.exact | length) and .count > 0))
+	   | named("busy rows"; map(select(.count >= 100)) | length | at_least(2)),
+	     named("max"; every(.max_ns == .exact[-1])),
+	     named("p50"; every(.exact as $exact | .p50_ns | within($exact | percentile(50); 7))),
+	     named("p99"; every(.exact as $exact | .p99_ns | within($exact | percentile(99); 7))));
 
 # Of one CPU's events: a softirq's time and that of all that ran inside it make up its span.
 def softirqs_are_exclusive:
