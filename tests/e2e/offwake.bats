@@ -7,6 +7,8 @@
 load ../lib/common
 load ../lib/offwake
 
+export TIMES_APART=1
+
 # Its file is gone before the tracer looks for it.
 cast_deleted_program() {
 	cp "$PROGRAMS/sleeper" "$RUN.dir/deleted"
@@ -81,10 +83,17 @@ setup() { use_run all; }
 	assert_verdicts crowd/timer wakers/{timeout,softirq}
 }
 
+# bats test_tags=timing
+@test "each wait lasts as long as its workload measured" {
+	assert_verdicts 'time:!(pong):*' # that one is not traced
+}
+
+# bats test_tags=timing
 @test "time on a run queue agrees with the scheduler, and preemption has no waker" {
 	assert_verdicts crowd/{preempted,run_queue}
 }
 
+# bats test_tags=timing
 @test "threads asleep at the start, at the end or throughout are counted, with stacks" {
 	assert_verdicts edges/{throughout,at_start,middle,at_end,sum}
 }
@@ -94,4 +103,5 @@ setup() { use_run all; }
 	MORE_VERDICTS='self_check_verdicts($truth)' profile_command --self-check -- \
 		sh -c '"$0/stacks-hardened" && exec "$0/rally" 200 16' "$PROGRAMS"
 	assert_verdicts report/sound 'stacks-hardened/*' rally/{self_check,switches}
+	in_guest || assert_verdicts 'time:*'
 }

@@ -20,6 +20,8 @@ REPO=$TESTS_LIB/../..
 : "${TEST_PLACE:=host}" "${BPFPROF_SHARED:=$REPO/../shared}"
 : "${PATIENCE:=120}" # seconds before a wait for an event gives up
 
+unset DEBUGINFOD_URLS # no test may ask a server that it did not start
+
 STARTED=()
 
 # A file that defines its own teardown or teardown_file calls stop_started from it.

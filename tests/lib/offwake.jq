@@ -25,8 +25,10 @@ def frame_regex:
 
 def library_regex: "(?:(?!\\[(?!vdso)|0x)[^\t]+\t){0,12}";
 
+# In a stripped libc, a thread starts in two frames without names: clone3 and start_thread.
 def root_regex:
-	"(?:_start|_*(?:GI_+)?clone3?|thread_start|libc\\.so\\.6\\+0x[0-9a-f]+"
+	"(?:_start|_*(?:GI_+)?clone3?|thread_start|libc\\.so\\+0x[0-9a-f]+"
+	+ "|libc\\.so\\.6\\+0x[0-9a-f]+\tlibc\\.so\\.6\\+0x[0-9a-f]+"
 	+ "|runtime\\.(?:goexit|mstart|rt0_go|clone)(?:\\.abi0)?)\t";
 
 def pattern_regex:
@@ -49,11 +51,11 @@ def show_row: "\(.count) x \(.state), \(off_ns) ns: \(.user_stack | show_stack)"
 
 def show_largest: sort_by(-off_ns) | .[:2] | map(show_row) | join(" | ");
 
-# A thread is charged for a little of each wakeup, so its time off the CPU lies between the time
-# that passed and that time less its CPU time. Its rows may miss that by 3%. A preemption may fall
-# on either side of its reading of the clock, so those count towards the lower bound only.
+# A thread's time off the CPU lies between the least that it claims and the time that passed. Its
+# rows may miss that by 3%. A preemption may fall on either side of its reading of the clock, so
+# those count towards the lower bound only.
 def lasts_as_claimed($claim):
-	(total(off_ns) | at_least(($claim.least_ns // ($claim.ns - $claim.cpu_ns)) * 0.97)),
+	(total(off_ns) | at_least($claim.least_ns * 0.97)),
 	(map(select(.state == $claim.state)) | total(off_ns) | at_most($claim.ns * 1.03));
 
 # Some kernels keep a few events from BPF programs, so a wait may have no known waker if the report
@@ -69,7 +71,13 @@ def is_waker($want):
 	expect(.user_stack | fits($want.stack // ""); "has the stack \(.user_stack | show_stack)"),
 	expect(.kernel_stack != []; "has no kernel stack");
 
-# The input is the rows of the claim's thread.
+# The input of these two is the rows of the claim's thread. An emulated CPU can stand still for much
+# of a brief wait.
+def is_timed_right($claim):
+	($claim.stack | pattern_regex) as $regex | select(on_host or $claim.scene != "brief")
+	| named("time (unfinished: \(map(select(.complete | not)) | show_largest))";
+		map(select(.user_stack | fits_regex($regex))) | lasts_as_claimed($claim));
+
 def upholds($claim):
 	($claim.stack | pattern_regex) as $regex
 	| map(select(.user_stack | fits_regex($regex))) as $rows
@@ -79,9 +87,7 @@ def upholds($claim):
 	else
 		($waits | total(.count)) as $count
 		| expect($count == $claim.count; "\($count) waits, not \($claim.count): \(show_largest)"),
-		# An emulated CPU can stand still for much of a brief wait.
-		named("time (unfinished: \(map(select(.complete | not)) | show_largest))";
-			$rows | select(on_host or $claim.scene != "brief") | lasts_as_claimed($claim)),
+		(select(env.TIMES_APART | not) | is_timed_right($claim)),
 		named("waker"; $waits[] | select(waker_missed | not).waker | is_waker($claim.waker))
 	end;
 
@@ -90,10 +96,14 @@ def verdict($name; checks):
 	| "\($name) \(if $results == [] then "nothing was checked"
 		elif $faults == [] then "ok" else $faults | join("; ") | tojson end)";
 
+# With TIMES_APART in the environment, times get verdicts of their own, named time:PROGRAM:SCENE.
 def claim_verdicts($truth):
 	(.rows | reduce .[] as $row ({}; .["\($row.pid)/\($row.tid)"] += [$row])) as $threads
 	| $truth[] | select(.scene) as $claim
-	| verdict("\(.program)/\(.scene)"; $threads["\(.pid)/\(.tid)"] // [] | upholds($claim));
+	| ($threads["\(.pid)/\(.tid)"] // []) as $own
+	| verdict("\(.program)/\(.scene)"; $own | upholds($claim)),
+	(select(env.TIMES_APART and (on_host or .scene != "brief"))
+		| verdict("time:\(.program):\(.scene)"; $own | is_timed_right($claim)));
 
 # What holds for every report.
 
@@ -109,7 +119,8 @@ def sound_stacks:
 	.rows
 	| named("unfinished stacks, and only those, are marked"; every(
 		.user_stack == [] or .user_stack == ["[lost]"]
-		or .complete == (.user_stack[-1] != "[truncated]"))),
+		or .complete == (.user_stack | .[-1] != "[truncated]"
+			and (index(["[frames may be missing]"]) | not)))),
 	([.[] | .kernel_stack[], .waker.kernel_stack[]] | unique
 		| named("kernel frames have names"; every(startswith("0x") or . == "[unknown]" | not)),
 		named("the tracer's frames are hidden"; every(

@@ -21,12 +21,12 @@ void claim(const struct claim *c)
 	dprintf(STDOUT_FILENO,
 		"{\"program\":\"%s\",\"scene\":\"%s\",\"pid\":%d,\"tid\":%d,\"stack\":\"%s\","
 		"\"state\":\"%s\",\"kernel\":\"%s\",\"count\":%d,\"ns\":%" PRId64
-		",\"cpu_ns\":%" PRId64 ",\"waker\":{\"kind\":\"%s\",\"name\":\"%s\","
+		",\"least_ns\":%" PRId64 ",\"waker\":{\"kind\":\"%s\",\"name\":\"%s\","
 		"\"stack\":\"%s\",\"pid\":%d,\"tid\":%d}}\n",
 		program_invocation_short_name, c->scene, getpid(), gettid(), c->stack,
-		c->state ?: "S", c->kernel ?: "nanosleep", tally.count, tally.ns, tally.cpu_ns,
-		c->waker_kind ?: "timer", c->waker_name ?: "", c->waker_stack ?: "", c->waker_pid,
-		c->waker_tid);
+		c->state ?: "S", c->kernel ?: "nanosleep", tally.count, tally.ns,
+		tally.least_ns ?: tally.ns - tally.cpu_ns, c->waker_kind ?: "timer",
+		c->waker_name ?: "", c->waker_stack ?: "", c->waker_pid, c->waker_tid);
 	tally = (struct tally){ 0 };
 }
 
@@ -43,9 +43,40 @@ INLINED void sleep_ns(int64_t ns)
 		MUST(errno == EINTR);
 }
 
+/* The calling thread's time on run queues so far, or 0 where there is no /proc. */
+INLINED int64_t own_runq_ns(void)
+{
+	char text[80] = "";
+	int fd = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return 0;
+	MUST(read(fd, text, sizeof(text) - 1) > 0);
+	close(fd);
+	return strtoll(text + strcspn(text, " "), NULL, 10);
+}
+
+/* If the CPU stands still until the timer is due, the thread never blocks. It then sleeps again. */
+INLINED void block_for(int64_t ns)
+{
+	long before = times_blocked();
+
+	do
+		sleep_ns(ns);
+	while (times_blocked() == before);
+}
+
+/*
+ * What a hypervisor steals from a running thread is neither its CPU time nor a wait. The lower
+ * bound therefore adds up what is known, and does not subtract from the time that passed.
+ */
 FRAME void doze(void)
 {
-	TIMED(sleep_ns(doze_ns ?: usual_doze_ns));
+	int64_t ns = doze_ns ?: usual_doze_ns, cpu_ns = tally.cpu_ns, runq_ns = -own_runq_ns();
+
+	TIMED(block_for(ns));
+	runq_ns += own_runq_ns();
+	tally.least_ns += ns + runq_ns - (tally.cpu_ns - cpu_ns);
 }
 
 FRAME void pause_ns(int64_t ns)

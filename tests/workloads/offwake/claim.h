@@ -31,6 +31,7 @@ struct tally {
 	int count;
 	int64_t ns;
 	int64_t cpu_ns; /* the part of `ns` that the thread was charged for */
+	int64_t least_ns; /* of dozes: how long the thread was certainly off the CPU */
 };
 
 /* The calling thread's timed waits since its last claim. */

@@ -38,7 +38,7 @@ fn main() {
     let ns = began.elapsed().as_nanos();
     let stack = "...;%Tourist%::rest;sleeper::hotel::stay%;sleeper::main;...;...;main;<root>";
     print!(r#"{{"program":"rust","scene":"sleep","pid":{pid},"tid":{pid},"stack":"{stack}","#);
-    print!(r#""state":"S","kernel":"nanosleep","count":3,"ns":{ns},"cpu_ns":0,"#);
+    print!(r#""state":"S","kernel":"nanosleep","count":3,"ns":{ns},"least_ns":600000000,"#);
     println!(r#""waker":{{"kind":"timer"}}}}"#);
     gate("done");
 }
