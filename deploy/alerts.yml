@@ -64,6 +64,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'The collector {{ $labels.collector }} has stopped; the log says why'
+      - alert: BpfprofCollectsNothing
+        expr: bpfprof_metrics_age_seconds > 120
+        labels: {severity: warning}
+        annotations:
+          summary: 'The agent answers, but its figures are {{ $value | humanizeDuration }} old; restart it'
       - alert: BpfprofOverItsCeiling
         expr: avg_over_time(bpfprof_overhead_ratio[5m]) > 1.5 * bpfprof_overhead_limit_ratio
         for: 10m

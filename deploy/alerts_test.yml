@@ -76,6 +76,8 @@ tests:
       - {series: 'up{job="bpfprof",instance="b"}', values: 1+0x30}
       - {series: 'bpfprof_collector_failures_total{collector="kwork"}', values: 0+0x10 1+0x20}
       - {series: 'bpfprof_collector_failures_total{collector="waits"}', values: 0+0x30}
+      - {series: 'bpfprof_metrics_age_seconds{instance="a"}', values: 0+60x30}
+      - {series: 'bpfprof_metrics_age_seconds{instance="b"}', values: 8+0x30}
       - {series: 'bpfprof_overhead_ratio{instance="a"}', values: 0.03+0x30}
       - {series: 'bpfprof_overhead_limit_ratio{instance="a"}', values: 0.01+0x30}
       - {series: 'bpfprof_overhead_ratio{instance="b"}', values: 0.011+0x30}
@@ -93,6 +95,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, collector: kwork}
             exp_annotations: {summary: The collector kwork has stopped; the log says why}
+      - eval_time: 20m
+        alertname: BpfprofCollectsNothing
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: 'The agent answers, but its figures are 20m 0s old; restart it'}
       - eval_time: 20m
         alertname: BpfprofOverItsCeiling
         exp_alerts:

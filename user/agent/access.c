@@ -15,6 +15,11 @@
 static bool parse_host(char *host, uint16_t port, union address *address)
 {
 	*address = (union address){};
+	if (!*host) {
+		address->v6.sin6_family = AF_INET6;
+		address->v6.sin6_port = htons(port);
+		return true;
+	}
 	if (*host == '[' && has_suffix(host, "]")) {
 		host[strlen(host) - 1] = '\0';
 		address->v6.sin6_family = AF_INET6;
@@ -23,8 +28,8 @@ static bool parse_host(char *host, uint16_t port, union address *address)
 	}
 	address->v4.sin_family = AF_INET;
 	address->v4.sin_port = htons(port);
-	return !*host || inet_pton(AF_INET, streq(host, "localhost") ? "127.0.0.1" : host,
-				   &address->v4.sin_addr) == 1;
+	return inet_pton(AF_INET, streq(host, "localhost") ? "127.0.0.1" : host,
+			 &address->v4.sin_addr) == 1;
 }
 
 int address_parse(const char *text, union address *address)
@@ -75,10 +80,26 @@ static int cannot_listen(const union address *address, int err)
 	return log_error(err, "cannot listen on %s: %m; %s", text, remedy);
 }
 
+/* [::] stands for the addresses of both families, whatever net.ipv6.bindv6only says. */
+static int open_socket(union address *address)
+{
+	const int type = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
+	autoclose int fd = socket(address->any.sa_family, type, 0);
+
+	if (address->any.sa_family != AF_INET6 || !IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr))
+		return take_fd(&fd);
+	if (fd < 0 && errno == EAFNOSUPPORT) {
+		*address = (union address){ .v4 = { AF_INET, address->v6.sin6_port } };
+		return socket(AF_INET, type, 0);
+	}
+	if (fd < 0 || setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int)))
+		return -1;
+	return take_fd(&fd);
+}
+
 int address_listen(union address *address)
 {
-	autoclose int fd =
-		socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	autoclose int fd = open_socket(address);
 	socklen_t size = sizeof(*address);
 
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||

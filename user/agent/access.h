@@ -10,7 +10,7 @@ union address {
 	struct sockaddr_in6 v6;
 };
 
-/* "127.0.0.1:9477", "[::1]:9477", "localhost:9477", or ":9477" for every IPv4 address. */
+/* "127.0.0.1:9477", "[::1]:9477", "localhost:9477", or ":9477" for all of IPv4 and IPv6. */
 int address_parse(const char *text, union address *address);
 bool address_is_loopback(const union address *address);
 /* The caller frees it. */

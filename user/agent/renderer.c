@@ -26,6 +26,7 @@ static void *work(void *context)
 	struct renderer *self = context;
 	struct mailbox *mailbox = &self->exchange->to_renderer;
 
+	pthread_setname_np(pthread_self(), "renderer");
 	for (;;) {
 		bool stopping = self->stopping;
 		struct order *order = mailbox_take(mailbox);

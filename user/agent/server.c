@@ -256,6 +256,7 @@ static void *serve(void *context)
 {
 	struct server *self = context;
 
+	pthread_setname_np(pthread_self(), "server");
 	for (uint64_t ns = answer(self); !self->stopping; ns = answer(self))
 		http_serve(self->http, ns);
 	return NULL;

@@ -36,7 +36,8 @@ static const struct argp_option own_options[] = {
 	{ "max-cgroups", KEY_MAX_CGROUPS, "N", 0, "Cgroups with series of their own (256)", 3 },
 	{ "retire-after", KEY_RETIRE, "SECONDS", 0, "Keep an empty cgroup's series so long (120)",
 	  3 },
-	{ "stack-storage-size", KEY_STORAGE, "N", 0, "Distinct stacks, and rows (32768)", 3 },
+	{ "stack-storage-size", KEY_STORAGE, "N", 0,
+	  "Distinct stacks, and rows (1024 for each CPU, at least 32768)", 3 },
 	{},
 };
 

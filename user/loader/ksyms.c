@@ -10,8 +10,12 @@
 #include "loader/iterator.h"
 #include "loader/probes.h"
 
+/* Less than it takes to unload a module and load another, but enough to spare most lookups. */
+#define PASSING_NAME_NS (10 * NS_PER_MS)
+
 struct named_address {
 	uint64_t address;
+	uint64_t good_until_ns;
 	const char *name;
 	UT_hash_handle hh;
 };
@@ -47,15 +51,21 @@ void ksyms_close(struct ksyms *ksyms)
 	free(ksyms);
 }
 
-static const char *ask_kernel(struct ksyms *ksyms, uint64_t address)
+/* Only the kernel's own code stays. Modules and BPF programs go, and others take their place. */
+static void ask_kernel(struct ksyms *ksyms, struct named_address *entry)
 {
 	char *name = ksyms->skel->bss->name;
+	size_t length;
+	bool stays;
 
-	ksyms->skel->bss->address = address;
+	ksyms->skel->bss->address = entry->address;
 	if (program_call(ksyms->skel->progs.name_address))
-		snprintf(name, sizeof(ksyms->skel->bss->name), "0x%" PRIx64, address);
+		snprintf(name, sizeof(ksyms->skel->bss->name), "0x%" PRIx64, entry->address);
 	/* A module's functions come as "name [module]". */
-	return intern_field(&ksyms->names, name, strcspn(name, " "));
+	length = strcspn(name, " ");
+	stays = !name[length] && !after_prefix(name, "0x") && !after_prefix(name, "bpf_");
+	entry->name = intern_field(&ksyms->names, name, length);
+	entry->good_until_ns = stays ? UINT64_MAX : now_ns() + PASSING_NAME_NS;
 }
 
 const char *ksyms_name(struct ksyms *ksyms, uint64_t address)
@@ -65,9 +75,10 @@ const char *ksyms_name(struct ksyms *ksyms, uint64_t address)
 	if (!entry) {
 		entry = xnew(struct named_address);
 		entry->address = address;
-		entry->name = ask_kernel(ksyms, address);
 		hash_add(ksyms->known, address, entry);
 	}
+	if (entry->good_until_ns != UINT64_MAX && now_ns() >= entry->good_until_ns)
+		ask_kernel(ksyms, entry);
 	return entry->name;
 }
 
