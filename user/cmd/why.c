@@ -14,11 +14,11 @@ static const struct argp_option own_options[] = {
 static const struct command_line line = {
 	.name = "why",
 	.description = "Follow each wait through the threads that woke it, and rank the root "
-		       "causes. Formats: text, json."
+		       "causes. Formats: text, json, html, svg."
 		       "\vExamples:\n"
 		       "  bpfprof why -p 1234 5         what held one process up in five seconds\n"
 		       "  bpfprof why -m 10000 -- make  only waits of 10 ms or more",
-	.formats = TABLE_FORMATS,
+	.formats = TABLE_FORMATS | FORMAT_BIT(FORMAT_HTML) | FORMAT_BIT(FORMAT_SVG),
 	.options = own_options,
 };
 

@@ -21,6 +21,8 @@ void text_write_diff(const struct output *output, const struct report *report);
 void text_write_stack(const struct output *output, const char *label, const struct stack *stack,
 		      const char *colour);
 void text_write_causes(const struct output *output, const struct report *report);
+void html_write_causes(const struct output *output, const struct report *report);
+void svg_write_causes(const struct output *output, const struct report *report);
 void json_write_causes(FILE *out, const struct causes *causes);
 void text_write_table(const struct output *output, const struct table *table);
 /* One line of a streamed table; a NULL row gives the titles. */

@@ -9,11 +9,7 @@
 #include "out/formats.h"
 #include "out/palette.h"
 #include "out/style.h"
-
-#define EMBED(symbol, file) \
-	extern const char(symbol)[]; \
-	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"user/out/page/" file "\"\n" \
-		".byte 0\n.popsection")
+#include "out/markup.h"
 
 EMBED(page_html, "page.html");
 EMBED(page_css, "page.css");
@@ -191,6 +187,8 @@ void html_write(const struct output *output, const struct report *report)
 	const char *rest = page_html;
 	struct flame flame;
 
+	if (report->causes)
+		return html_write_causes(output, report);
 	flame_build(&flame, report->profile);
 	for (const char *hole; (hole = strstr(rest, "{{")); rest = strstr(hole, "}}") + 2) {
 		fwrite(rest, 1, hole - rest, out);

@@ -2,11 +2,11 @@
 #include <inttypes.h>
 
 #include "base/cleanup.h"
-#include "base/escape.h"
 #include "base/util.h"
 #include "out/formats.h"
 #include "out/palette.h"
 #include "out/style.h"
+#include "out/markup.h"
 
 #define WIDTH 1200
 #define MARGIN 16
@@ -16,32 +16,6 @@
 #define GLYPH_WIDTH 6.7 /* of 11px monospace */
 #define PADDING 4
 #define LEAST_WIDTH 0.25
-
-/* Writes at most `columns` of it. A character of three bytes or more may well be two wide. */
-static void write_text(FILE *out, const char *text, size_t columns)
-{
-	autofree char *safe = escape(text, ESCAPE_TERMINAL);
-	size_t needed = 0;
-
-	for (const char *at = safe; *at; at++)
-		needed += ((*at & 0xc0) != 0x80) + ((*at & 0xe0) == 0xe0);
-	for (size_t at = 0, used = 0; safe[at]; at++) {
-		used += ((safe[at] & 0xc0) != 0x80) + ((safe[at] & 0xe0) == 0xe0);
-		if (needed > columns && used >= columns) {
-			fputs("&#8230;", out);
-			return;
-		}
-		if (strchr("<>&", safe[at])) {
-			fprintf(out, "&#%d;", safe[at]);
-		} else if (after_prefix(safe + at, "\uFFFE") || after_prefix(safe + at, "\uFFFF")) {
-			/* XML has no way to hold these two. */
-			fprintf(out, "\\xef\\xbf\\x%02x", (unsigned char)safe[at + 2]);
-			at += 2;
-		} else {
-			fputc(safe[at], out);
-		}
-	}
-}
 
 static double width_of(const struct flame *flame, const struct flame_node *node)
 {
@@ -58,7 +32,7 @@ static void write_frame(FILE *out, const struct flame *flame, const struct flame
 	double width = width_of(flame, node), room = (width - 2 * PADDING) / GLYPH_WIDTH;
 
 	fputs("<g><title>", out);
-	write_text(out, name, SIZE_MAX);
+	markup_write(out, name, SIZE_MAX);
 	fprintf(out, ": %s, %.1f%%", format_duration(node->ns).text, 100 * width / GRAPH_WIDTH);
 	if (diff)
 		fprintf(out, ", %s", format_change(node->ns, node->base_ns).text);
@@ -69,7 +43,7 @@ static void write_frame(FILE *out, const struct flame *flame, const struct flame
 	if (room >= 3) {
 		fprintf(out, "<text x=\"%.2f\" y=\"%u\" fill=\"#%06" PRIx32 "\">", x + PADDING,
 			y + ROW_HEIGHT - 6, paint.ink);
-		write_text(out, name, (size_t)room);
+		markup_write(out, name, (size_t)room);
 		fputs("</text>", out);
 	}
 	fputs("</g>\n", out);
@@ -117,9 +91,9 @@ static void write_legend(FILE *out, const struct profile *profile)
 static void write_note(FILE *out, size_t *y, const char *colour, char *text)
 {
 	fprintf(out, "<text x=\"%d\" y=\"%zu\" fill=\"%s\"><title>", MARGIN, *y, colour);
-	write_text(out, text, SIZE_MAX);
+	markup_write(out, text, SIZE_MAX);
 	fputs("</title>", out);
-	write_text(out, text, (size_t)(GRAPH_WIDTH / 6.3));
+	markup_write(out, text, (size_t)(GRAPH_WIDTH / 6.3));
 	fputs("</text>\n", out);
 	*y += ROW_HEIGHT;
 	free(text);
@@ -150,6 +124,8 @@ void svg_write(const struct output *output, const struct report *report)
 	size_t rows = 0, y;
 	struct flame flame;
 
+	if (report->causes)
+		return svg_write_causes(output, report);
 	flame_build(&flame, profile);
 	vec_each(node, &flame.nodes)
 		if (width_of(&flame, node) >= LEAST_WIDTH)

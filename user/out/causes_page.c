@@ -1,0 +1,253 @@
+/* `why` as a picture of who waits for whom, and as a page that adds the ranking with its stacks. */
+#include <inttypes.h>
+
+#include "base/cleanup.h"
+#include "base/util.h"
+#include "out/formats.h"
+#include "out/frames.h"
+#include "out/graph_picture.h"
+#include "out/markup.h"
+#include "out/sentence.h"
+#include "out/style.h"
+
+EMBED(shared_css, "page.css");
+EMBED(causes_css, "causes.css");
+
+#define TITLE "Who waits for whom"
+#define DEFAULT_TOP 20
+#define MARGIN 16
+#define LINE_HEIGHT 18
+#define LEAST_WIDTH 900
+#define GLYPH_WIDTH 6.6
+/* A graph that is wider than the page shrinks this far, and then scrolls. */
+#define LEAST_SCALE 0.75
+
+/* Sentences that it owns. */
+typedef VEC(char *) line_list;
+
+static void lines_free(line_list *lines)
+{
+	vec_each(line, lines)
+		free(*line);
+	vec_free(lines);
+}
+
+static uint64_t sum_from(const cause_list *list, size_t first)
+{
+	uint64_t ns = 0;
+
+	while (first < list->len)
+		ns += list->at[first++]->ns;
+	return ns;
+}
+
+static line_list opening_of(const struct report *report, const struct wait_graph *graph)
+{
+	uint64_t idle_ns = sum_from(&report->causes->idle, 0);
+	char *heading = report_heading(report);
+	line_list lines = {};
+
+	if (heading)
+		vec_push(&lines, heading);
+	vec_push(&lines, xasprintf("In %s, threads waited %s%s%s%s.",
+				   format_duration(report->end_ns - report->start_ns).text,
+				   format_duration(graph->total_ns).text,
+				   idle_ns ? ", and were idle for " : "",
+				   idle_ns ? format_duration(idle_ns).text : "",
+				   idle_ns ? " more, which is not drawn" : ""));
+	return lines;
+}
+
+static line_list caption_of(const struct wait_graph *graph)
+{
+	line_list lines = {};
+	bool has_cycle = false;
+
+	vec_each(edge, &graph->edges)
+		has_cycle |= edge->backward;
+	if (graph->edges.len)
+		vec_push(&lines,
+			 xstrdup("An arrow leads to what was waited for. Its time is that of "
+				 "all the threads that were held up behind it, added up."));
+	if (has_cycle)
+		vec_push(&lines, xstrdup("A dashed arrow leads back: those threads wait for each "
+					 "other in turn."));
+	if (graph->left_out)
+		vec_push(&lines, xasprintf("Not drawn: %s (%.1f%%) in %zu smaller cause%s.",
+					   format_duration(graph->left_out_ns).text,
+					   100 * (double)graph->left_out_ns /
+						   (double)MAX(graph->total_ns, 1),
+					   graph->left_out, graph->left_out == 1 ? "" : "s"));
+	return lines;
+}
+
+static line_list losses_of(const struct report *report)
+{
+	line_list lines = {};
+
+	vec_each(loss, &report->losses)
+		vec_push(&lines, loss_sentence(loss));
+	return lines;
+}
+
+/* Returns where the next line goes. */
+static double write_svg_lines(FILE *out, const char *class, char *const *lines, size_t count,
+			      double y, double width)
+{
+	for (size_t i = 0; i < count; i++, y += LINE_HEIGHT) {
+		fprintf(out, "<text class=\"%s\" x=\"%d\" y=\"%.0f\">", class, MARGIN, y);
+		markup_element(out, "title", "", lines[i]);
+		markup_write(out, lines[i], (size_t)((width - 2 * MARGIN) / GLYPH_WIDTH));
+		fputs("</text>\n", out);
+	}
+	return y;
+}
+
+void svg_write_causes(const struct output *output, const struct report *report)
+{
+	cleanup_with(wait_graph_free) struct wait_graph graph = wait_graph_of(report->causes);
+	cleanup_with(graph_layout_free) struct graph_layout layout = graph_layout_of(&graph);
+	cleanup_with(lines_free) line_list opening = opening_of(report, &graph);
+	cleanup_with(lines_free) line_list caption = caption_of(&graph);
+	cleanup_with(lines_free) line_list losses = losses_of(report);
+	const double width = MAX(LEAST_WIDTH, graph_picture_width(&graph) + 2 * MARGIN);
+	const double top = 54 + (double)opening.len * LINE_HEIGHT;
+	double y = top + graph_picture_height(&layout) + MARGIN + 12;
+	const double height =
+		y + (double)(caption.len + losses.len + report->remarks.len) * LINE_HEIGHT;
+	FILE *out = output->file.stream;
+
+	fprintf(out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%.0f\" height=\"%.0f\" "
+		"viewBox=\"0 0 %.0f %.0f\">\n"
+		"<rect class=\"paper\" width=\"100%%\" height=\"100%%\"/>\n"
+		"<text class=\"title\" x=\"%d\" y=\"32\">" TITLE "</text>\n",
+		width, height, width, height, MARGIN);
+	write_svg_lines(out, "note", opening.at, opening.len, 54, width);
+	fprintf(out, "<g transform=\"translate(%d %.0f)\">\n", MARGIN, top);
+	graph_picture_write(out, &graph, &layout);
+	fputs("</g>\n", out);
+	y = write_svg_lines(out, "note", caption.at, caption.len, y, width);
+	y = write_svg_lines(out, "loss", losses.at, losses.len, y, width);
+	write_svg_lines(out, "note", report->remarks.at, report->remarks.len, y, width);
+	fputs("</svg>\n", out);
+}
+
+static void write_paragraphs(FILE *out, const char *attributes, char *const *lines, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		markup_element(out, "p", attributes, lines[i]);
+		fputc('\n', out);
+	}
+}
+
+/* From the root down, as in the text. */
+static void write_frames(FILE *out, const struct stack *stack, const char *attributes)
+{
+	for (size_t left = stack ? stack->depth : 0; left; left--) {
+		autofree char *text = frame_text(stack->frames[left - 1]);
+
+		markup_element(out, "li", attributes, text);
+	}
+}
+
+static void write_thread(FILE *out, const struct standpoint *point, uint32_t pid,
+			 const struct stack *user, const struct stack *kernel)
+{
+	autofree char *heading = xasprintf("%s, pid %" PRIu32 ": %s", point->comm, pid,
+					   point->waited ? wait_kind_name(point->kind) : "running");
+
+	fputs("<div>", out);
+	markup_element(out, "h3", "", heading);
+	fputs("<ul>", out);
+	write_frames(out, user, "");
+	write_frames(out, kernel, "class=\"kernel\"");
+	fputs("</ul></div>\n", out);
+}
+
+static void write_cause(FILE *out, const struct cause *cause, bool open)
+{
+	const struct cause_key *key = &cause->key;
+	autofree char *sentence = cause_sentence(cause);
+	/* Where a thread happened to be when it lost the CPU says nothing of why. */
+	bool queued = !key->hop_count && key->kind == WAKER_PREEMPTED;
+
+	fprintf(out, "<li><details%s>", open ? " open" : "");
+	markup_element(out, "summary", "", sentence);
+	fputs("<div class=\"stacks\">\n", out);
+	write_thread(out, &key->sleeper, cause->sleeper.pid, cause->sleeper_user,
+		     queued ? NULL : cause->sleeper.kernel);
+	for (size_t i = 0; i < key->hop_count; i++)
+		write_thread(out, &key->hops[i], cause->hop_pids[i], cause->hop_users[i],
+			     i + 1 == key->hop_count ? cause->last_kernel : NULL);
+	fputs("</div></details></li>\n", out);
+}
+
+static void write_ranking(FILE *out, const struct causes *causes, bool idle)
+{
+	const cause_list *list = idle ? &causes->idle : &causes->ranked;
+	const size_t shown = MIN(list->len, causes->top ?: DEFAULT_TOP);
+
+	if (!shown)
+		return;
+	fprintf(out, "<section id=\"%s\"><h2>%s</h2>\n<ol>\n", idle ? "idle" : "causes",
+		idle ? "Probably only waiting for work" : "Causes");
+	for (size_t i = 0; i < shown; i++)
+		write_cause(out, list->at[i], !idle && !i);
+	fputs("</ol>\n", out);
+	if (shown < list->len)
+		fprintf(out, "<p>%s in %zu smaller; <code>--top %zu</code> shows them all.</p>\n",
+			format_duration(sum_from(list, shown)).text, list->len - shown, list->len);
+	fputs("</section>\n", out);
+}
+
+static void write_graph(FILE *out, const struct wait_graph *graph)
+{
+	cleanup_with(graph_layout_free) struct graph_layout layout = graph_layout_of(graph);
+	cleanup_with(lines_free) line_list caption = caption_of(graph);
+	const double width = graph_picture_width(graph);
+
+	fprintf(out,
+		"<section id=\"picture\"><div class=\"scroll\">\n"
+		"<svg role=\"img\" aria-label=\"" TITLE "\" viewBox=\"0 0 %.0f %.0f\" "
+		"style=\"min-width: %.0fpx; max-width: %.0fpx\">\n",
+		width, graph_picture_height(&layout), width * LEAST_SCALE, width);
+	graph_picture_write(out, graph, &layout);
+	fputs("</svg></div>\n", out);
+	write_paragraphs(out, "", caption.at, caption.len);
+	fputs("</section>\n", out);
+}
+
+void html_write_causes(const struct output *output, const struct report *report)
+{
+	cleanup_with(wait_graph_free) struct wait_graph graph = wait_graph_of(report->causes);
+	cleanup_with(lines_free) line_list opening = opening_of(report, &graph);
+	cleanup_with(lines_free) line_list losses = losses_of(report);
+	FILE *out = output->file.stream;
+
+	fprintf(out,
+		"<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+		"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+		"<meta http-equiv=\"Content-Security-Policy\" "
+		"content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:\">\n"
+		"<link rel=\"icon\" href=\"data:,\">\n<title>" TITLE " - bpfprof</title>\n"
+		"<style>\n%s%s</style>\n</head>\n<body>\n<header><h1>" TITLE "</h1>\n"
+		"<a id=\"verdict\" href=\"#notes\"%s</a>\n<div id=\"summary\">\n",
+		shared_css, causes_css,
+		losses.len ? " class=\"lossy\">Something was lost" : ">Nothing was lost");
+	vec_each(line, &opening)
+		markup_element(out, "div", "", *line);
+	fputs("</div></header>\n<main>\n", out);
+	if (graph.nodes.len)
+		write_graph(out, &graph);
+	write_ranking(out, report->causes, false);
+	write_ranking(out, report->causes, true);
+	if (losses.len || report->remarks.len) {
+		fputs("<section id=\"notes\"><h2>Losses and remarks</h2>\n", out);
+		write_paragraphs(out, "class=\"loss\"", losses.at, losses.len);
+		write_paragraphs(out, "", report->remarks.at, report->remarks.len);
+		fputs("</section>\n", out);
+	}
+	fputs("</main>\n<footer>bpfprof " BPFPROF_VERSION "</footer>\n</body>\n</html>\n", out);
+}
