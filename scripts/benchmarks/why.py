@@ -12,11 +12,12 @@ import signal
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
-from harness import (BPFPROF, Figures, best_of, cpu_ns, map_bytes, peak_rss_bytes,
+from harness import (BPFPROF, Figures, Workload, best_of, cpu_ns, map_bytes, peak_rss_bytes,
                      tracer, workload)
 from offwake import MB, PEERS, Attach, added_ns, nothing, ours, peers
 
@@ -84,13 +85,27 @@ def switches(figures: Figures, options: argparse.Namespace) -> None:
                     (best["why"] - best[""]) / (best[PEERS] - best[""]), at_most=0.40, digits=2)
 
 
+def start_rings(stack: ExitStack, seconds: int) -> list[Workload]:
+    """One on each of two CPUs, as a slow CPU cannot make all the switches alone."""
+    allowed = os.sched_getaffinity(0)
+    cpus, rings = sorted(allowed)[:2], []
+    for cpu in cpus:
+        os.sched_setaffinity(0, {cpu})
+        rings.append(stack.enter_context(
+            workload("why/ring", seconds, SWITCHES_A_SECOND // len(cpus))))
+    os.sched_setaffinity(0, allowed)
+    return rings
+
+
 def memory(figures: Figures, options: argparse.Namespace) -> None:
     """The peaks of the loader and its children, which include making the report, and its maps."""
     peaks: dict[int, int] = {}
-    with workload("why/ring", options.seconds, SWITCHES_A_SECOND) as ring, \
-            tempfile.TemporaryFile("w+") as output:
-        with tracer([BPFPROF, "why", "-p", ring.pid, "--format", "json"], stdout=output) as why:
-            truth, = ring.run()
+    with tempfile.TemporaryFile("w+") as output, ThreadPoolExecutor() as pool, ExitStack() as stack:
+        rings = start_rings(stack, options.seconds)
+        pids = ",".join(str(ring.pid) for ring in rings)
+        with tracer([BPFPROF, "why", "-p", pids, "--format", "json"], stdout=output) as why:
+            rate = sum(truth["switches"] / truth["ns"] * 1e9
+                       for truth, in pool.map(Workload.run, rings))
             maps = map_bytes(why.pid)
             members = family(why.pid)
             os.kill(why.pid, signal.SIGINT)
@@ -102,7 +117,6 @@ def memory(figures: Figures, options: argparse.Namespace) -> None:
         output.seek(0)
         report = json.load(output)
     title, resident = f"{options.seconds} s", sum(peaks.values())
-    rate = truth["switches"] / truth["ns"] * 1e9
     waited = sum(row["blocked_ns"] for row in report["rows"] + report["idle"])
     lost = sum(row["blocked_ns"] for row in report["rows"] + report["idle"]
                if row["cause"]["kind"] == "none")
