@@ -147,10 +147,10 @@ def everything(figures: Figures, options: argparse.Namespace) -> None:
                 at_most=1, digits=2)
 
 
-def main() -> int:
-    parts = {part.__name__: part
-             for part in (switches, breakdown, bystander, footprint, everything)}
-    parser = argparse.ArgumentParser(prog="scripts/bench offwake", description=__doc__)
+def run_parts(parser: argparse.ArgumentParser,
+              *offered: Callable[[Figures, argparse.Namespace], None]) -> int:
+    """Runs those that the command line names, and returns the exit status."""
+    parts = {part.__name__: part for part in offered}
     parser.add_argument("parts", nargs="*", metavar="PART",
                         help=f"any of {', '.join(parts)} (default: all)")
     parser.add_argument("--rounds", type=int, default=5, help="(default: 5)")
@@ -170,4 +170,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_parts(argparse.ArgumentParser(prog="scripts/bench offwake", description=__doc__),
+                       switches, breakdown, bystander, footprint, everything))

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from harness import (BPFPROF, Figures, Workload, best_of, cpu_ns, map_bytes, peak_rss_bytes,
                      tracer, workload)
-from offwake import MB, PEERS, Attach, added_ns, nothing, ours, peers
+from offwake import MB, PEERS, Attach, added_ns, nothing, ours, peers, run_parts
 
 SWITCHES_A_SECOND = 200_000
 
@@ -163,27 +163,17 @@ def offwake(figures: Figures, options: argparse.Namespace) -> None:
                     added["this offwake"] / added["the other"], at_most=1.05, digits=2)
 
 
-def main() -> int:
-    parts = {part.__name__: part for part in (switches, memory, convoy, offwake)}
-    parser = argparse.ArgumentParser(prog="scripts/bench why", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART",
-                        help=f"any of {', '.join(parts)} (default: all)")
-    parser.add_argument("--rounds", type=int, default=5, help="(default: 5)")
-    parser.add_argument("--trips", type=int, default=100_000,
-                        help="of two switches each, in a round (default: 100000)")
-    parser.add_argument("--seconds", type=int, default=600,
-                        help="for which memory runs (default: 600)")
-    parser.add_argument("--before", metavar="BINARY", help="the other build, for offwake")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(parts):
-        parser.error(f"there is no part {unknown.pop()!r}; choose from {', '.join(parts)}")
-    if min(options.rounds, options.trips, options.seconds) < 1:
-        parser.error("--rounds, --trips and --seconds must be at least 1")
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
 
-    figures = Figures()
-    for name in options.parts or parts:
-        parts[name](figures, options)
-    return figures.exit_status()
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/bench why", description=__doc__)
+    parser.add_argument("--seconds", type=positive, default=600,
+                        help="for which memory runs (default: 600)")
+    return run_parts(parser, switches, memory, convoy, offwake)
 
 
 if __name__ == "__main__":
