@@ -92,8 +92,9 @@ int main(int argc, char **argv)
 	compute_ns = number_argument(argc, argv, 4, 4000) * 1000;
 	MUST(threads > 0 && pthread_barrier_init(&start, NULL, threads + 1) == 0);
 
-	pthread_t workers[threads];
+	pthread_t *workers = calloc(threads, sizeof(*workers));
 
+	MUST(workers);
 	for (intptr_t i = 0; i < threads; i++)
 		workers[i] = start_thread_at(take_turns, (void *)i);
 	pthread_barrier_wait(&start);
@@ -102,6 +103,7 @@ int main(int argc, char **argv)
 	pthread_barrier_wait(&start);
 	for (long i = 0; i < threads; i++)
 		pthread_join(workers[i], NULL);
+	free(workers);
 	ledger_tell();
 	gate("done");
 	return 0;
