@@ -77,8 +77,9 @@ replay() { # STATUS FILE [OPTION...]
 }
 
 @test "an endless line, an empty file, a directory and a missing file are each refused" {
-	assert_refused 1 'line 1: it is longer than 64 KiB' \
-		"$BPFPROF" pmu-sched-audit --replay /dev/zero
+	printf '{"op": "%070000d' 0 >"$FILE"
+	assert_refused 1 'line 1: it is longer than 64 KiB' "$BPFPROF" pmu-sched-audit --replay "$FILE"
+	assert_refused 1 'line 1: this is not text' "$BPFPROF" pmu-sched-audit --replay /dev/zero
 	assert_refused 1 'holds no records' "$BPFPROF" pmu-sched-audit --replay /dev/null
 	assert_refused 1 'Is a directory' "$BPFPROF" pmu-sched-audit --replay /
 	assert_refused 1 'No such file' "$BPFPROF" pmu-sched-audit --replay "$FILE.none"

@@ -103,17 +103,16 @@ server;main;parse;[runnable] 400000"
 }
 
 @test "a malformed line is named by its number" {
-	refused "line 3: 'b;c' is not a count" 'a;b 1\n\nb;c\n'
+	refused "line 3: 'b;c' stands alone" 'a;b 1\n\nb;c\nd e\n'
 	refused "line 2: '1,234' is not a count" 'a 1\r\na;b 1,234\r\n'
 	refused "line 1: '-5' is not a count" 'a;b -5\n'
-	refused "line 1: no waker follows" 'a;b;-- 5\n'
 	refused "line 2: a wall profile's lines and others are mixed" 'a;[running] 1\na;b 1\n'
 	refused "line 2: the counts add up to more" 'a 9000000000000000\nb 9000000000000000\n'
 	refused "line 1: more than 64 wakers" "a$(printf ';--;w%.0s' {1..65}) 1"
 	refused "line 2: this is not text" 'a 1\nb\0 1\n'
 	refused "line 3: bad JSON" "$(offwake_with)\n\n{\"schema\": 1, \"rows\": [\n$(offwake_with)"
 	refused "line 3: bad JSON" '{\n "schema": 1,\n "command": offwake\n}'
-	refused "line 2: bad JSON" "$(offwake_with)\nTracing waits...\n"
+	refused "line 2: 'Tracing waits...' is not a JSON object" "$(offwake_with)\nTracing waits...\n"
 	refused 'line 2: in row 1, "blocked_ns" is out of range' \
 		"\n$(offwake_with '{"comm": "a", "blocked_ns": -1}')"
 	refused 'in row 1, "blocked_ns" is missing' "$(offwake_with '{"comm": "a"}')"

@@ -3,9 +3,12 @@
 #include "cmd/command.h"
 #include "out/style.h"
 #include "saved/replay.h"
+#include "out/diff.h"
+#include "model/wait_groups.h"
 
 enum {
 	KEY_DIFF = 256,
+	KEY_COUNTS,
 	KEY_TOP,
 	KEY_UNIT,
 };
@@ -15,6 +18,7 @@ static const struct argp_option own_options[] = {
 	{ "input", 'i', "FILE", 0, "JSON reports or folded stacks; - is stdin", 1 },
 	{ "diff", KEY_DIFF, "BASE", 0, "Show what changed since this earlier profile", 1 },
 	{ "unit", KEY_UNIT, "UNIT", 0, "Of a folded file's counts: ns, us (default), ms, s", 1 },
+	{ "counts", KEY_COUNTS, "N", 0, "On each folded line: 1, or 2 as --diff writes", 1 },
 	{ "delimited", 'd', NULL, 0, "In folded, put - between user and kernel frames", 12 },
 	{ "top", KEY_TOP, "N", 0, "Only the N largest (in text: 20)", 12 },
 	{},
@@ -23,7 +27,7 @@ static const struct argp_option own_options[] = {
 struct settings {
 	struct run_options options;
 	const char *input, *base;
-	uint64_t top, unit_ns;
+	uint64_t top, unit_ns, counts;
 	bool delimit;
 };
 
@@ -58,6 +62,8 @@ static int parse_option(int key, const char *value, void *context)
 		return 0;
 	case KEY_TOP:
 		return parse_number("--top", value, 1, INT32_MAX, &settings->top);
+	case KEY_COUNTS:
+		return parse_number("--counts", value, 1, 2, &settings->counts);
 	case KEY_UNIT:
 		return parse_unit(value, &settings->unit_ns);
 	default:
@@ -69,6 +75,8 @@ static int check_inputs(const struct settings *settings)
 {
 	if (!settings->input)
 		return log_usage("no input given; name a saved report with -i FILE");
+	if (settings->base && settings->counts == 2)
+		return log_usage("a file with two counts holds its own base; leave out --diff");
 	if (settings->base && streq(settings->base, "-") && streq(settings->input, "-"))
 		return log_usage("-i and --diff cannot both read stdin; put one in a file");
 	return 0;
@@ -87,9 +95,9 @@ static int check_format(const struct saved *saved, enum format format)
 		return log_usage(
 			"%s holds sums, and %s needs each event's time; trace with --format "
 			"%s, or choose from %s",
-			saved->name, format_name(format), format_name(format), offered);
+			saved->file.name, format_name(format), format_name(format), offered);
 	return log_usage("%s is a report of %s, which has no data for %s; choose from %s",
-			 saved->name, saved->report.command, format_name(format), offered);
+			 saved->file.name, saved->report.command, format_name(format), offered);
 }
 
 static int read_input(struct saved *saved)
@@ -97,9 +105,9 @@ static int read_input(struct saved *saved)
 	int err = saved_read(saved);
 
 	if (!err && saved->folded && !saved->profile.rows)
-		log_warning("%s is empty; if it should not be, save it again", saved->name);
+		log_warning("%s is empty; if it should not be, save it again", saved->file.name);
 	if (!err && saved->report.profile && saved->reports > 1)
-		log_info("Adding up the %zu reports of %s.", saved->reports, saved->name);
+		log_info("Adding up the %zu reports of %s.", saved->reports, saved->file.name);
 	return err;
 }
 
@@ -123,10 +131,10 @@ static int set_base(struct saved *saved, struct saved *base)
 		return log_usage(
 			"%s is a report of %s, which has no stacks to compare; --diff takes "
 			"those of offwake, wall and why, and folded files",
-			tables->name, tables->report.command);
+			tables->file.name, tables->report.command);
 	if (saved->profile.rows && base->profile.rows && saved->profile.wall != base->profile.wall)
 		return log_usage("only one of %s and %s is a wall profile; compare two of a kind",
-				 saved->name, base->name);
+				 saved->file.name, base->file.name);
 	saved->profile.wall = saved->profile.rows ? saved->profile.wall : base->profile.wall;
 	saved->profile.base = &base->profile;
 	vec_each(loss, &base->report.losses) {
@@ -144,7 +152,27 @@ static int set_base(struct saved *saved, struct saved *base)
 	return 0;
 }
 
-static int write_output(const struct settings *settings, struct saved *saved, struct output *output)
+/* Leaves the stacks that the text would show, so that all formats have the same ones. */
+static void keep_top(struct saved *saved, struct saved *base, size_t top)
+{
+	struct profile *profile = &saved->profile;
+	struct profile *earlier =
+		profile->base == &saved->earlier ? &saved->earlier : &base->profile;
+	const size_t dropped = profile->base ? profile_keep_changes(profile, earlier, top) :
+					       profile_keep_groups(profile, top, saved->pool);
+	char *remark;
+
+	if (!dropped)
+		return;
+	remark = xasprintf("--top %zu left out %zu stack%s%s, with %s.", top, dropped,
+			   dropped == 1 ? "" : "s", profile->base ? " that changed less" : "",
+			   format_duration(total_ns(&profile->left_out)).text);
+	log_info("%s", remark);
+	report_add_remark(&saved->report, remark);
+}
+
+static int write_output(const struct settings *settings, struct saved *saved, struct saved *base,
+			struct output *output)
 {
 	/* A profile has no room for all that the rows of why say. */
 	bool verbatim = output->format == FORMAT_JSON && streq(saved->report.command, "why");
@@ -156,7 +184,10 @@ static int write_output(const struct settings *settings, struct saved *saved, st
 			&saved->report,
 			xstrdup("This page was made from a folded file, which has no room "
 				"for losses."));
-	saved->profile.top = settings->top;
+	if (output->format == FORMAT_TEXT)
+		saved->profile.top = settings->top;
+	else if (settings->top)
+		keep_top(saved, base, settings->top);
 	saved->profile.delimit |= settings->delimit;
 	return output_report(output, &saved->report);
 }
@@ -166,10 +197,12 @@ static int convert(const struct settings *settings, struct pool *pool)
 	const struct run_options *options = &settings->options;
 	cleanup_with(saved_free) struct saved saved = { .path = settings->input,
 							.pool = pool,
-							.unit_ns = settings->unit_ns };
+							.unit_ns = settings->unit_ns,
+							.counts = settings->counts };
 	cleanup_with(saved_free) struct saved base = { .path = settings->base,
 						       .pool = pool,
-						       .unit_ns = settings->unit_ns };
+						       .unit_ns = settings->unit_ns,
+						       .counts = settings->counts };
 	cleanup_with(output_close) struct output output = {};
 	int err = output_open(&output, options->output, options->format);
 
@@ -177,7 +210,7 @@ static int convert(const struct settings *settings, struct pool *pool)
 	err = err ?: check_format(&saved, options->format);
 	if (!err && settings->base)
 		err = read_input(&base) ?: set_base(&saved, &base);
-	err = err ?: write_output(settings, &saved, &output);
+	err = err ?: write_output(settings, &saved, &base, &output);
 	return err ?: output_finish(&output, options->strict);
 }
 

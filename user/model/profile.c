@@ -30,6 +30,12 @@ void profile_add(struct profile *profile, const struct wait_identity *who,
 	wait_times_add(&row->times, times);
 }
 
+struct wait_times share_times(const struct share *share)
+{
+	return share->state == THREAD_OFF_CPU ? share->row->times :
+						times_in_state(share->state, share->ns);
+}
+
 void profile_clear(struct profile *profile)
 {
 	hash_free(profile->rows, free);
@@ -83,7 +89,7 @@ share_list profile_shares(const struct profile *profile, size_t top)
 
 struct wait_times profile_total(const struct profile *profile)
 {
-	struct wait_times total = {};
+	struct wait_times total = profile->left_out;
 
 	for (const struct wait_row *row = profile->rows; row; row = row->hh.next)
 		wait_times_add(&total, &row->times);
@@ -102,6 +108,15 @@ uint64_t state_ns(const struct wait_times *times, enum thread_state state)
 	default:
 		return off_cpu_ns(times);
 	}
+}
+
+struct wait_times times_in_state(enum thread_state state, uint64_t ns)
+{
+	if (state == THREAD_RUNNING)
+		return (struct wait_times){ .running_ns = ns };
+	if (state == THREAD_RUNNABLE)
+		return (struct wait_times){ .runq_ns = ns };
+	return (struct wait_times){ .blocked_ns = ns };
 }
 
 const char *thread_state_name(enum thread_state state)

@@ -65,6 +65,7 @@ struct profile {
 	bool wall; /* all of the time: rows have no waker, and each state is shown apart */
 	const struct profile *base; /* borrowed; if set, views show what changed since */
 	size_t top; /* how many rows to show; 0 leaves it to the format */
+	struct wait_times left_out; /* of rows that were dropped; it counts towards the total */
 	bool delimit; /* mark the border of user and kernel frames */
 };
 
@@ -83,6 +84,8 @@ void wait_times_add(struct wait_times *sum, const struct wait_times *times);
 
 void profile_add(struct profile *profile, const struct wait_identity *who,
 		 const struct wait_times *times);
+/* The part of its row's times that the share stands for. */
+struct wait_times share_times(const struct share *share);
 void profile_clear(struct profile *profile);
 /* Largest first. The caller frees the list. */
 ranked_rows profile_ranked(const struct profile *profile);
@@ -119,6 +122,8 @@ static inline bool has_waker(const struct wait_identity *who)
 }
 
 uint64_t state_ns(const struct wait_times *times, enum thread_state state);
+/* Time in one state. THREAD_OFF_CPU counts as blocked. */
+struct wait_times times_in_state(enum thread_state state, uint64_t ns);
 const char *thread_state_name(enum thread_state state);
 
 const char *waker_kind_name(enum waker_kind kind);

@@ -104,6 +104,37 @@ wait_groups profile_grouped(const struct profile *profile)
 	return groups;
 }
 
+static void forget_differing_ids(struct party *party, struct crowd crowd)
+{
+	party->pid = crowd.processes > 1 ? 0 : party->pid;
+	party->tid = crowd.threads > 1 ? 0 : party->tid;
+}
+
+size_t profile_keep_groups(struct profile *profile, size_t top, struct pool *pool)
+{
+	wait_groups groups = profile_grouped(profile);
+	const size_t dropped = groups.len - MIN(groups.len, top);
+
+	profile_clear(profile);
+	vec_each(group, &groups) {
+		const struct wait_times times = group->state == THREAD_OFF_CPU ?
+							group->times :
+							times_in_state(group->state, group->ns);
+
+		if ((size_t)(group - groups.at) >= top) {
+			wait_times_add(&profile->left_out, &times);
+			continue;
+		}
+		forget_differing_ids(&group->who.sleeper, group->sleepers);
+		forget_differing_ids(&group->who.waker, group->wakers);
+		if (group->chains_differ)
+			group->who.chain = chain_without_ids(pool, group->who.chain);
+		profile_add(profile, &group->who, &times);
+	}
+	vec_free(&groups);
+	return dropped;
+}
+
 static int busiest_first(const void *left, const void *right)
 {
 	const struct thread_total *a = left, *b = right;

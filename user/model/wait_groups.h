@@ -21,6 +21,12 @@ typedef VEC(struct wait_group) wait_groups;
 /* Largest first. The caller frees the list. */
 wait_groups profile_grouped(const struct profile *profile);
 
+/*
+ * Leaves one row for each of the `top` largest groups, with 0 for the ids that differ within it.
+ * Returns how many groups it dropped. Chains without ids go to `pool`.
+ */
+size_t profile_keep_groups(struct profile *profile, size_t top, struct pool *pool);
+
 /* A thread that changed its name, as each new one does, goes by that of its largest row. */
 struct thread_total {
 	const char *name;

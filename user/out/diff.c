@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/cleanup.h"
 #include "base/util.h"
 #include "out/flame.h"
 
@@ -25,7 +26,8 @@ change_list profile_changes(const struct profile *profile, size_t top, size_t *l
 		struct change *change;
 
 		if (!changes.len || sample->node != sample[-1].node)
-			vec_push(&changes, (struct change){ .share = sample->share });
+			vec_push(&changes,
+				 (struct change){ .share = sample->share, .node = sample->node });
 		change = &changes.at[changes.len - 1];
 		*(sample->in_base ? &change->base_ns : &change->ns) += sample->share.ns;
 	}
@@ -35,4 +37,33 @@ change_list profile_changes(const struct profile *profile, size_t top, size_t *l
 	changes.len -= *left_out;
 	vec_sort(&changes, grown_first);
 	return changes;
+}
+
+size_t profile_keep_changes(struct profile *profile, struct profile *base, size_t top)
+{
+	cleanup_with(flame_free) struct flame flame;
+	struct profile kept[2] = { *profile, *base };
+	autofree bool *keeps = NULL;
+	size_t dropped;
+	change_list changes = profile_changes(profile, top, &dropped);
+
+	flame_build(&flame, profile);
+	keeps = xcalloc(flame.nodes.len, sizeof(*keeps));
+	vec_each(change, &changes)
+		keeps[change->node] = true;
+	kept[0].rows = kept[1].rows = NULL;
+	vec_each(sample, &flame.samples) {
+		const struct wait_times times = share_times(&sample->share);
+
+		if (keeps[sample->node])
+			profile_add(&kept[sample->in_base], &sample->share.row->who, &times);
+		else
+			wait_times_add(&kept[sample->in_base].left_out, &times);
+	}
+	profile_clear(profile);
+	profile_clear(base);
+	*profile = kept[0];
+	*base = kept[1];
+	vec_free(&changes);
+	return dropped;
 }

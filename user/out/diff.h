@@ -6,6 +6,7 @@
 struct change {
 	struct share share; /* one of those on the path */
 	uint64_t ns, base_ns;
+	uint32_t node; /* where the path ends in the profile's flame tree */
 };
 
 typedef VEC(struct change) change_list;
@@ -20,3 +21,5 @@ static inline int64_t change_ns(const struct change *change)
  * caller frees the list.
  */
 change_list profile_changes(const struct profile *profile, size_t top, size_t *left_out);
+/* Drops all other paths from a profile and from `base`, which is its base. Returns how many. */
+size_t profile_keep_changes(struct profile *profile, struct profile *base, size_t top);

@@ -283,6 +283,8 @@ static void write_header(struct pprof *pprof, const struct report *report)
 
 		vec_push(&comments, string_index(pprof, text));
 	}
+	vec_each(remark, &report->remarks)
+		vec_push(&comments, string_index(pprof, *remark));
 	part.duration_nanos = (int64_t)(report->end_ns - report->start_ns);
 	part.n_comment = comments.len;
 	part.comment = comments.at;

@@ -4,62 +4,29 @@
 #include "out/output.h"
 #include "saved/readers.h"
 
-static size_t count_lines(const char *from, const char *to)
+int saved_each_object(struct saved *saved, take_object take, void *context)
 {
-	size_t count = 0;
+	struct json_piece piece;
+	int found;
 
-	while ((from = memchr(from, '\n', to - from))) {
-		count++;
-		from++;
-	}
-	return count;
-}
-
-/* A list of objects is what `jq -s` makes of a file. */
-static int take_value(const struct saved *saved, json_t *value, size_t line, take_object take,
-		      void *context)
-{
-	bool list = json_is_array(value);
-	int err = 0;
-
-	for (size_t i = 0; !err && i < (list ? json_array_size(value) : 1); i++) {
-		json_t *object = list ? json_array_get(value, i) : value;
-
-		if (!json_is_object(object))
-			return saved_error(saved, line,
-					   "this is no JSON object; give what --format json wrote");
-		err = take(object, line, context);
-	}
-	return err;
-}
-
-int saved_each_object(const struct saved *saved, take_object take, void *context)
-{
-	const char *at = saved->text, *counted = at;
-	size_t line = 1;
-
-	while (*(at += strspn(at, " \t\r\n" UTF8_BOM))) {
+	infile_rewind(&saved->file);
+	while ((found = infile_next_object(&saved->file, SIZE_MAX, &piece)) > 0) {
 		json_error_t error;
-		json_auto_t *value =
-			json_loadb(at, saved->end - at,
-				   JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &error);
+		json_auto_t *object =
+			json_loadb(piece.text, piece.size, JSON_REJECT_DUPLICATES, &error);
+		/* A line that was cut short is only found out on the next. */
+		const bool one_line = piece.text[1] == '"';
 		int err;
 
-		line += count_lines(counted, at);
-		counted = at;
-		if (!value) {
-			/* A line that was cut short is only found out on the next. */
-			bool one_line = at[0] == '{' && at[1] == '"';
-
-			return saved_error(saved, one_line ? line : line + MAX(error.line, 1) - 1,
-					   "bad JSON: %s; mend the line, or remove it", error.text);
-		}
-		err = take_value(saved, value, line, take, context);
+		if (!object)
+			return infile_error(
+				&saved->file, piece.line + (one_line ? 0 : MAX(error.line, 1) - 1),
+				"bad JSON: %s; mend the line, or remove it", error.text);
+		err = take(object, piece.line, context);
 		if (err)
 			return err;
-		at += error.position;
 	}
-	return 0;
+	return found;
 }
 
 static bool is_count(const json_t *value)
@@ -79,8 +46,8 @@ static int read_losses(struct saved *saved, json_t *object, size_t line)
 	const char *name;
 
 	if (losses && !json_is_object(losses))
-		return saved_error(saved, line,
-				   "\"losses\" is not an object; mend it, or remove it");
+		return infile_error(&saved->file, line,
+				    "\"losses\" is not an object; mend it, or remove it");
 	json_object_foreach(losses, name, count) {
 		const json_t *advice = json_object_get(json_object_get(object, "advice"), name);
 		struct loss_kind kind = {
@@ -91,13 +58,14 @@ static int read_losses(struct saved *saved, json_t *object, size_t line)
 		};
 
 		if (!is_count(count))
-			return saved_error(saved, line, "the loss \"%s\" has no count; give it one",
-					   name);
+			return infile_error(&saved->file, line,
+					    "the loss \"%s\" has no count; give it one", name);
 		report_add_loss(&saved->report, intern_bytes(saved->pool, &kind, sizeof(kind)),
 				json_integer_value(count));
 		if (saved->report.losses.len > MAX_LOSS_KINDS)
-			return saved_error(saved, line, "more than %d kinds of loss; remove some",
-					   MAX_LOSS_KINDS);
+			return infile_error(&saved->file, line,
+					    "more than %d kinds of loss; remove some",
+					    MAX_LOSS_KINDS);
 	}
 	return 0;
 }
@@ -138,16 +106,16 @@ static int read_rows(struct saved *saved, const json_t *rows, size_t line)
 	size_t index;
 
 	if (!json_is_array(rows))
-		return saved_error(
-			saved, line,
+		return infile_error(
+			&saved->file, line,
 			"\"rows\" is missing, or no list; give what --format json wrote");
 	json_array_foreach(rows, index, row) {
 		const char *fault = read_json_row(saved, row);
 
 		if (fault)
-			return saved_error(saved, line,
-					   "in row %zu, %s; mend the row, or remove it", index + 1,
-					   fault);
+			return infile_error(&saved->file, line,
+					    "in row %zu, %s; mend the row, or remove it", index + 1,
+					    fault);
 	}
 	return 0;
 }
@@ -159,22 +127,23 @@ static int read_command(struct saved *saved, const json_t *object, size_t line)
 	struct report *report = &saved->report;
 
 	if (json_number_value(schema) > JSON_SCHEMA)
-		return saved_error(
-			saved, line,
+		return infile_error(
+			&saved->file, line,
 			"schema %g is newer than schema %d, which this bpfprof reads; use "
 			"a newer bpfprof",
 			json_number_value(schema), JSON_SCHEMA);
 	if (json_number_value(schema) != JSON_SCHEMA)
-		return saved_error(saved, line,
-				   "\"schema\" is not the number %d; give what --format json wrote",
-				   JSON_SCHEMA);
+		return infile_error(
+			&saved->file, line,
+			"\"schema\" is not the number %d; give what --format json wrote",
+			JSON_SCHEMA);
 	if (!command)
-		return saved_error(
-			saved, line,
+		return infile_error(
+			&saved->file, line,
 			"the report names no \"command\"; give what --format json wrote");
 	if (report->command && !streq(report->command, command))
-		return saved_error(
-			saved, line,
+		return infile_error(
+			&saved->file, line,
 			"a report of %s follows one of %s; keep each command's in a file "
 			"of its own",
 			command, report->command);
@@ -196,9 +165,9 @@ static int read_times(struct saved *saved, const json_t *object, size_t line)
 	report->end_ns += json_integer_value(duration);
 	if ((duration && !is_count(duration)) || (start && !is_count(start)) ||
 	    report->end_ns > INT64_MAX)
-		return saved_error(saved, line,
-				   "\"start_ns\" or \"duration_ns\" is not a time; give whole "
-				   "nanoseconds");
+		return infile_error(&saved->file, line,
+				    "\"start_ns\" or \"duration_ns\" is not a time; give whole "
+				    "nanoseconds");
 	return 0;
 }
 
@@ -211,8 +180,13 @@ static int read_object(json_t *object, size_t line, void *context)
 		saved->events++;
 		if (json_is_string(json_object_get(object, "event")))
 			return 0;
-		return saved_error(
-			saved, line,
+		if (json_object_get(object, "op"))
+			return infile_error(
+				&saved->file, line,
+				"this is a record of pmu-sched-audit --save; read it with "
+				"bpfprof pmu-sched-audit --replay");
+		return infile_error(
+			&saved->file, line,
 			"this object has no \"schema\", so it is no report of bpfprof's; "
 			"give what --format json wrote");
 	}
@@ -234,6 +208,6 @@ int read_json(struct saved *saved)
 		return log_error(-EINVAL,
 				 "%s has events but not the report that ends them, so it was cut "
 				 "short; save it again with -o",
-				 saved->name);
+				 saved->file.name);
 	return err;
 }

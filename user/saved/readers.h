@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "saved/saved.h"
 
-#define UTF8_BOM "\xef\xbb\xbf"
 #define MAX_SAVED_FRAMES 65536
 #define MAX_SAVED_HOPS 64
 
@@ -12,9 +11,6 @@ int read_folded(struct saved *saved);
 int read_json(struct saved *saved);
 /* One of a report's "rows". Returns NULL, or what is wrong with it, which the pool owns. */
 const char *read_json_row(struct saved *saved, const json_t *row);
-
-/* Says "FILE, line N: ", and the rest. */
-int saved_error(const struct saved *saved, size_t line, const char *format, ...) PRINTF(3, 4);
 
 /* The bytes that a writer's \xNN stood for, interned. */
 const char *saved_name(const struct saved *saved, const char *text, size_t length);

@@ -9,9 +9,10 @@
 #define MAX_COLUMNS 32
 
 struct replay {
-	const struct saved *saved;
+	struct saved *saved;
 	struct output *output;
-	size_t top;
+	size_t top; /* SIZE_MAX for all */
+	size_t shown_events, left_out;
 	json_t *events; /* since the last report */
 };
 
@@ -61,33 +62,55 @@ static void add_columns(struct replay *replay, struct column *columns, const cha
 	}
 }
 
-static void write_table(struct replay *replay, const char *title, const json_t *rows)
+/* Whether --top leaves room for one more event. */
+static bool shows_event(struct replay *replay)
+{
+	const bool shown = replay->shown_events < replay->top;
+
+	replay->shown_events += shown;
+	replay->left_out += !shown;
+	return shown;
+}
+
+/* Keeps the first `top` rows of each of a report's tables. */
+static void cut_tables(struct replay *replay, json_t *report)
+{
+	const char *key;
+	json_t *rows;
+
+	json_object_foreach(report, key, rows) {
+		while (json_is_object(json_array_get(rows, replay->top))) {
+			json_array_remove(rows, json_array_size(rows) - 1);
+			replay->left_out++;
+		}
+	}
+}
+
+static void write_table(struct replay *replay, const char *title, json_t *rows)
 {
 	struct column columns[MAX_COLUMNS + 1] = {};
-	json_auto_t *shown = json_array();
 	autofree char *heading = NULL;
 	size_t count = json_array_size(rows);
 
-	for (size_t i = 0; i < MIN(count, replay->top ?: SIZE_MAX); i++) {
-		json_array_append(shown, json_array_get(rows, i));
+	for (size_t i = 0; i < count; i++)
 		add_columns(replay, columns, "", json_array_get(rows, i));
-	}
 	if (!columns[0].key)
 		return;
 	heading = xasprintf("%s (%zu):", title, count);
 	fputc('\n', replay->output->file.stream);
-	text_write_table(replay->output, &(struct table){ NULL, heading, columns, shown });
+	text_write_table(replay->output, &(struct table){ NULL, heading, columns, rows });
 }
 
 static int write_as_text(json_t *object, size_t line UNUSED, void *context)
 {
 	struct replay *replay = context;
 	json_auto_t *itself = NULL;
-	const json_t *value;
+	json_t *value;
 	const char *key;
 
 	if (!is_report(object))
-		return json_array_append(replay->events, object);
+		return shows_event(replay) ? json_array_append(replay->events, object) : 0;
+	cut_tables(replay, object);
 	json_object_del(object, "schema");
 	json_object_del(object, "event");
 	itself = json_pack("[O]", object);
@@ -101,26 +124,31 @@ static int write_as_text(json_t *object, size_t line UNUSED, void *context)
 
 static int write_as_json(json_t *object, size_t line UNUSED, void *context)
 {
-	output_stream_row(((struct replay *)context)->output, NULL, object);
+	struct replay *replay = context;
+
+	if (is_report(object))
+		cut_tables(replay, object);
+	if (is_report(object) || shows_event(replay))
+		output_stream_row(replay->output, NULL, object);
 	return 0;
 }
 
 static int write_as_slice(json_t *object, size_t line, void *context)
 {
 	static const char *const drawn[] = { "event", "type", "name", "cpu", "start_ns", "end_ns" };
-	const struct replay *replay = context;
+	struct replay *replay = context;
 	json_auto_t *details = json_copy(object);
 	json_int_t start, end;
 	const char *type, *name;
 	int cpu;
 
-	if (is_report(object))
+	if (is_report(object) || !shows_event(replay))
 		return 0;
 	if (json_unpack(object, "{s:s, s:s, s:i, s:I, s:I}", "type", &type, "name", &name, "cpu",
 			&cpu, "start_ns", &start, "end_ns", &end) ||
 	    cpu < 0 || start < 0 || end < start)
-		return saved_error(
-			replay->saved, line,
+		return infile_error(
+			&replay->saved->file, line,
 			"the event lacks a valid type, name, cpu, start_ns or end_ns; mend "
 			"the line, or remove it");
 	for (size_t i = 0; i < ARRAY_SIZE(drawn); i++)
@@ -132,18 +160,24 @@ static int write_as_slice(json_t *object, size_t line, void *context)
 	return 0;
 }
 
-int saved_replay(const struct saved *saved, struct output *output, size_t top)
+int saved_replay(struct saved *saved, struct output *output, size_t top)
 {
 	json_auto_t *events = json_array();
-	struct replay replay = { saved, output, top, events };
+	struct replay replay = { saved, output, top ?: SIZE_MAX, .events = events };
 	int err;
 
-	if (output->timeline)
-		return saved_each_object(saved, write_as_slice, &replay) ?:
-			       output_report(output, &saved->report);
-	err = saved_each_object(
-		saved, output->format == FORMAT_JSON ? write_as_json : write_as_text, &replay);
-	write_table(&replay, "events", events);
-	output_tell_losses(output, &saved->report);
+	if (output->timeline) {
+		err = saved_each_object(saved, write_as_slice, &replay) ?:
+			      output_report(output, &saved->report);
+	} else {
+		err = saved_each_object(
+			saved, output->format == FORMAT_JSON ? write_as_json : write_as_text,
+			&replay);
+		write_table(&replay, "events", events);
+		output_tell_losses(output, &saved->report);
+	}
+	if (!err && replay.left_out)
+		log_info("--top %zu left out %zu row%s.", top, replay.left_out,
+			 replay.left_out == 1 ? "" : "s");
 	return err;
 }

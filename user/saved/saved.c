@@ -1,30 +1,11 @@
 #include "saved/saved.h"
 
 #include <ctype.h>
-#include <fcntl.h>
-#include <iconv.h>
-#include <stdarg.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "saved/readers.h"
 #include "saved/frames.h"
-
-#define MAX_SIZE ((size_t)1 << 30)
-#define FIRST_READ ((size_t)1 << 16)
-
-int saved_error(const struct saved *saved, size_t line, const char *format, ...)
-{
-	autofree char *message = NULL;
-	va_list arguments;
-
-	va_start(arguments, format);
-	if (vasprintf(&message, format, arguments) < 0)
-		out_of_memory();
-	va_end(arguments);
-	return log_error(-EINVAL, "%s, line %zu: %s", saved->name, line, message);
-}
 
 const char *saved_name(const struct saved *saved, const char *text, size_t length)
 {
@@ -99,116 +80,26 @@ bool saved_add(struct saved *saved, struct wait_identity *who, struct hop *hops,
 	return true;
 }
 
-static int too_large(const struct saved *saved)
-{
-	return log_error(-EFBIG,
-			 "%s is larger than 1 GiB; split it by lines, or save less with --top",
-			 saved->name);
-}
-
-static bool is_utf16(const char *data)
-{
-	return after_prefix(data, "\xff\xfe") || after_prefix(data, "\xfe\xff");
-}
-
-/* Stops early at a NUL, which no text has, so that a recording or a device is refused at once. */
-static int read_all(struct saved *saved, int fd)
-{
-	size_t size = 0, room = 0;
-	ssize_t got;
-
-	do {
-		if (size == room) {
-			room = MIN(room * 2 ?: FIRST_READ, MAX_SIZE + 1);
-			saved->data = xreallocarray(saved->data, room + 1, 1);
-		}
-		got = read(fd, saved->data + size, room - size);
-		if (got < 0)
-			return log_error(-errno, "cannot read %s: %m; name a saved report",
-					 saved->name);
-		size += got;
-		saved->data[size] = 0;
-		if (size > MAX_SIZE)
-			return too_large(saved);
-	} while (got && (is_utf16(saved->data) || !memchr(saved->data + size - got, 0, got)));
-	saved->text = saved->data;
-	saved->end = saved->data + size;
-	return 0;
-}
-
-/* PowerShell saves a command's output so. */
-static int convert_utf16(struct saved *saved)
-{
-	size_t left = saved->end - saved->text, room = left * 2;
-	autofree char *original = take_ptr(saved->data);
-	char *from = original, *to = saved->data = xcalloc(room + 1, 1);
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-	bool failed = converter == (iconv_t)-1;
-
-	if (!failed) {
-		failed = iconv(converter, &from, &left, &to, &room) == (size_t)-1;
-		iconv_close(converter);
-	}
-	if (failed)
-		return log_error(-EILSEQ, "cannot read %s as UTF-16; save it as UTF-8",
-				 saved->name);
-	saved->text = saved->data;
-	saved->end = to;
-	return 0;
-}
-
-static int refuse_binary(const struct saved *saved)
-{
-	const char *remedy = "name a JSON report or a folded file";
-	size_t line = 1;
-
-	if (after_prefix(saved->text, "\x1f\x8b"))
-		return log_error(-EINVAL,
-				 "%s is compressed; pipe a report or a folded file through zcat to "
-				 "-i -, and open a pprof profile with go tool pprof",
-				 saved->name);
-	if (after_prefix(saved->text, "PERFILE2"))
-		remedy = "read perf.data with bpfprof spe report or bpfprof throttle -i";
-	for (const char *at = saved->text; *at; at++)
-		line += *at == '\n';
-	return saved_error(saved, line, "this is not text; %s", remedy);
-}
-
-static int load(struct saved *saved)
-{
-	bool piped = streq(saved->path, "-");
-	autoclose int fd = piped ? dup(STDIN_FILENO) : open(saved->path, O_RDONLY | O_CLOEXEC);
-	struct stat info;
-	int err;
-
-	saved->name = piped ? "standard input" : saved->path;
-	if (fd < 0 || fstat(fd, &info))
-		return log_error(-errno, "cannot read %s: %m; name a saved report", saved->name);
-	if (S_ISREG(info.st_mode) && (size_t)info.st_size > MAX_SIZE)
-		return too_large(saved);
-	err = read_all(saved, fd);
-	if (!err && is_utf16(saved->text))
-		err = convert_utf16(saved);
-	if (err)
-		return err;
-	return saved->text + strlen(saved->text) < saved->end ? refuse_binary(saved) : 0;
-}
-
 /* A thread's name may start with a brace, but hardly with a brace and a quote. */
 static bool looks_like_json(const char *text)
 {
-	text += strspn(text, " \t\r\n[");
-	return *text == '{' && strchr("\"}", text[1 + strspn(text + 1, " \t\r\n")]);
+	const char *start = after_prefix(text, UTF8_BOM) ?: text;
+
+	start += strspn(start, " \t\r\n[");
+	if (*start == '{' && strchr("\"}", start[1 + strspn(start + 1, " \t\r\n")]))
+		return true;
+	/* Something else came first, such as a message from stderr. */
+	return strstr(text, "\n{\"schema\":");
 }
 
 int saved_read(struct saved *saved)
 {
-	int err = load(saved);
+	int err = infile_open(&saved->file, saved->path, "name a JSON report or a folded file");
 
+	err = err ?: infile_read_all(&saved->file);
 	if (err)
 		return err;
-	saved->text = after_prefix(saved->text, UTF8_BOM) ?: saved->text;
-	saved->folded = !looks_like_json(saved->text);
+	saved->folded = !looks_like_json(saved->file.text);
 	report_init(&saved->report, NULL, 0, 0);
 	saved->report.last = true;
 	return saved->folded ? read_folded(saved) : read_json(saved);
@@ -220,5 +111,6 @@ void saved_free(struct saved *saved)
 	profile_clear(&saved->profile);
 	numbering_free(&saved->remarks);
 	hash_free(saved->frames, free);
-	free(saved->data);
+	profile_clear(&saved->earlier);
+	infile_close(&saved->file);
 }

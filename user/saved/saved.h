@@ -3,21 +3,22 @@
 
 #include "base/numbering.h"
 #include "model/report.h"
+#include "sys/infile.h"
 
-/* Starts out zeroed but for the first three members. */
+/* The caller sets the first four members, and leaves the others zero. */
 struct saved {
 	const char *path; /* "-" is stdin */
 	struct pool *pool; /* takes the names and stacks */
 	uint64_t unit_ns; /* of a folded file's counts */
+	unsigned int counts; /* on each line of a folded file: 1, 2, or 0 if nobody has said */
 
-	const char *name; /* for messages */
-	char *data; /* the whole file */
-	const char *text, *end; /* without a byte order mark */
+	struct infile file; /* read whole */
 	bool folded;
 	size_t reports, events; /* lines of JSON with a schema, and without */
 	struct report
 		report; /* all reports added up; `profile` is NULL if their rows are no stacks */
 	struct profile profile;
+	struct profile earlier; /* the first of a folded file's two counts */
 	struct numbering remarks; /* each is kept once */
 	struct parsed_frame *frames;
 	uint64_t total_ns;
@@ -28,7 +29,7 @@ void saved_free(struct saved *saved);
 
 /* Lends each JSON object of the file to take(), and stops at its first error. */
 typedef int (*take_object)(json_t *object, size_t line, void *context);
-int saved_each_object(const struct saved *saved, take_object take, void *context);
+int saved_each_object(struct saved *saved, take_object take, void *context);
 
 static inline bool is_report(const json_t *object)
 {

@@ -1,36 +1,22 @@
-#include <ctype.h>
-
 #include "base/cleanup.h"
 #include "base/intern.h"
 #include "base/util.h"
 #include "pmu/audit/collector.h"
+#include "sys/infile.h"
 
-#define MAX_LINE 65536
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define MAX_RECORD 65536
 
 struct replay {
-	const char *name;
-	FILE *file;
+	struct infile file;
 	struct audit *audit;
 	struct output output;
 	struct report report;
 	struct pool losses; /* their names and kinds */
-	unsigned long line, records;
+	size_t line; /* of the last record */
+	size_t records;
 	bool unreported; /* records have come since the last report */
 	bool needs_end; /* a live run wrote them, and its last record is yet to come */
 };
-
-/* Returns the line's length, MAX_LINE + 1 as soon as it is too long, or -1 at the end. */
-static long read_line(FILE *file, char *line)
-{
-	long length = 0;
-	int byte = 0;
-
-	while (length <= MAX_LINE && (byte = getc_unlocked(file)) != EOF && byte != '\n')
-		line[length++] = (char)byte;
-	line[length] = '\0';
-	return byte == EOF && !length ? -1 : length;
-}
 
 static int write_report(struct replay *replay)
 {
@@ -60,6 +46,7 @@ static int take_record(struct replay *replay, const struct audit_record *record)
 	if (record->op == OP_UNKNOWN)
 		return 0;
 	replay->records++;
+	replay->file.remedy = "take the report as it is: it covers the lines before this one";
 	replay->unreported = true;
 	audit_add(replay->audit, record);
 	if (record->op == OP_TRACE || record->op == OP_END)
@@ -71,24 +58,19 @@ static int take_record(struct replay *replay, const struct audit_record *record)
 
 static int refuse(const struct replay *replay, const char *what)
 {
-	return log_error(-EBADMSG, "%s, line %lu: %s; %s", replay->name, replay->line, what,
-			 replay->records ? "the report covers the lines before it" :
-					   "give a file of pmu-sched-audit --save");
+	return infile_error(&replay->file, replay->line, "%s; %s", what, replay->file.remedy);
 }
 
-static int take_line(struct replay *replay, const char *line, size_t length)
+static int take_object(struct replay *replay, const struct json_piece *piece)
 {
-	const char *text = after_prefix(line, BYTE_ORDER_MARK) ?: line;
 	autofree char *problem = NULL;
 	struct audit_record record;
 
-	if (length > MAX_LINE)
+	replay->line = piece->line;
+	/* One that was cut short runs on into the next lines, and the parser says so. */
+	if (piece->size > MAX_RECORD && !memchr(piece->text, '\n', piece->size))
 		return refuse(replay, "it is longer than 64 KiB");
-	while (isspace((unsigned char)*text))
-		text++;
-	if (text == line + length)
-		return 0;
-	problem = audit_record_parse(text, line + length - text, &record);
+	problem = audit_record_parse(piece->text, piece->size, &record);
 	if (!problem && record.op == OP_LOSS && replay->report.losses.len == MAX_LOSS_KINDS)
 		return refuse(replay, "one report has more than 256 kinds of loss");
 	return problem ? refuse(replay, problem) : take_record(replay, &record);
@@ -96,40 +78,32 @@ static int take_line(struct replay *replay, const char *line, size_t length)
 
 static int read_records(struct replay *replay)
 {
-	autofree char *line = xcalloc(MAX_LINE + 2, 1);
+	struct json_piece piece;
+	int found;
 
-	for (long length; (length = read_line(replay->file, line)) >= 0;) {
-		int err;
+	while ((found = infile_next_object(&replay->file, MAX_RECORD, &piece)) > 0) {
+		int err = take_object(replay, &piece);
 
-		replay->line++;
-		err = take_line(replay, line, length);
 		if (err)
 			return err;
 	}
-	if (ferror(replay->file))
-		return log_error(-errno,
-				 "cannot read %s: %m; give a file of pmu-sched-audit --save",
-				 replay->name);
+	if (found < 0)
+		return found;
 	if (!replay->records)
-		return log_error(-ENODATA,
-				 "%s holds no records; give a file of pmu-sched-audit "
-				 "--save",
-				 replay->name);
+		return log_error(-ENODATA, "%s holds no records; %s", replay->file.name,
+				 replay->file.remedy);
 	replay->line++;
 	return replay->needs_end ? refuse(replay, "the file is cut off before its end record") : 0;
 }
 
 int audit_replay(const char *path, const struct run_options *options, struct audit *audit)
 {
-	bool from_stdin = streq(path, "-");
-	autofclose FILE *file = from_stdin ? NULL : fopen(path, "re");
-	struct replay replay = { from_stdin ? "stdin" : path, file ?: stdin, .audit = audit };
+	struct replay replay = { .audit = audit };
 	int damage = 0, result;
 
-	if (!from_stdin && !file)
-		return log_error(-errno, "cannot open %s: %m; check the path", path);
 	report_init(&replay.report, "pmu-sched-audit", 0, 0);
-	result = output_open(&replay.output, options->output, options->format);
+	result = infile_open(&replay.file, path, "give a file of pmu-sched-audit --save");
+	result = result ?: output_open(&replay.output, options->output, options->format);
 	if (!result)
 		damage = read_records(&replay);
 	if (!result && replay.unreported)
@@ -138,6 +112,7 @@ int audit_replay(const char *path, const struct run_options *options, struct aud
 		result = output_finish(&replay.output, options->strict);
 	report_free(&replay.report);
 	output_close(&replay.output);
+	infile_close(&replay.file);
 	pool_free(&replay.losses);
 	return damage ?: result;
 }
