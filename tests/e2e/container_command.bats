@@ -37,10 +37,11 @@ status_field() { # STATUS_TEXT NAME
 	assert_equal "$(status_field "$seen" CapAmb)" 0000000000000000
 }
 
-@test "COMMAND has the three standard descriptors and no other" {
-	local seen
-	seen=$("$BPFPROF" offwake -o "$BATS_TEST_TMPDIR/report" -- sh -c 'ls /proc/$$/fd; exit')
-	assert_equal "$seen" $'0\n1\n2'
+@test "COMMAND has the caller's descriptors and none of bpfprof's" {
+	local show=(bash -c 'ls /proc/$$/fd; cat <&42') seen
+	seen=$("$BPFPROF" offwake -o "$BATS_TEST_TMPDIR/report.json.gz" -p $$ -t $$ -- "${show[@]}" 42<<<passed)
+	assert_equal "$seen" "$("${show[@]}" 42<<<passed)"
+	assert_contains "$seen" passed
 }
 
 @test "COMMAND has the caller's limits and signal mask" {

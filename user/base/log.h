@@ -7,7 +7,9 @@
  */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #define PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 
@@ -33,9 +35,25 @@ int log_unsupported(const char *format, ...) PRINTF(1, 2);
 void log_warning(const char *format, ...) PRINTF(1, 2);
 void log_info(const char *format, ...) PRINTF(1, 2); /* without the program's name */
 void log_debug(const char *format, ...) PRINTF(1, 2); /* only under -v */
+/* For a library's own log: nothing is added, and nothing escaped. */
+void log_verbatim(const char *format, va_list args) PRINTF(1, 0);
 
 /* Replaces the terminal's status line; NULL removes it. Nothing unless stderr is a terminal. */
 void log_status(const char *line);
+
+/*
+ * Between these two calls a thread writes the messages, so that speaking never waits. Those that
+ * find 4 MiB still unread are dropped. The first returns a negative errno, and says nothing.
+ */
+int log_start_writer(void);
+void log_stop_writer(void);
+/* For the thread that made those calls; NULL outside them. */
+const struct outlet *log_outlet(void);
+
+#define LOG_DROPPED_ADVICE "standard error was not being read; read it, or send it to a file"
+uint64_t log_dropped(void);
+/* Tells of dropped messages, as the next message would. Returns whether there were any. */
+bool log_tell_dropped(void);
 
 void log_set_verbose(bool verbose);
 bool log_is_verbose(void);

@@ -12,7 +12,27 @@
 enum trait {
 	DOCUMENT = 1 << 0,
 	BINARY = 1 << 1,
+	COMPRESSED = 1 << 2,
 };
+
+/* How many bytes may wait for a reader before reports are put off, and before events are dropped.
+ */
+#define BACKLOG_FOR_REPORTS (1 << 20)
+#define BACKLOG_FOR_EVENTS (8 << 20)
+
+static const struct loss_kind events_dropped = {
+	"events_dropped",
+	"the output was not read as fast as events came, so these are missing from it; write to a "
+	"local file with -o, or ask for fewer events",
+};
+
+static const struct loss_kind reports_put_off = {
+	"reports_put_off",
+	"the output was not read in time, so these intervals are merged into this report; read it "
+	"faster, or write to a local file with -o",
+};
+
+static const struct loss_kind messages_dropped = { "messages_dropped", LOG_DROPPED_ADVICE };
 
 static void perfetto_write(const struct output *output, const struct report *report)
 {
@@ -23,17 +43,17 @@ static const struct {
 	const char *name;
 	void (*write)(const struct output *output, const struct report *report);
 	unsigned int traits;
-	const char *extensions[4];
+	const char *extensions[5]; /* each may be followed by .gz */
 } formats[FORMAT_COUNT] = {
-	[FORMAT_TEXT] = { "text", text_write, 0, { ".txt" } },
-	[FORMAT_JSON] = { "json", json_write, 0, { ".json" } },
-	[FORMAT_FOLDED] = { "folded", folded_write, 0, { ".folded" } },
+	[FORMAT_TEXT] = { "text", text_write, 0, { ".txt", ".text", ".log", ".out" } },
+	[FORMAT_JSON] = { "json", json_write, 0, { ".json", ".jsonl", ".ndjson" } },
+	[FORMAT_FOLDED] = { "folded", folded_write, 0, { ".folded", ".collapsed" } },
 	[FORMAT_HTML] = { "html", html_write, DOCUMENT, { ".html", ".htm" } },
 	[FORMAT_SVG] = { "svg", svg_write, DOCUMENT, { ".svg" } },
 	[FORMAT_PPROF] = { "pprof",
 			   pprof_write,
-			   DOCUMENT | BINARY,
-			   { ".pprof", ".pb.gz", ".pprof.gz" } },
+			   DOCUMENT | BINARY | COMPRESSED,
+			   { ".pprof", ".pb" } },
 	[FORMAT_PERFETTO] = { "perfetto",
 			      perfetto_write,
 			      BINARY,
@@ -50,12 +70,43 @@ bool format_is_document(enum format format)
 	return formats[format].traits & DOCUMENT;
 }
 
+/* The length of `path` without `extension`, in any letter case; all of it if it has another. */
+static size_t length_without(const char *path, size_t length, const char *extension)
+{
+	size_t tail = strlen(extension);
+
+	return length >= tail && strncasecmp(path + length - tail, extension, tail) == 0 ?
+		       length - tail :
+		       length;
+}
+
+static size_t length_without_gz(const char *path)
+{
+	return length_without(path, strlen(path), ".gz");
+}
+
 static bool has_extension(const char *path, enum format format)
 {
+	size_t length = length_without_gz(path);
+
 	for (const char *const *extension = formats[format].extensions; *extension; extension++)
-		if (has_suffix(path, *extension))
+		if (length_without(path, length, *extension) < length)
 			return true;
 	return false;
+}
+
+/* Text has only the largest rows and cannot be read back, so it must not come as a surprise. */
+static void warn_if_near_miss(const char *path)
+{
+	const char *name = basename(path);
+	bool names_format = false;
+
+	for (int format = FORMAT_TEXT + 1; format < FORMAT_COUNT; format++)
+		names_format |= strcasecmp(name, formats[format].name) == 0;
+	if (names_format || (*name && strchr(name + 1, '.')))
+		log_warning("%s has no extension of a known format, so it gets text; choose with "
+			    "--format",
+			    path);
 }
 
 int format_choose(const char *name, const char *path, unsigned int offered)
@@ -71,22 +122,38 @@ int format_choose(const char *name, const char *path, unsigned int offered)
 			values[count++] = format;
 		}
 	}
+	if (!name && path)
+		warn_if_near_miss(path);
 	if (!name)
 		return FORMAT_TEXT;
 	chosen = parse_choice("--format", name, names);
 	return chosen < 0 ? chosen : values[chosen];
 }
 
-int output_open(struct output *output, const char *path, enum format format)
+static int start_writers(struct output *output)
+{
+	int err = log_start_writer() ?: outfile_start_writer(&output->file);
+
+	if (err)
+		return log_error(err, "cannot start a thread for the output: %m; raise the limit "
+				      "on processes, or on memory");
+	return 0;
+}
+
+static int open_output(struct output *output, const char *path, enum format format, bool queued)
 {
 	const char *no_colour = getenv("NO_COLOR"), *term = getenv("TERM");
 	int err;
 
 	*output = (struct output){ .format = format };
 	err = outfile_open(&output->file, path);
+	if (!err && path && path[length_without_gz(path)] && !(formats[format].traits & COMPRESSED))
+		err = outfile_compress(&output->file);
+	if (!err && queued)
+		err = start_writers(output);
 	if (err)
 		return err;
-	output->terminal = isatty(fileno(output->file.stream));
+	output->terminal = isatty(outfile_descriptor(&output->file));
 	if (output->terminal && formats[format].traits & BINARY)
 		return log_usage("%s is binary, and would garble the terminal; add -o FILE%s",
 				 formats[format].name, formats[format].extensions[0]);
@@ -95,6 +162,54 @@ int output_open(struct output *output, const char *path, enum format format)
 	output->colour =
 		output->terminal && !(no_colour && *no_colour) && !(term && streq(term, "dumb"));
 	return 0;
+}
+
+int output_open(struct output *output, const char *path, enum format format)
+{
+	return open_output(output, path, format, false);
+}
+
+int output_open_queued(struct output *output, const char *path, enum format format)
+{
+	return open_output(output, path, format, true);
+}
+
+static bool has_backlog(const struct output *output, size_t bytes)
+{
+	return output->file.outlet && outlet_pending(output->file.outlet) > bytes;
+}
+
+bool output_admits_event(struct output *output)
+{
+	bool full = has_backlog(output, BACKLOG_FOR_EVENTS);
+
+	output->events_dropped += full;
+	return !full;
+}
+
+bool output_admits_report(struct output *output)
+{
+	bool full = has_backlog(output, BACKLOG_FOR_REPORTS);
+
+	output->reports_put_off += full;
+	return !full;
+}
+
+static void move_loss(struct report *report, const struct loss_kind *kind, uint64_t *count)
+{
+	if (*count)
+		report_add_loss(report, kind, *count);
+	*count = 0;
+}
+
+void output_add_losses(struct output *output, struct report *report)
+{
+	uint64_t messages = log_dropped() - output->messages_counted;
+
+	output->messages_counted += messages;
+	move_loss(report, &messages_dropped, &messages);
+	move_loss(report, &events_dropped, &output->events_dropped);
+	move_loss(report, &reports_put_off, &output->reports_put_off);
 }
 
 void output_tell_losses(struct output *output, const struct report *report)
@@ -146,12 +261,15 @@ char *output_render(enum format format, const struct report *report, size_t *siz
 
 void output_stream_header(struct output *output, const struct column *columns)
 {
+	log_status(NULL);
 	if (output->format == FORMAT_TEXT)
-		output_stream_row(output, columns, NULL);
+		text_write_line(output, columns, NULL);
 }
 
 void output_stream_row(struct output *output, const struct column *columns, const json_t *row)
 {
+	if (!output_admits_event(output))
+		return;
 	log_status(NULL);
 	if (output->format == FORMAT_JSON) {
 		json_dumpf(row, output->file.stream, JSON_LINE);

@@ -31,6 +31,8 @@ struct output {
 	bool terminal, colour;
 	unsigned int reports; /* written so far */
 	bool flawed; /* one of them had a loss or a fault */
+	uint64_t events_dropped, reports_put_off; /* since the last report */
+	uint64_t messages_counted; /* dropped messages that reports have told of */
 };
 
 /* The format called `name`; without a name the one of `path`'s extension, else text. */
@@ -39,7 +41,17 @@ const char *format_name(enum format format);
 /* Whether a file of this format holds just one report. */
 bool format_is_document(enum format format);
 
+/* A `path` that ends with .gz is compressed. */
 int output_open(struct output *output, const char *path, enum format format);
+/* Likewise, with threads that write it and the log. See run/delivery.h for how they end. */
+int output_open_queued(struct output *output, const char *path, enum format format);
+
+/* These keep the queue bounded: false if the reader is too far behind, which counts as a loss. */
+bool output_admits_event(struct output *output);
+bool output_admits_report(struct output *output);
+/* Adds those losses, and resets them. */
+void output_add_losses(struct output *output, struct report *report);
+
 /* Writes the report, and tells its losses on stderr. */
 int output_report(struct output *output, const struct report *report);
 /* For a report that was written some other way. */

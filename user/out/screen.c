@@ -17,6 +17,6 @@ unsigned int screen_clear(struct output *output)
 	log_status(NULL);
 	fputs(HOME_AND_ERASE, output->file.stream);
 	output->reports = 0; /* so that no gap is left after the last */
-	ioctl(fileno(output->file.stream), TIOCGWINSZ, &size);
+	ioctl(outfile_descriptor(&output->file), TIOCGWINSZ, &size);
 	return size.ws_row ?: USUAL_LINES;
 }

@@ -1,10 +1,10 @@
 #include "run/run.h"
 
 #include <sys/epoll.h>
-#include <sys/signalfd.h>
 
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "run/delivery.h"
 #include "sys/descriptors.h"
 
 #define TICK_NS (50 * NS_PER_MS)
@@ -14,8 +14,7 @@ struct loop {
 	struct run run;
 	const char *command;
 	struct collector *collector;
-	int signals;
-	bool interrupted;
+	struct signals signals;
 	uint64_t began_ns, reported_ns, status_ns;
 	uint64_t next_report_ns, stop_ns;
 };
@@ -34,37 +33,6 @@ static int open_epoll(struct run *run)
 	return run->epoll < 0 ? log_error(-errno, "cannot poll: %m; raise ulimit -n") : 0;
 }
 
-/* They stay blocked to the end, so that a second Ctrl-C cannot cost the report. */
-static int catch_signals(struct loop *loop, sigset_t *original)
-{
-	struct sigaction hangup;
-	sigset_t caught;
-
-	sigemptyset(&caught);
-	sigaddset(&caught, SIGINT);
-	sigaddset(&caught, SIGTERM);
-	sigaddset(&caught, SIGCHLD);
-	sigaddset(&caught, SIGPIPE); /* these two become errors of the write */
-	sigaddset(&caught, SIGXFSZ);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(&caught, SIGHUP);
-	signal(SIGCHLD, SIG_DFL);
-	sigprocmask(SIG_BLOCK, &caught, original);
-	loop->signals = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (loop->signals < 0)
-		return log_error(-errno, "cannot catch signals: %m; raise ulimit -n");
-	return run_watch(&loop->run, loop->signals);
-}
-
-static void read_signals(struct loop *loop)
-{
-	struct signalfd_siginfo info;
-
-	while (read(loop->signals, &info, sizeof(info)) == sizeof(info))
-		loop->interrupted |= info.ssi_signo == SIGINT || info.ssi_signo == SIGTERM ||
-				     info.ssi_signo == SIGHUP;
-}
-
 static int prepare(struct loop *loop)
 {
 	struct run *run = &loop->run;
@@ -72,9 +40,10 @@ static int prepare(struct loop *loop)
 	sigset_t mask;
 	int err;
 
-	err = output_open(&run->output, options->output, options->format);
+	err = output_open_queued(&run->output, options->output, options->format);
 	err = err ?: open_epoll(run);
-	err = err ?: catch_signals(loop, &mask);
+	err = err ?: signals_catch(&loop->signals, &mask);
+	err = err ?: run_watch(run, loop->signals.fd);
 	err = err ?: target_open(&run->target, &options->target, &mask);
 	if (err)
 		return err;
@@ -107,6 +76,8 @@ static int begin(struct loop *loop)
 	loop->stop_ns = options->duration_ns ? now + options->duration_ns : UINT64_MAX;
 	loop->next_report_ns = options->interval_ns ? now + options->interval_ns : UINT64_MAX;
 	announce(loop);
+	if (options->target.command) /* which may write to the same place */
+		delivery_offer_messages(&loop->signals);
 	return target_release(&loop->run.target);
 }
 
@@ -121,7 +92,10 @@ static int write_report(struct loop *loop, bool last)
 	loop->reported_ns = report.end_ns;
 	loop->run.report_wanted = false;
 	err = loop->collector->report(loop->collector, &loop->run, &report);
-	return err || loop->run.serve ? err : output_report(&loop->run.output, &report);
+	if (err || loop->run.serve)
+		return err;
+	output_add_losses(&loop->run.output, &report);
+	return output_report(&loop->run.output, &report);
 }
 
 static int report_if_due(struct loop *loop, uint64_t now)
@@ -131,7 +105,7 @@ static int report_if_due(struct loop *loop, uint64_t now)
 	if (now < loop->next_report_ns)
 		return loop->run.report_wanted ? write_report(loop, false) : 0;
 	loop->next_report_ns += ((now - loop->next_report_ns) / interval + 1) * interval;
-	return write_report(loop, false);
+	return output_admits_report(&loop->run.output) ? write_report(loop, false) : 0;
 }
 
 static void show_status(struct loop *loop, uint64_t now)
@@ -171,9 +145,8 @@ static int trace(struct loop *loop)
 		int err;
 
 		wait_for_work(loop);
-		read_signals(loop);
 		now = now_ns();
-		if (loop->interrupted || now >= loop->stop_ns ||
+		if (signals_read(&loop->signals) || now >= loop->stop_ns ||
 		    target_has_ended(&loop->run.target))
 			return write_report(loop, true);
 		err = report_if_due(loop, now);
@@ -187,24 +160,37 @@ static int trace(struct loop *loop)
 }
 
 /* A COMMAND that we, or the Ctrl-C meant for us, ended has not failed. */
-static int finish(struct loop *loop)
+static int status_of_command(const struct loop *loop)
 {
 	const struct child *child = &loop->run.target.child;
-	int status = output_finish(&loop->run.output, loop->run.options->strict);
 
-	if (status >= 0 && !loop->interrupted && !child->pid && child->status)
-		return child->status;
-	return status;
+	return loop->signals.count || child->pid ? 0 : child->status;
 }
 
-static void release(struct run *run, struct collector *collector)
+static void stop_collector(struct collector *collector)
 {
 	log_status(NULL);
 	if (collector->stop)
 		collector->stop(collector);
+}
+
+/* The probes go before any wait for a reader, and COMMAND as soon as the reader stalls. */
+static int finish(struct loop *loop, int result)
+{
+	struct run *run = &loop->run;
+	int command_status = status_of_command(loop);
+
+	outfile_seal(&run->output.file);
+	stop_collector(loop->collector);
+	delivery_offer_output(&run->output, &loop->signals);
 	target_close(&run->target);
+	delivery_await_output(&run->output, &loop->signals);
+	result = result ?: output_finish(&run->output, run->options->strict);
+	if (result >= 0 && command_status)
+		result = command_status;
 	output_close(&run->output);
-	close_at(&run->epoll);
+	delivery_await_messages(&loop->signals, result < 0 ? (int)exit_status_of(result) : result);
+	return result;
 }
 
 int run_collector(const char *command, const struct run_options *options,
@@ -214,15 +200,15 @@ int run_collector(const char *command, const struct run_options *options,
 		.run = { .options = options, .epoll = -EBADF },
 		.command = command,
 		.collector = collector,
-		.signals = -EBADF,
+		.signals.fd = -EBADF,
 	};
 	int result = prepare(&loop);
 
 	result = result ?: begin(&loop);
 	result = result ?: trace(&loop);
-	result = result ?: finish(&loop);
-	release(&loop.run, collector);
-	close_at(&loop.signals);
+	result = finish(&loop, result);
+	close_at(&loop.run.epoll);
+	close_at(&loop.signals.fd);
 	return result;
 }
 
@@ -233,6 +219,8 @@ int run_probe(const struct run_options *options, struct collector *collector)
 
 	target_open_empty(&run.target, &options->target);
 	err = err ?: collector->start(collector, &run);
-	release(&run, collector);
+	stop_collector(collector);
+	target_close(&run.target);
+	close_at(&run.epoll);
 	return err;
 }

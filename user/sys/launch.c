@@ -1,6 +1,5 @@
 #include "sys/launch.h"
 
-#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -14,15 +13,10 @@
 #define GRACE_NS (2 * NS_PER_S)
 #define REAP_EVERY_US 2000
 
-static void close_others_on_exec(void)
-{
-	if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
-		return;
-	/* Older seccomp profiles refuse close_range. */
-	for (long fd = sysconf(_SC_OPEN_MAX) - 1; fd > STDERR_FILENO; fd--)
-		fcntl((int)fd, F_SETFD, FD_CLOEXEC);
-}
-
+/*
+ * The command gets the caller's descriptors. All that bpfprof has opened by the time of the fork
+ * is closed on exec.
+ */
 static _Noreturn void wait_and_exec(int gate, char **argv, const sigset_t *mask)
 {
 	char go;
@@ -30,7 +24,6 @@ static _Noreturn void wait_and_exec(int gate, char **argv, const sigset_t *mask)
 
 	if (read(gate, &go, 1) != 1)
 		_exit(STATUS_FAILED);
-	close_others_on_exec();
 	sigprocmask(SIG_SETMASK, mask, NULL);
 	err = caps_drop_for_exec();
 	if (!err) {

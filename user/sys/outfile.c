@@ -4,10 +4,13 @@
 #include <libgen.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/util.h"
+
+#define BUFFER_SIZE (64 << 10)
 
 static char *directory_of(const char *path)
 {
@@ -51,6 +54,18 @@ static bool is_own_stream(const struct stat *info)
 	return false;
 }
 
+static void take_after(int fd, const struct stat *old, const char *path)
+{
+	fchmod(fd, old->st_mode & 0777);
+	if (fchown(fd, old->st_uid, old->st_gid) == 0)
+		return;
+	/* Its owner may be out of our reach and its group not. */
+	if (fchown(fd, -1, old->st_gid) || old->st_uid != geteuid())
+		log_warning("%s will change its owner or group, as keeping them needs CAP_CHOWN; "
+			    "to keep them, redirect the output with > instead",
+			    path);
+}
+
 static int open_descriptor(struct outfile *file, const char *path)
 {
 	struct stat old;
@@ -71,7 +86,7 @@ static int open_descriptor(struct outfile *file, const char *path)
 		return -1;
 	fd = create_replacement(file);
 	if (fd >= 0)
-		fchmod(fd, old.st_mode & 0777);
+		take_after(fd, &old, path);
 	return fd;
 }
 
@@ -92,6 +107,67 @@ int outfile_open(struct outfile *file, const char *path)
 	return 0;
 }
 
+int outfile_descriptor(const struct outfile *file)
+{
+	return fileno(file->direct ?: file->stream);
+}
+
+static int put_bytes(void *context, const char *data, size_t size)
+{
+	struct outfile *file = context;
+	int fd = fileno(file->direct);
+
+	if (!file->gzip)
+		return put_to_descriptor(&fd, data, size);
+	errno = 0;
+	return gzfwrite(data, 1, size, file->gzip) == size ? 0 : -(errno ?: EIO);
+}
+
+static ssize_t on_stream_write(void *context, const char *data, size_t size)
+{
+	struct outfile *file = context;
+	int err = 0;
+
+	if (file->outlet)
+		outlet_add(file->outlet, data, size);
+	else
+		err = put_bytes(file, data, size);
+	if (err)
+		errno = -err;
+	return err ? 0 : (ssize_t)size;
+}
+
+static void divert_stream(struct outfile *file)
+{
+	if (file->direct)
+		return;
+	file->direct = file->stream;
+	file->stream = fopencookie(file, "w", (cookie_io_functions_t){ .write = on_stream_write });
+	if (!file->stream)
+		out_of_memory();
+	file->buffer = xcalloc(BUFFER_SIZE, 1);
+	setvbuf(file->stream, file->buffer, isatty(fileno(file->direct)) ? _IOLBF : _IOFBF,
+		BUFFER_SIZE);
+}
+
+int outfile_compress(struct outfile *file)
+{
+	autoclose int fd = fcntl(outfile_descriptor(file), F_DUPFD_CLOEXEC, 0);
+
+	file->gzip = fd < 0 ? NULL : gzdopen(fd, "w");
+	if (!file->gzip)
+		return log_error(-errno, "cannot compress %s: %m; raise ulimit -n", file->name);
+	take_fd(&fd);
+	divert_stream(file);
+	return 0;
+}
+
+int outfile_start_writer(struct outfile *file)
+{
+	divert_stream(file);
+	return outlet_open(&file->outlet, fileno(file->direct), put_bytes, file, log_outlet());
+}
+
 static int write_failed(const struct outfile *file)
 {
 	bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
@@ -103,12 +179,33 @@ static int write_failed(const struct outfile *file)
 
 int outfile_flush(struct outfile *file)
 {
-	return fflush(file->stream) || ferror(file->stream) ? write_failed(file) : 0;
+	if (fflush(file->stream) || ferror(file->stream))
+		return write_failed(file);
+	errno = file->outlet ? -outlet_error(file->outlet) : 0;
+	return errno ? write_failed(file) : 0;
+}
+
+static int make_lasting(void *context)
+{
+	struct outfile *file = context;
+
+	if (file->gzip && gzclose(take_ptr(file->gzip)) != Z_OK)
+		return -(errno ?: EIO);
+	return file->path && fsync(outfile_descriptor(file)) ? -errno : 0;
+}
+
+void outfile_seal(struct outfile *file)
+{
+	if (!file->outlet || file->sealed)
+		return;
+	fflush(file->stream);
+	outlet_call(file->outlet, make_lasting);
+	file->sealed = true;
 }
 
 static int give_name(struct outfile *file)
 {
-	autofree char *by_descriptor = xasprintf("/proc/self/fd/%d", fileno(file->stream));
+	autofree char *by_descriptor = xasprintf("/proc/self/fd/%d", outfile_descriptor(file));
 
 	file->temporary = temporary_beside(file->path);
 	return linkat(AT_FDCWD, by_descriptor, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW);
@@ -116,23 +213,44 @@ static int give_name(struct outfile *file)
 
 int outfile_commit(struct outfile *file)
 {
-	int err = outfile_flush(file);
+	int err;
 
-	if (err || !file->path)
+	outfile_seal(file);
+	while (file->outlet && !outlet_wait(file->outlet, NS_PER_S))
+		continue;
+	err = outfile_flush(file);
+	if (err)
 		return err;
-	if (fsync(fileno(file->stream)) || (!file->temporary && give_name(file)) ||
-	    rename(file->temporary, file->path))
+	if (!file->sealed && make_lasting(file))
+		return write_failed(file);
+	if (file->path &&
+	    ((!file->temporary && give_name(file)) || rename(file->temporary, file->path)))
 		return write_failed(file);
 	free(take_ptr(file->temporary));
 	return 0;
 }
 
-void outfile_close(struct outfile *file)
+void outfile_unlink(const struct outfile *file)
 {
-	if (file->stream && file->stream != stdout)
-		fclose(file->stream);
 	if (file->temporary)
 		unlink(file->temporary);
+}
+
+static void close_stream(FILE *stream)
+{
+	if (stream && stream != stdout)
+		fclose(stream);
+}
+
+void outfile_close(struct outfile *file)
+{
+	close_stream(file->stream);
+	outlet_close(file->outlet);
+	if (file->gzip)
+		gzclose(file->gzip);
+	close_stream(file->direct);
+	outfile_unlink(file);
+	free(file->buffer);
 	free(file->temporary);
 	free(file->path);
 	*file = (struct outfile){};
