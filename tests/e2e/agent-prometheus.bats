@@ -91,7 +91,7 @@ time_in() { awk -v name="$1" '$6 == name { printf "%d", $4 }' <<<"$2"; }
 }
 
 @test "go tool pprof fetches both profiles by URL" {
-	local table
+	local table start
 	use_run
 	background "$STALL" shifts
 	agent_start -p "$!" --collect waits
@@ -99,6 +99,14 @@ time_in() { awk -v name="$1" '$6 == name { printf "%d", $4 }' <<<"$2"; }
 	(($(time_in stall_nap "$table") > 0)) || fail "$table"
 	table=$(pprof -seconds 2 "$URL/debug/pprof/wall")
 	(($(time_in stall_nap "$table") > 0 && $(time_in stall_compute "$table") > 0)) || fail "$table"
+
+	# The program's mapping has its build id, and its frames have offsets that addr2line agrees with.
+	fetch '/debug/pprof/offwake?seconds=1'
+	table=$(go tool pprof -symbolize=none -raw "$BODY")
+	assert_matches "$table" "Mappings.1: (0x[0-9a-f]+)/[^ ]* [^ ]*/stall $(readelf -n "$STALL" | sed -n 's/.*Build ID: //p')"
+	start=${BASH_REMATCH[1]}
+	assert_matches "$table" "(0x[0-9a-f]+) M=1 stall_nap"
+	assert_contains "$(addr2line -fie "$STALL" "$(printf %x $((BASH_REMATCH[1] - start)))")" stall_nap
 
 	# One thread's time adds up to the length of the profile.
 	fetch '/debug/pprof/wall?seconds=2&format=json'

@@ -51,6 +51,7 @@ write_forms() { # FILE
 	report -i "$DATA/waits.json" -o page.html
 	report -i "$DATA/waits.json" -o waits.pprof
 	{ echo 'Tracing waits...' && jq -c '{schema} + .' "$DATA/waits.json"; } >with-stderr
+	{ echo 'Tracing waits...' && cat "$DATA/waits.json"; } >laid-out-with-stderr
 	while read -r file cause; do
 		assert_refused 1 "$cause" "$BPFPROF" report -i "$file"
 		assert_refused 1 "$cause" "$BPFPROF" pmu-sched-audit --replay "$file"
@@ -61,6 +62,7 @@ write_forms() { # FILE
 		page.html an HTML page
 		waits.pprof go tool pprof
 		with-stderr messages from stderr
+		laid-out-with-stderr messages from stderr
 	END
 	write_records records
 	assert_refused 1 "--replay" "$BPFPROF" report -i records

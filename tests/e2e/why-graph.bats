@@ -7,11 +7,13 @@ load ../lib/common
 
 HOSTILE='<b id=owned>&"'
 
-# A reader waits for a sleeper whose name is markup.
+# A reader waits for a sleeper whose name is markup, and which starts once the reader is there.
 trace_pipeline() { # FILE
 	ln -sf "$(type -P sleep)" "$BATS_TEST_TMPDIR/$HOSTILE"
+	mkfifo "$RUN.fifo"
 	# shellcheck disable=SC2016
-	"$BPFPROF" why -o "$1" -- sh -c '"$0" 0.5 | cat' "$BATS_TEST_TMPDIR/$HOSTILE" 2>"$ERR"
+	"$BPFPROF" why -o "$1" -- sh -c '"$0" 0.5 >"$1" & cat "$1"; wait' \
+		"$BATS_TEST_TMPDIR/$HOSTILE" "$RUN.fifo" 2>"$ERR"
 }
 
 setup() { use_run; }

@@ -95,6 +95,7 @@ static bool fill_profile(struct desk *self, struct order *order, const struct re
 		order->profile = kept_new(order->kind == WANTS_WALL ? "wall" : "offwake",
 					  report->end_ns, PROFILE_BYTES);
 		order->profile->keeps_ids = true;
+		order->profile->keeps_places = order->format == FORMAT_PPROF;
 		order->profile->report.provenance = report->provenance;
 	} else if (order->kind == WANTS_WALL) {
 		kept_add(order->profile, report, waits_wall_profile(sources_waits(self->sources)));

@@ -22,6 +22,7 @@ struct copied {
 struct copier {
 	struct pool *pool;
 	bool keeps_ids;
+	enum frame_detail detail;
 	struct copied *stacks;
 };
 
@@ -51,6 +52,12 @@ void kept_free(struct kept *kept)
 	free(kept);
 }
 
+static struct copier copier_for(struct kept *kept)
+{
+	return (struct copier){ &kept->pool, kept->keeps_ids,
+				kept->keeps_places ? DETAIL_PLACE : DETAIL_LINE, NULL };
+}
+
 static void copier_forget(struct copier *copier)
 {
 	hash_free(copier->stacks, free);
@@ -68,7 +75,7 @@ static const struct stack *copy_stack(struct copier *copier, const struct stack 
 	if (!known) {
 		known = xnew(struct copied);
 		known->original = stack;
-		known->copy = stack_copy(copier->pool, stack, DETAIL_LINE);
+		known->copy = stack_copy(copier->pool, stack, copier->detail);
 		hash_add(copier->stacks, original, known);
 	}
 	return known->copy;
@@ -118,7 +125,7 @@ static void shrink(struct kept *kept)
 {
 	cleanup_with(profile_clear) struct profile old = kept->profile;
 	cleanup_with(pool_free) struct pool old_pool = kept->pool;
-	cleanup_with(copier_forget) struct copier copier = { &kept->pool, kept->keeps_ids, NULL };
+	cleanup_with(copier_forget) struct copier copier = copier_for(kept);
 	ranked_rows rows = profile_ranked(&old);
 
 	kept->profile.rows = NULL;
@@ -134,7 +141,7 @@ static void shrink(struct kept *kept)
 
 void kept_add(struct kept *kept, const struct report *report, const struct profile *profile)
 {
-	cleanup_with(copier_forget) struct copier copier = { &kept->pool, kept->keeps_ids, NULL };
+	cleanup_with(copier_forget) struct copier copier = copier_for(kept);
 
 	kept->report.end_ns = report->end_ns;
 	kept->report.provenance = report->provenance;

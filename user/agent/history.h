@@ -15,6 +15,8 @@ struct kept {
 	struct pool pool;
 	size_t max_bytes;
 	bool keeps_ids; /* otherwise threads that wait alike share a row, and take less room */
+	bool keeps_places; /* as pprof wants them; otherwise call sites in one function share a row
+			    */
 	atomic_uint holders; /* while there are several, nobody changes it */
 };
 

@@ -59,6 +59,7 @@ static struct collector *create(struct sources *sources, enum source_id id)
 	switch (id) {
 	case SOURCE_WAITS:
 		sources->waits.meter = meter;
+		sources->waits.places = true;
 		return waits_new(&sources->waits);
 	case SOURCE_KWORK_TIME:
 		return create_kwork(sources, &sources->kwork_time, KWORK_REPORT, meter);

@@ -123,9 +123,8 @@ static struct track *thread_track(struct timeline *timeline, const struct party 
 	if (!rename_track(timeline, track, thread->name))
 		return track;
 	process = find_track(timeline, (struct track_key){ .pid = thread->pid });
-	if ((!process->name || thread->tid == thread->pid) &&
-	    rename_track(timeline, process, thread->name))
-		perfetto_process(&timeline->trace, process->id, thread->pid, thread->name);
+	if (!process->name || thread->tid == thread->pid)
+		process->name = track->name;
 	perfetto_thread(&timeline->trace, track->id, thread);
 	return track;
 }
@@ -257,6 +256,14 @@ void timeline_add_slice(struct timeline *timeline, const struct cpu_slice *slice
 }
 
 /* A loss is counted for each report, so its slice spans the time in which it may lie. */
+/* The trace processor keeps a process's first name, which before an exec is still its parent's. */
+void timeline_name_processes(struct timeline *timeline)
+{
+	for (const struct track *track = timeline->tracks; track; track = track->hh.next)
+		if (track->key.pid && !track->key.tid)
+			perfetto_process(&timeline->trace, track->id, track->key.pid, track->name);
+}
+
 void timeline_add_report(struct timeline *timeline, const struct report *report)
 {
 	struct track *track = named_track(timeline, "bpfprof", NULL);
@@ -272,4 +279,6 @@ void timeline_add_report(struct timeline *timeline, const struct report *report)
 		note_text(&event, "advice", loss->kind->advice);
 		add_on(timeline, free_row(timeline, track, report->start_ns), &event);
 	}
+	if (report->last)
+		timeline_name_processes(timeline);
 }

@@ -36,3 +36,5 @@ struct cpu_slice {
 void timeline_add_slice(struct timeline *timeline, const struct cpu_slice *slice);
 
 void timeline_add_report(struct timeline *timeline, const struct report *report);
+/* Once, after the last thread's slice. The last report does so by itself. */
+void timeline_name_processes(struct timeline *timeline);

@@ -88,8 +88,11 @@ static bool looks_like_json(const char *text)
 	start += strspn(start, " \t\r\n[");
 	if (*start == '{' && strchr("\"}", start[1 + strspn(start + 1, " \t\r\n")]))
 		return true;
-	/* Something else came first, such as a message from stderr. */
-	return strstr(text, "\n{\"schema\":");
+	/* Something else may have come first, such as a message from stderr. */
+	start = strstr(text, "\"schema\":");
+	while (start && start > text && strchr(" \t{", start[-1]))
+		start--;
+	return start && start > text && start[-1] == '\n';
 }
 
 int saved_read(struct saved *saved)

@@ -39,6 +39,7 @@ int main(void)
 	timeline_add_wait(timeline, wait_of(stranger, WAKER_NONE, nobody), 100, 300, 300);
 	timeline_add_wait(timeline, wait_of(stranger, WAKER_NONE, nobody), 200, 400, 400);
 	timeline_add_wait(timeline, wait_of(stranger, WAKER_NONE, nobody), 500, 600, 600);
+	timeline_name_processes(timeline);
 	timeline_free(timeline);
 	pool_free(&pool);
 	return 0;
