@@ -1,173 +1,83 @@
 #!/usr/bin/env bats
 # runs-on: host
 #
-# A second set of workloads with known answers, from outside the repository: those in
-# $BPFPROF_SHARED/cases. Each prints lines such as `slow: my_slow_f n=5 s=5.0004` on stderr.
-# shellcheck disable=SC2016,SC2034
+# Everyday waits with known answers. offwake, why and wall watch the same run, side by side.
+# shellcheck disable=SC2016
 
 load ../lib/common
-
-CASES=$BATS_FILE_TMPDIR/cases
-JQ_LIBRARY=offwake
-
-setup_file() {
-	[[ ! -d $BPFPROF_SHARED/cases ]] || make -s -j2 -C "$BPFPROF_SHARED/cases" O="$CASES"
-}
-
-setup() {
-	[[ -d $CASES ]] || skip "there is no $BPFPROF_SHARED/cases"
-	use_run
-}
-
-# Each line becomes an object of its KEY=VALUE pairs; `s` after a word is filed under that word.
-parse_truth() {
-	jq -Rc 'select(test("^(?!bpfprof)[a-z]+: "))
-		| [scan("(?:(\\S+) (?:n=\\d+ )?s|(\\w+))=(\\S*)")] as $pairs
-		| reduce $pairs[] as [$frame, $key, $value] ({};
-			if $frame then .[$frame] = ($value | tonumber * 1e9)
-			elif $key == "hex" then . else .[$key] = ($value | tonumber) end)' "$ERR" >"$TRUTH"
-}
-
-profile_case() { # NAME [ARGUMENT...]
-	"$BPFPROF" offwake -o "$OUT" --format json --self-check -- "$CASES/$1" "${@:2}" 2>"$ERR"
-	parse_truth
-}
-
-# In FILTER, `at(PATTERN)` is the rows with that stack, and `lasts` and `woken_by` check them.
-check() { # FILTER
-	assert_jq "$OUT" '
-		def at($pattern): .rows | map(select(.user_stack | fits($pattern)));
-		def lasts($ns): total(off_ns) | within($ns; 3);
-		def mostly(condition): (map(select(condition)) | total(.blocked_ns)) as $part
-			| total(.blocked_ns) | at_least(1), (. as $all | $part | within($all; 3));
-		def woken_by($pattern): mostly(.waker.user_stack | fits($pattern));
-		def timed($ns): lasts($ns), mostly(.waker.kind == "timer" or waker_missed);
-		($truth | add) as $t | sound, caches_agree(1), ('"$1)"
-}
-
-@test "slow" {
-	profile_case slow 1
-	check 'at("...;my_slow_f;main;<root>") | timed($t.my_slow_f)'
-}
-
-@test "mutex" {
-	profile_case mutex 1
-	check '(at("...;waiter_lock;waiter_main;<root>") | lasts($t.waiter_lock),
-			woken_by("...;holder_unlock;holder_main;<root>")),
-		(at("...;%mutex_lock%;holder_main;<root>") | total(.blocked_ns) | equals(0))'
-}
-
-@test "chain" {
-	profile_case chain 1
-	check '(at("...;client_wait;main;<root>") | lasts($t.client_wait),
-			woken_by("...;middle_reply;middle_main;<root>")),
-		(at("...;backend_sleep;backend_main;<root>") | timed($t.backend_sleep)),
-		(at("...;middle_wait;middle_main;<root>") | lasts($t.middle_wait),
-			woken_by("...;backend_reply;backend_main;<root>"))'
-}
-
-@test "stuck" {
-	mkfifo "$RUN.gate"
-	exec {GATE}<>"$RUN.gate"
-	CASE_WAIT=1 background "$CASES/stuck" 2 <"$RUN.gate" 2>"$RUN.log"
-	local pid=$!
-	wait_until sh -c "cat /proc/$pid/task/*/stat | grep -c ') S ' | grep -qx 3"
-	trace_start offwake --format json --self-check -p "$pid"
-	workload_go
-	wait_for_line "$RUN.log" stuck: "$pid"
-	trace_stop
-	ERR=$RUN.log parse_truth
-	check '.duration_ns as $all
-		| (at("...;never_woken;never_main;<root>") | lasts($all), every(.waker.kind == "none")),
-		(at("...;woken_once;once_main;<root>") | woken_by("...;wake_once;main;<root>"),
-			(total(off_ns) | between(1e9; $all - $t.parked_after * 0.97))),
-		(at("...;parked_after;once_main;<root>") | some(.waker.kind == "none"),
-			(total(off_ns) | between($t.parked_after * 0.97; $all - 1e9)))'
-}
-
-@test "twins" {
-	profile_case twins 1
-	check '("twin_long", "twin_short") as $twin
-		| at("...;leaf;shared_inner;shared_outer;\($twin);main;<root>") | timed($t[$twin])'
-}
-
-@test "sym" {
-	profile_case sym 0.5
-	check 'at("...;static_leaf%;inlined_step%;%operator()%;"
-		+ "%app::store::Queue<std::pair<int, long>, 8>::drain<%;app::store::flush%;main;<root>")
-		| timed($t.static_leaf)'
-}
-
-@test "frames" {
-	profile_case frames 1
-	check '(at("...;leaf;alloca_frame;vla_frame;main;<root>") | timed($t.vla_frame)),
-		(at("...;leaf;big_frame;main;<root>") | timed($t.big_frame)),
-		(at("...;leaf;recurse x300;main;<root>") | timed($t.recurse)),
-		(at("...;leaf;handler;[signal];...;raiser;main;<root>") | timed($t.handler))'
-}
-
-@test "dl" {
-	profile_case dl 1
-	check '($t.same_address | equals(1)), (("a", "b") as $which
-		| at("...;plug_\($which)_wait;plug_run;use_plugin;main;<root>")
-		| timed($t["plug_\($which).so"]))'
-}
-
-@test "spawn" {
-	profile_case spawn 1
-	check '(at("...;child_sleep;main;<root>") | timed($t.child_sleep),
-			(map(.pid) | unique | length | equals(100))),
-		(at("...;parent_wait;main;<root>") | lasts($t.parent_wait),
-			mostly(.waker.name == "spawn-child"))'
-}
-
-@test "runq" {
-	profile_case runq 1
-	check 'at("<any>;burn;busy_main;<root>") | lasts($truth | total(.runq_s) * 1e9),
-		every(.waker.kind == "preempted")'
-}
+load ../lib/offwake
 
 stolen_ticks() { awk '$1 == "cpu" { print $9 }' /proc/stat; }
 
-# The workload takes what a hypervisor steals for time off the CPU.
-@test "disk" {
-	local before stolen_ns
-	[[ $(stat -fc %T "$BATS_TEST_TMPDIR") != tmpfs ]] || skip "needs a disk"
-	before=$(stolen_ticks)
-	profile_case disk 1 "$BATS_TEST_TMPDIR"
-	stolen_ns=$((($(stolen_ticks) - before) * 1000000000 / $(getconf CLK_TCK)))
-	check 'at("...;commit;main;<root>") | mostly(.state == "D"), mostly(.waker.user_stack == []),
-		(total(off_ns) | between($t.off_cpu_s * 0.97e9 - '"$stolen_ns"'; 1.03e9))'
-}
-
-@test "names" {
-	profile_case names 0.5
-	check 'at("...;named_sleep;named_main;<root>") | timed($truth | total(.["names:"])),
-		(map(.comm) | unique | length | equals(10))'
-}
-
-@test "pingpong" {
-	"$BPFPROF" offwake -o "$OUT" --format json --self-check -- "$CASES/pingpong" -r 20000 \
-		</dev/null 2>"$ERR"
-	parse_truth
-	check '.rows | (total(.count) | within($t.blocks + $t.preemptions; 1)),
-		(map(select(.complete)) | total(.count) | at_least(($t.blocks + $t.preemptions) * 0.99))'
-}
-
-@test "why on chain" {
-	"$BPFPROF" why -o "$OUT" --format json -- "$CASES/chain" 1 2>"$ERR"
-	parse_truth
-	JQ_LIBRARY=why assert_jq "$OUT" 'waiting_in("client_wait")
-		| traced(slept_in("backend_sleep") and (.hops | map(.comm) == ["middle", "backend"]))
-		| between(0.9e9; $truth[0].client_wait)'
-}
-
-# The threads of a case start and end together, but for what it takes the first to get a CPU.
-@test "wall on mutex, runq and disk" {
-	local name
-	for name in mutex runq disk; do
-		"$BPFPROF" wall -o "$OUT" --format json -- "$CASES/$name" 2 "$BATS_TEST_TMPDIR" 2>"$ERR"
-		assert_jq "$OUT" '.duration_ns as $all | .rows | group_by(.tid)
-			| every(total(.ns) | within($all; 3))'
+setup_file() {
+	local command tracers=() before
+	use_run office
+	workload_start "$PROGRAMS/office" "$BATS_FILE_TMPDIR"
+	for command in why wall; do
+		OUT=$RUN.$command ERR=$RUN.$command.err trace_start "$command" -p "$WORKLOAD_PID" \
+			--format json
+		tracers+=("$TRACER_PID")
 	done
+	trace_start offwake -p "$WORKLOAD_PID" --format json --self-check
+	before=$(stolen_ticks)
+	workload_run
+	export STOLEN_NS=$((($(stolen_ticks) + 1 - before) * 1000000000 / $(getconf CLK_TCK)))
+	for TRACER_PID in "$TRACER_PID" "${tracers[@]}"; do trace_stop; done
+	judge
+	stop_started
+}
+
+setup() { use_run office; }
+
+@test "every row is sound, and the caches agree" {
+	assert_verdicts report/sound
+	assert_jq "$OUT" 'caches_agree(50)'
+}
+
+@test "a mutex's waiter is woken by its holder, which never waits for it" {
+	assert_verdicts office/{mutex,holder}
+	assert_jq "$OUT" '.rows | map(select(.comm == "bookkeeper" and .state != "R"))
+		| every(.user_stack | all(contains("mutex_lock") | not))'
+}
+
+@test "each thread of a chain is woken by the next" {
+	assert_verdicts office/{first,middle,last}
+}
+
+@test "each of 50 brief children has its own row, and they wake their parent" {
+	assert_verdicts office/child
+	assert_jq "$OUT" '.rows | (map(through("errand").pid) | unique | length | equals(50)),
+		(map(through("await_child") | select(.wait_kind == "child" and (waker_missed | not)))
+			| (total(.count) | at_least(10)), every(.waker.name == "errand"))'
+}
+
+# The workload takes what a hypervisor steals for time off the CPU.
+@test "commits block as often as the kernel counted, and for as long as they took" {
+	[[ $(stat -fc %T "$BATS_FILE_TMPDIR") != tmpfs ]] || skip "needs a disk"
+	assert_jq "$OUT" 'first($truth[] | select(.commits_blocked)) as $t
+		| .rows | map(select(.user_stack | fits("...;commit;scribe;work;<root>")))
+		| (total(off_ns) | at_least(($t.ns - $t.cpu_ns) * 0.97 - (env.STOLEN_NS | tonumber))),
+		(map(select(.state != "R")) | every(.state == "D"), (total(off_ns) | at_most($t.ns)),
+			(total(.count) | at_least(30), between($t.commits_blocked * 0.97; $t.commits_blocked)),
+			(map(select(.waker.user_stack == [])) | total(.count) | at_least(30)))'
+}
+
+@test "why follows the chain to the sleep at its end" {
+	JQ_LIBRARY=why assert_jq "$RUN.why" 'truth_of("first"; $truth) as $t
+		| .rows + .idle | map(select(.comm == "customer"))
+		| traced(.cause.kind == "timer" and (.hops | map(.comm) == ["clerk", "archive"]))
+		| between(0.8 * 3e8; $t.ns)'
+}
+
+@test "in wall, each thread adds up to the trace" {
+	assert_jq "$RUN.wall" '.duration_ns as $all | first($truth[] | select(.scene == "mutex")).pid as $pid
+		| .rows | map(select(.pid == $pid)) | group_by(.tid)
+		| (length | equals(8)), every(total(.ns) | within($all; 3))'
+}
+
+@test "of 40,000 switches as many are seen as the kernel counted, with whole stacks" {
+	use_run
+	profile_command --self-check -- "$PROGRAMS/rally" 20000
+	assert_jq "$OUT" '$truth[0].switches as $all | caches_agree($all * 0.99), (.rows
+		| (total(.count) | within($all; 1)), (map(select(.complete)) | total(.count) | at_least($all * 0.99)))'
 }
