@@ -1,7 +1,7 @@
 # Read after the Makefile: tidy/FILE runs clang-tidy on FILE with the flags that build it.
 
 # clang counts the warnings that it hid in system headers, unless carets are off.
-TIDY = clang-tidy --quiet $< -- -fno-caret-diagnostics
+TIDY = scripts/lib/tidy $< -fno-caret-diagnostics
 # At the default depth, functions with loops take most of the time.
 TIDY += -Xclang -analyzer-config -Xclang max-nodes=40000
 

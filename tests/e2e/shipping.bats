@@ -60,7 +60,8 @@ zsh_completes() {
 	local clone=$BATS_TEST_TMPDIR/clone stage=$BATS_TEST_TMPDIR/stage
 	[[ -e $REPO/.git ]] || skip "not a git checkout"
 	git -c safe.directory='*' clone --quiet --depth 1 "file://$(realpath "$REPO")" "$clone"
-	make_in "$clone" install DESTDIR="$stage" PREFIX=/opt/b
+	# Unoptimised, as that takes a third of the time to compile.
+	make_in "$clone" install CFLAGS=-O0 DESTDIR="$stage" PREFIX=/opt/b
 	mv "$clone" "$clone.moved"
 	assert_traces "$stage/opt/b/bin/bpfprof"
 	grep -q '^ExecStart=/opt/b/bin/bpfprof ' "$stage/opt/b/lib/systemd/system/bpfprof.service"

@@ -71,25 +71,27 @@ def is_waker($want):
 	expect(.user_stack | fits($want.stack // ""); "has the stack \(.user_stack | show_stack)"),
 	expect(.kernel_stack != []; "has no kernel stack");
 
-# The input of these two is the rows of the claim's thread. An emulated CPU can stand still for much
-# of a brief wait.
-def is_timed_right($claim):
-	($claim.stack | pattern_regex) as $regex | select(on_host or $claim.scene != "brief")
-	| named("time (unfinished: \(map(select(.complete | not)) | show_largest))";
-		map(select(.user_stack | fits_regex($regex))) | lasts_as_claimed($claim));
+def with_stack_of($claim): ($claim.stack | pattern_regex) as $regex | map(select(.user_stack | fits_regex($regex)));
 
-def upholds($claim):
-	($claim.stack | pattern_regex) as $regex
-	| map(select(.user_stack | fits_regex($regex))) as $rows
-	| ($rows | map(select(.state == $claim.state and (.kernel_stack | @tsv | test($claim.kernel)))))
+# The input of these two is the rows of the claim's thread, of which $rows have the claim's stack.
+# An emulated CPU can stand still for much of a brief wait.
+def is_timed_right($claim; $rows):
+	select(on_host or $claim.scene != "brief")
+	| named("time (unfinished: \(map(select(.complete | not)) | show_largest))";
+		$rows | lasts_as_claimed($claim));
+
+def upholds($claim; $rows):
+	($rows | map(select(.state == $claim.state and (.kernel_stack | @tsv | test($claim.kernel)))))
 		as $waits
 	| if $rows == [] then "no stack fits \($claim.stack); the thread has: \(show_largest)"
 	else
 		($waits | total(.count)) as $count
 		| expect($count == $claim.count; "\($count) waits, not \($claim.count): \(show_largest)"),
-		(select(env.TIMES_APART | not) | is_timed_right($claim)),
+		(select(env.TIMES_APART | not) | is_timed_right($claim; $rows)),
 		named("waker"; $waits[] | select(waker_missed | not).waker | is_waker($claim.waker))
 	end;
+
+def upholds($claim): upholds($claim; with_stack_of($claim));
 
 def verdict($name; checks):
 	[checks] as $results | ($results | map(select(. != true) | tostring) | unique) as $faults
@@ -100,10 +102,10 @@ def verdict($name; checks):
 def claim_verdicts($truth):
 	(.rows | reduce .[] as $row ({}; .["\($row.pid)/\($row.tid)"] += [$row])) as $threads
 	| $truth[] | select(.scene) as $claim
-	| ($threads["\(.pid)/\(.tid)"] // []) as $own
-	| verdict("\(.program)/\(.scene)"; $own | upholds($claim)),
+	| ($threads["\(.pid)/\(.tid)"] // []) as $own | ($own | with_stack_of($claim)) as $rows
+	| verdict("\(.program)/\(.scene)"; $own | upholds($claim; $rows)),
 	(select(env.TIMES_APART and (on_host or .scene != "brief"))
-		| verdict("time:\(.program):\(.scene)"; $own | is_timed_right($claim)));
+		| verdict("time:\(.program):\(.scene)"; $own | is_timed_right($claim; $rows)));
 
 # What holds for every report.
 

@@ -103,6 +103,26 @@ def emulator(program: str) -> list[str]:
             "-L", str(usr / "share/qemu"), "-L", str(usr / "share/seabios")]
 
 
+def quick_jq(arch: str) -> Path:
+    """A tree whose launch/jq runs, in a guest that has the tree at /run/jq.
+
+    Debian 12's jq takes a second to start under emulation, and Debian 13's a fraction of that.
+    """
+    def build(result: Path, scratch: Path) -> None:
+        archive = Archive(arch, EMULATOR_SUITE, scratch)
+        archive.download_with_dependencies(["jq"])
+        archive.unpack(result, SYSROOT_UNUSED)
+        _make_links_relative(result)
+        found = next(result.glob("usr/lib/*-linux-gnu/ld-linux-*.so.*"))
+        loader, launcher = "/run/jq" / found.relative_to(result), result / "launch/jq"
+        launcher.parent.mkdir()
+        launcher.write_text(f'#!/bin/sh\nexec {loader} --library-path {loader.parent} '
+                            '/run/jq/usr/bin/jq "$@"\n')
+        launcher.chmod(0o755)
+
+    return cache.entry(f"jq-{arch}", EMULATOR_SUITE, build)
+
+
 def busybox(arch: str) -> Path:
     def build(result: Path, scratch: Path) -> None:
         archive = Archive(arch, USERLAND_SUITE, scratch)

@@ -46,6 +46,7 @@ attach tmpfs shm /new/dev/shm
 attach tmpfs tmp /new/tmp
 attach tmpfs run /new/run mode=755
 share modules /new/usr/lib/modules ro,cache=loose
+share jq /new/run/jq ro,cache=loose
 share job /new/run/job rw
 
 # shellcheck source=/dev/null

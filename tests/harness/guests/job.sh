@@ -6,7 +6,9 @@ set -e
 
 # busybox comes last, for the odd tool that the root lacks.
 /run/busybox/busybox --install -s /run/busybox
-export HOME=/root PATH=/usr/sbin:/usr/bin:/run/busybox
+# A copy, as each search of a shared directory in PATH would ask the host.
+cp -r /run/jq/launch /run/first
+export HOME=/root PATH=/run/first:/usr/sbin:/usr/bin:/run/busybox
 
 ln -s /proc/self/fd /dev/fd
 ln -s fd/0 /dev/stdin

@@ -96,6 +96,7 @@ def _shares(arch: str, image: Path, job: Path, shown: list[Path]) -> list[str]:
     read_only = {
         "root": Path("/") if arch == HOST_ARCH else images.sysroot(arch),
         "modules": image / "modules",
+        "jq": images.quick_jq(arch),
         **{f"shown{index}": path for index, path in enumerate(shown)},
     }
     options = []

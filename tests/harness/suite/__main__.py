@@ -46,6 +46,7 @@ def fetch(batches: list[plan.Batch]) -> None:
                 images.sysroot(arch)
             images.emulator("")
             images.busybox(arch)
+            images.quick_jq(arch)
             images.kernel(arch, kernel)
 
 

@@ -7,6 +7,9 @@ FILE_SECONDS=900
 
 filter=$1
 shift
+# Timing a test starts two processes, which counts in a guest.
+timing=
+[[ $TEST_PLACE != host ]] || timing=--timing
 export CMOCKA_MESSAGE_OUTPUT=TAP
 # timeout gives each file a process group of its own, which Ctrl-C would miss.
 trap 'kill "$!"; wait; exit 130' INT TERM
@@ -14,7 +17,7 @@ trap 'kill "$!"; wait; exit 130' INT TERM
 echo "@@kernel $(uname -r)"
 for file; do
 	command=("$file")
-	[[ $file != *.bats ]] || command=(bats --tap --timing ${filter:+--filter "$filter"} "$file")
+	[[ $file != *.bats ]] || command=(bats --tap ${timing:+"$timing"} ${filter:+--filter "$filter"} "$file")
 	echo "@@begin $file"
 	timeout --verbose --kill-after 10 "$FILE_SECONDS" "${command[@]}" </dev/null 2>&1 &
 	wait "$!"
