@@ -10,7 +10,7 @@
 #	assert_jq "$OUT" '.rows | map(.count) | add | within($truth[0].count; 3)'
 #
 # All of it works in setup_file too, so that one traced run can serve many tests. In an emulated
-# guest one run of jq takes about a second: put several checks in each, separated by commas.
+# guest every process is slow to start: give jq several checks at once, separated by commas.
 
 bats_require_minimum_version 1.5.0
 
