@@ -4,6 +4,7 @@
 #include "core.h"
 
 #define OVERLAYFS_SUPER_MAGIC 0x794c7630
+#define I_CTIME_QUERIED (1U << 31) /* a flag that newer kernels keep in i_ctime_nsec */
 
 struct super_block {
 	__u32 s_dev;
@@ -19,17 +20,17 @@ struct inode {
 	struct super_block *i_sb;
 	unsigned long i_ino;
 	__s64 i_size;
-	__s64 i_mtime_sec;
-	__u32 i_mtime_nsec;
+	__s64 i_mtime_sec, i_ctime_sec;
+	__u32 i_mtime_nsec, i_ctime_nsec;
 	__u32 i_generation;
 } CORE;
 
 struct inode___timespec {
-	struct timespec64 i_mtime;
+	struct timespec64 i_mtime, i_ctime;
 } CORE;
 
 struct inode___private_timespec {
-	struct timespec64 __i_mtime;
+	struct timespec64 __i_mtime, __i_ctime;
 } CORE;
 
 struct qstr {

@@ -9,6 +9,7 @@
 #define MAPPINGS_PER_RECORD 32
 #define MEMORY_PER_RECORD 4096
 #define PEEK_SIZE 65536
+#define IMAGE_PEEK_SIZE 4096
 #define BOUNDARY_SLOTS 256
 
 /* Stack ids with a fixed meaning. All others are hashes with the top bit set, or ids of copies. */
@@ -120,9 +121,10 @@ struct image_record {
 	struct witness witness;
 	__u64 inode;
 	__u64 size;
-	__s64 mtime_s;
-	__u32 mtime_ns;
+	__s64 mtime_s, ctime_s;
+	__u32 mtime_ns, ctime_ns;
 	__u32 inner_pid, uid;
+	__u32 device; /* as the kernel encodes it */
 	__u32 unused;
 	struct reversed_path path;
 };
@@ -168,4 +170,12 @@ struct peek {
 	__s32 error;
 	__u64 switches;
 	__u8 bytes[PEEK_SIZE];
+};
+
+/* The same for memory that must map the file `image`. It lies within one page. */
+struct image_peek {
+	__u64 image, address;
+	__u32 size;
+	__s32 error;
+	__u8 bytes[IMAGE_PEEK_SIZE];
 };

@@ -8,6 +8,7 @@ struct {
 	__u64 pid_namespace;
 	__u32 level;
 	int tgid; /* in the initial namespace */
+	__u32 reader; /* its child that reads files, as the loader sees it; 0 without one */
 } observer;
 
 static __always_inline const struct upid *upid_at(const struct pid *pid, __u32 level)

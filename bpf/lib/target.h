@@ -65,10 +65,15 @@ static __always_inline bool in_target_cgroup(struct task_struct *task)
 	return level && count_loss(LOSS_TARGET_TOO_DEEP);
 }
 
-/* Not an idle task, not the loader, and inside the loader's pid namespace. */
+/* Not an idle task, neither the loader nor its reader, and inside the loader's pid namespace. */
 static __always_inline bool is_observable(struct task_struct *task)
 {
-	return task->pid && task->tgid != observer.tgid && (!observer.level || observed_tid(task));
+	__u32 pid;
+
+	if (!task->pid || task->tgid == observer.tgid)
+		return false;
+	pid = observer.level ? observed_pid(task) : task->tgid;
+	return pid && pid != observer.reader;
 }
 
 /* The state of a thread that is traced now, created if need be; NULL for all others. */

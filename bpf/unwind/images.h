@@ -6,35 +6,51 @@
 #include "lib/path.h"
 #include "unwind/walker.h"
 
-static __always_inline void read_mtime(const struct inode *inode, struct image_record *record)
-{
-	const struct inode___private_timespec *private = (const void *)inode;
-	const struct inode___timespec *plain = (const void *)inode;
+/* Kernels have kept an inode's times in three ways, and did not change them all at once. */
+#define read_time(inode, name, record) \
+	do { \
+		const struct inode___private_timespec *private = (const void *)(inode); \
+		const struct inode___timespec *plain = (const void *)(inode); \
+\
+		if (bpf_core_field_exists((inode)->i_##name##_sec)) { \
+			(record)->name##_s = BPF_CORE_READ(inode, i_##name##_sec); \
+			(record)->name##_ns = BPF_CORE_READ(inode, i_##name##_nsec); \
+		} else if (bpf_core_field_exists(private->__i_##name)) { \
+			(record)->name##_s = BPF_CORE_READ(private, __i_##name.tv_sec); \
+			(record)->name##_ns = BPF_CORE_READ(private, __i_##name.tv_nsec); \
+		} else { \
+			(record)->name##_s = BPF_CORE_READ(plain, i_##name.tv_sec); \
+			(record)->name##_ns = BPF_CORE_READ(plain, i_##name.tv_nsec); \
+		} \
+	} while (0)
 
-	if (bpf_core_field_exists(inode->i_mtime_sec)) {
-		record->mtime_s = BPF_CORE_READ(inode, i_mtime_sec);
-		record->mtime_ns = BPF_CORE_READ(inode, i_mtime_nsec);
-	} else if (bpf_core_field_exists(private->__i_mtime)) {
-		record->mtime_s = BPF_CORE_READ(private, __i_mtime.tv_sec);
-		record->mtime_ns = BPF_CORE_READ(private, __i_mtime.tv_nsec);
-	} else {
-		record->mtime_s = BPF_CORE_READ(plain, i_mtime.tv_sec);
-		record->mtime_ns = BPF_CORE_READ(plain, i_mtime.tv_nsec);
-	}
-}
-
-/* A file that is rewritten, or whose inode is used again, gets another id. */
+/*
+ * A file that is rewritten, or whose inode is used again, gets another id. Files in snapshots can
+ * agree in all their numbers, and then only the address of the inode tells them apart.
+ */
 static __always_inline __u64 identify_file(const struct file *file, struct image_record *record)
 {
 	const struct inode *inode = BPF_CORE_READ(file, f_inode);
-	__u64 id =
-		(__u64)BPF_CORE_READ(inode, i_sb, s_dev) << 32 | BPF_CORE_READ(inode, i_generation);
+	__u64 id;
 
+	record->device = BPF_CORE_READ(inode, i_sb, s_dev);
 	record->inode = BPF_CORE_READ(inode, i_ino);
 	record->size = BPF_CORE_READ(inode, i_size);
-	read_mtime(inode, record);
-	id = mix(mix(mix(0, id), record->inode), record->size);
-	return mix(mix(id, record->mtime_s), record->mtime_ns);
+	read_time(inode, mtime, record);
+	id = mix(mix(0, (__u64)inode),
+		 (__u64)record->device << 32 | BPF_CORE_READ(inode, i_generation));
+	id = mix(mix(id, record->inode), record->size);
+	return mix(mix(id, record->mtime_s), record->mtime_ns) & ~IMAGE_ANONYMOUS;
+}
+
+static __always_inline void describe_file(struct image_record *record, const struct file *file,
+					  const struct task_struct *task)
+{
+	const struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+	read_time(inode, ctime, record);
+	record->ctime_ns &= ~I_CTIME_QUERIED;
+	read_file_path(&record->path, file, task);
 }
 
 static __always_inline struct witness witness_of(const struct task_struct *task)
@@ -63,7 +79,7 @@ __noinline int announce_image(struct walker *walker, __u64 file)
 	record->uid = BPF_CORE_READ(task, cred, euid.val);
 	record->path.size = record->path.size_in_root = 0;
 	if (file)
-		read_file_path(&record->path, (const void *)file, task);
+		describe_file(record, (const void *)file, task);
 	return announce(walker->found.image, record,
 			filled_size(record, path.names, record->path.size), false);
 }
@@ -88,7 +104,7 @@ __noinline int describe_area(struct walker *walker)
 	file = BPF_CORE_READ(area, vm_file);
 	if (file) {
 		found->offset = BPF_CORE_READ(area, vm_pgoff) << stacks.page_shift;
-		found->image = identify_file(file, &walker->image) & ~IMAGE_ANONYMOUS;
+		found->image = identify_file(file, &walker->image);
 	} else if (found->start == (__u64)BPF_CORE_READ(mm, context.vdso)) {
 		found->offset = 0;
 		found->image = IMAGE_VDSO;

@@ -26,7 +26,7 @@ struct unwind_rule unwind_rules[MAX_RULES];
  * Indexed by the low bits of a frame's key. An entry is one word, the key with a rule's number in
  * place of those bits, so all CPUs share it without a lock, and once it is warm they only read it.
  */
-static __u64 rule_cache[MAX_RULES];
+__u64 rule_cache[MAX_RULES];
 
 static __always_inline __u32 row_at(__u32 index)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "unwind/copy.h"
+#include "unwind/peek_image.h"
 #include "unwind/plain.h"
 
 static __always_inline __u32 rule_at(struct walker *walker, struct frame frame)

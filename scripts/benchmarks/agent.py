@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from harness import BPFPROF, WORKLOADS, Figures, cpu_ns, free_port, running, tracer
+from harness import (BPFPROF, WORKLOADS, Figures, cpu_ns, free_port, running, tracer,
+                     tracer_cpu_ns)
 
 CPUS = os.cpu_count() or 1
 SETTLE_S = 5
@@ -96,11 +97,11 @@ def measure(group: Path, load: int, options: Sequence[object]) -> Cost:
     with agent(["--cgroup", group, *options]) as it:
         time.sleep(SETTLE_S)
         first = it.metrics()
-        began, count, loader = time.monotonic_ns(), switches(load), cpu_ns(it.pid)
+        began, count, loader = time.monotonic_ns(), switches(load), tracer_cpu_ns(it.pid)
         traced = ns_per_switch(load)
         last = it.metrics()
         elapsed, count = time.monotonic_ns() - began, switches(load) - count
-        loader = cpu_ns(it.pid) - loader
+        loader = tracer_cpu_ns(it.pid) - loader
     added = traced - (bare + ns_per_switch(load)) / 2
     return Cost(100 * (added * count + loader) / elapsed / CPUS,
                 1e11 * (own_seconds(last) - own_seconds(first)) / elapsed / CPUS,

@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Optional, Union
 
@@ -57,6 +57,20 @@ def cpu_ns(pid: int) -> int:
     return time.clock_gettime_ns(~pid << 3 | 2)  # what clock_getcpuclockid(3) computes
 
 
+def with_reader(pid: int) -> list[int]:
+    """A process and, if it is bpfprof, the child that reads files for it."""
+    found = [pid]
+    with suppress(OSError):  # one of them has exited
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            if Path(f"/proc/{child}/comm").read_text() == "bpfprof-reader\n":
+                found.append(int(child))
+    return found
+
+
+def tracer_cpu_ns(pid: int) -> int:
+    return sum(map(cpu_ns, with_reader(pid)))
+
+
 def descriptors(pid: int) -> Iterator[dict[str, str]]:
     """The fields of each /proc/PID/fdinfo file."""
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
@@ -75,6 +89,11 @@ def map_bytes(pid: int) -> int:
 
 def peak_rss_bytes(pid: int) -> int:
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+
+
+def tracer_peak_bytes(pid: int) -> int:
+    """Pages that bpfprof shares with its reader count twice."""
+    return sum(map(peak_rss_bytes, with_reader(pid)))
 
 
 @contextmanager

@@ -16,8 +16,8 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from harness import (BPFPROF, Figures, best_of, cpu_ns, free_port, map_bytes, peak_rss_bytes,
-                     redis, require, running, tracer, wait_until, workload)
+from harness import (BPFPROF, Figures, best_of, free_port, map_bytes, redis, require, running,
+                     tracer, tracer_cpu_ns, tracer_peak_bytes, wait_until, workload)
 
 MB = 1e6
 CROWD = 1000
@@ -48,9 +48,9 @@ def elsewhere(attach: Attach) -> Attach:
 def ns_per_switch(attach: Attach, trips: int, paths: int) -> float:
     with workload("offwake/rally", trips, paths) as rally, ExitStack() as stack:
         tracers = attach(stack, rally.pid)
-        before = sum(map(cpu_ns, tracers))
+        before = sum(map(tracer_cpu_ns, tracers))
         truth, = rally.run()
-        in_tracers = sum(map(cpu_ns, tracers)) - before
+        in_tracers = sum(map(tracer_cpu_ns, tracers)) - before
     return float(truth["best_lap_ns"] + in_tracers / truth["switches"])
 
 
@@ -108,7 +108,7 @@ def peak_bytes(pid: int, port: int) -> tuple[int, int]:
                       "-n", 1_000_000, "-c", 2, "-t", "set"], stdout=subprocess.DEVNULL):
             assert process.stdout
             process.stdout.readline()
-        sizes = peak_rss_bytes(process.pid), map_bytes(process.pid)
+        sizes = tracer_peak_bytes(process.pid), map_bytes(process.pid)
         process.terminate()
         process.stdout.read()
         return sizes

@@ -17,8 +17,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import (BPFPROF, Figures, cpu_ns, map_bytes, peak_rss_bytes, require, running, tracer,
-                     wait_until, workload)
+from harness import (BPFPROF, Figures, cpu_ns, map_bytes, require, running, tracer,
+                     tracer_peak_bytes, wait_until, with_reader, workload)
 
 MB = 1e6
 SIZES = {"processes": 100, "threads": 1000, "stacks": 10_000}
@@ -34,12 +34,13 @@ class Cost:
 
 def await_exit(pid: int) -> tuple[int, float]:
     """Its peak resident size and CPU time. wait4() would start from this script's size."""
-    resident = 0
+    resident = reader_ns = 0
     while not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-        with suppress(IndexError):  # it has given up its memory
-            resident = peak_rss_bytes(pid)
+        with suppress(IndexError, OSError):  # it has given up its memory
+            resident = max(resident, tracer_peak_bytes(pid))
+            reader_ns = max(reader_ns, sum(map(cpu_ns, with_reader(pid)[1:])))
         time.sleep(0.005)
-    return resident, cpu_ns(pid) / 1e9
+    return resident, (cpu_ns(pid) + reader_ns) / 1e9
 
 
 def trace(pid: int, work: Callable[[], object], *options: object) -> Cost:

@@ -196,12 +196,12 @@ own_libc() { # DIRECTORY
 
 @test "more mapped files than descriptors are a counted loss, and the report still comes" {
 	mkdir many
-	tee many/{1..120} <"$PROGRAMS/sleeper" >/dev/null
+	tee many/{1..200} <"$PROGRAMS/sleeper" >/dev/null
 	chmod +x many/*
 	prlimit --nofile=150 "$BPFPROF" offwake -o "$OUT" --format json -- \
 		sh -c 'for program in many/*; do $program 1 10 || exit; done' >/dev/null 2>"$ERR"
 	assert_jq "$OUT" '(.losses.too_many_open_files | at_least(1)),
-		([.rows[].comm | tonumber?] | unique | length | equals(120))'
+		([.rows[].comm | tonumber?] | unique | length | equals(200))'
 	assert_equal "$(grep -c 'ulimit' "$ERR")" 1
 }
 

@@ -12,13 +12,14 @@
 #include "base/util.h"
 #include "loader/ksyms.h"
 #include "loader/probes.h"
-#include "stacks/store.h"
+#include "stacks/kernel_side.h"
 
 /* Far enough into a function to pass for a return address. */
 #define INSIDE 4
 
 static __u64 boundaries[BOUNDARY_SLOTS];
-static struct stack_store store = { .boundaries = boundaries, .limit = 16 };
+static struct kernel_side kernel;
+static struct stack_store store;
 
 /* 0 if there is none, or addresses are hidden. */
 static __u64 address_of(const char *function)
@@ -48,7 +49,7 @@ static void an_interrupt_at_a_first_instruction_is_in_that_function(UNUSED void 
 	__u64 start = address_of("vfs_read");
 	const struct stack *stack;
 
-	if (!store.ksyms || !start)
+	if (!kernel.ksyms || !start)
 		skip();
 	stack = named((__u64[]){ entry + INSIDE, start, start }, 3);
 	assert_int_equal(stack->depth, 3);
@@ -61,7 +62,7 @@ static void a_preempted_hook_on_fork_is_hidden_and_others_are_not(UNUSED void **
 	__u64 work = address_of("vfs_read") + INSIDE, hook = address_of("bpf_trace_run2") + INSIDE;
 	const struct stack *stack;
 
-	if (!store.ksyms || work == INSIDE)
+	if (!kernel.ksyms || work == INSIDE)
 		skip();
 	stack = named((__u64[]){ work, hook, address_of("kernel_clone") + INSIDE }, 3);
 	assert_int_equal(stack->depth, 2);
@@ -80,10 +81,11 @@ int main(void)
 	struct probes probes = {};
 	int failed;
 
-	if (geteuid() == 0 && (probes_prepare(&probes, NULL) || ksyms_open(&store.ksyms)))
+	if (geteuid() == 0 && (probes_prepare(&probes, NULL) || ksyms_open(&kernel.ksyms)))
 		return 1;
+	store = store_new(NULL, kernel_side_namer(&kernel), boundaries, 16);
 	failed = cmocka_run_group_tests(tests, NULL, NULL);
 	store_free(&store);
-	ksyms_close(store.ksyms);
+	ksyms_close(kernel.ksyms);
 	return failed;
 }

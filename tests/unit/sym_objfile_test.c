@@ -61,6 +61,8 @@ static struct fixture start(const char *prepare)
 	mapped->inode = about.st_ino;
 	mapped->size = about.st_size;
 	mapped->mtime = about.st_mtim;
+	mapped->ctime = about.st_ctim;
+	mapped->device = about.st_dev;
 	mapped->pid = fork();
 	if (!mapped->pid) {
 		dup2(in[0], 0);
@@ -187,7 +189,8 @@ static void changed_files_are_not_believed(void **state UNUSED)
 	assert_int_equal(objfile_open_mapped(&fixture.mapped, &paths, NULL, &file), -ESTALE);
 }
 
-static int read_child(void *child, pid_t pid UNUSED, uint64_t address, void *to, size_t size)
+static int read_child(void *child, const struct mapped_file *file UNUSED, uint64_t address,
+		      void *to, size_t size)
 {
 	struct iovec here = { to, size }, there = { (void *)address, size };
 

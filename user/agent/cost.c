@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "sym/files/reader.h"
 
 #define MEASURE_EVERY_NS (200 * NS_PER_MS)
 #define WARN_EVERY_NS (3600 * NS_PER_S)
@@ -15,7 +16,7 @@
 
 static const struct metric loader_time = {
 	.name = "loader_cpu_seconds_total",
-	.help = "CPU time of the agent's process.",
+	.help = "CPU time of the agent's processes.",
 };
 
 static const struct metric build = {
@@ -33,7 +34,7 @@ static const struct metric share =
 static const struct metric cpus =
 	GAUGE("cpus", "Online CPUs, of whose time the overhead is a part.");
 static const struct metric resident =
-	GAUGE("resident_memory_bytes", "Resident memory of the agent's process.");
+	GAUGE("resident_memory_bytes", "Resident memory of the agent's processes.");
 static const struct metric maps = GAUGE("map_memory_bytes", "Kernel memory of the agent's maps.");
 static const struct metric descriptors = GAUGE("open_fds", "The agent's open descriptors.");
 static const struct metric started =
@@ -66,9 +67,9 @@ static double map_bytes(const char *fd)
 }
 
 /* Without `weigh`, their number. */
-static double sum_descriptors(double (*weigh)(const char *fd))
+static double sum_descriptors(const char *path, double (*weigh)(const char *fd))
 {
-	cleanup_with(closedir_at) DIR *directory = opendir("/proc/self/fd");
+	cleanup_with(closedir_at) DIR *directory = opendir(path);
 	double sum = 0;
 
 	for (const struct dirent *entry; directory && (entry = readdir(directory));)
@@ -77,13 +78,20 @@ static double sum_descriptors(double (*weigh)(const char *fd))
 	return sum;
 }
 
+static uint64_t cpu_time_ns(pid_t pid)
+{
+	struct timespec time = {};
+	clockid_t clock;
+
+	if (clock_getcpuclockid(pid, &clock) == 0)
+		clock_gettime(clock, &time);
+	return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
 static uint64_t spent_ns(struct cost *cost)
 {
-	struct timespec time;
-	uint64_t loader_ns;
+	uint64_t loader_ns = cpu_time_ns(0) + (reader_pid() ? cpu_time_ns(reader_pid()) : 0);
 
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-	loader_ns = time.tv_sec * NS_PER_S + time.tv_nsec;
 	set(cost, &loader_time, seconds(loader_ns));
 	return loader_ns + sources_cpu_ns(cost->sources);
 }
@@ -100,7 +108,7 @@ void cost_begin(struct cost *cost, struct sources *sources, double ceiling)
 	series_of(sources->metrics, &build, LABELS(BPFPROF_VERSION))->value = 1;
 	set(cost, &started, (double)time(NULL));
 	set(cost, &limit, ceiling);
-	set(cost, &maps, sum_descriptors(map_bytes));
+	set(cost, &maps, sum_descriptors("/proc/self/fd", map_bytes));
 }
 
 static void warn_if_broken(struct cost *cost, uint64_t now)
@@ -134,11 +142,17 @@ void cost_poll(struct cost *cost)
 
 void cost_export(struct cost *cost)
 {
+	autofree char *reader_status = xasprintf("/proc/%d/status", reader_pid());
+	autofree char *reader_files = xasprintf("/proc/%d/fd", reader_pid());
+
 	spent_ns(cost);
 	cost->cpus = online_cpus();
 	set(cost, &cpus, cost->cpus);
 	set(cost, &overhead, cost->ceiling.recent);
 	set(cost, &share, cost->ceiling.share);
-	set(cost, &resident, 1024 * proc_number("/proc/self/status", "VmRSS:"));
-	set(cost, &descriptors, sum_descriptors(NULL));
+	set(cost, &resident,
+	    1024 * (proc_number("/proc/self/status", "VmRSS:") +
+		    proc_number(reader_status, "RssAnon:")));
+	set(cost, &descriptors,
+	    sum_descriptors("/proc/self/fd", NULL) + sum_descriptors(reader_files, NULL));
 }

@@ -79,6 +79,11 @@ int iterator_run_on(struct bpf_program *program, pid_t tid, const struct iterato
 	return tid > 0 ? iterate(program, tid, reader, &reader_failed) : -ESRCH;
 }
 
+int iterator_open_on(const struct bpf_program *program, pid_t tid)
+{
+	return tid > 0 ? open_come_what_may(program, tid) : -ESRCH;
+}
+
 int program_call(const struct bpf_program *program)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options);

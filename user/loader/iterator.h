@@ -18,6 +18,8 @@ struct iterator_reader {
 int iterator_run(struct bpf_program *program, const struct iterator_reader *reader);
 /* The same for the one thread `tid`, and silent: it is no news that a thread has gone. */
 int iterator_run_on(struct bpf_program *program, pid_t tid, const struct iterator_reader *reader);
+/* Returns a descriptor, a read of which runs it on the thread `tid`; or an errno. */
+int iterator_open_on(const struct bpf_program *program, pid_t tid);
 
 /* Runs a SEC("raw_tp") program once, in our context. Silent; returns its result or an errno. */
 int program_call(const struct bpf_program *program);

@@ -39,6 +39,11 @@ static bool refill(struct spool *spool)
 	return emptied;
 }
 
+void spool_fill(struct spool *spool)
+{
+	refill(spool);
+}
+
 static struct spooled *take_first(struct spool *spool)
 {
 	struct spooled *item = spool->first;

@@ -28,6 +28,8 @@ void spool_close(struct spool *spool);
 /* Readable when the BPF side asks for attention. */
 int spool_fd(const struct spool *spool);
 
+/* Only empties the ring into the queue, so a handler that has to wait may call it. */
+void spool_fill(struct spool *spool);
 /* Handles records until there are none or the time is up; false in that case. */
 bool spool_work(struct spool *spool, uint64_t for_ns);
 /* Handles at least all that has been sent so far. */

@@ -1,6 +1,7 @@
 #include "stacks/copies.h"
 
 #include "base/cleanup.h"
+#include "base/hash.h"
 #include "base/util.h"
 #include "unwind/replay.h"
 
@@ -78,16 +79,10 @@ static void release(struct copies *copies, struct copy *copy)
 static struct unwind_rule find_rule(void *context, const struct mapping *mapping, uint64_t offset)
 {
 	const struct walking *walking = context;
-	struct copies *copies = walking->copies;
-	struct objfile *file;
-	bool settled;
 
-	file = images_file(copies->store->images, mapping, walking->copy->witness, &settled);
-	if (copies->by_frame_pointer || (mapping->image & IMAGE_ANONYMOUS) || !settled)
+	if (walking->copies->by_frame_pointer)
 		return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
-	if (file && copies->preload_bytes)
-		tables_preload(copies->tables, mapping->image, file, &copies->preload_bytes);
-	return tables_rule(copies->tables, mapping->image, file, offset);
+	return tables_rule(walking->copies->tables, mapping, walking->copy->witness, offset);
 }
 
 /* What lies beyond the copy can be read from the thread itself, if it has not run since. */
@@ -95,13 +90,15 @@ static void fetch_page(void *context, struct stack_copy *stack, uint64_t address
 {
 	const struct walking *walking = context;
 	const struct unwalked *copy = walking->copy;
-	struct peeker *peeker = walking->copies->peeker;
+	const struct peeker *peeker = &walking->copies->peeker;
+	uint64_t switches;
 	char page[FETCH_SIZE];
 
 	address -= address % sizeof(page);
 	if (copy->switches &&
-	    peek_read(peeker, (pid_t)copy->witness.tid, address, page, sizeof(page)) == 0 &&
-	    peeker->request->switches == copy->switches)
+	    peeker->read(peeker->context, (pid_t)copy->witness.tid, address, page, sizeof(page),
+			 &switches) &&
+	    switches == copy->switches)
 		stack_copy_add(stack, address, page, sizeof(page));
 }
 

@@ -1,18 +1,23 @@
 /* Puts copied stacks together from their records, and finishes their walks. */
 #pragma once
 
-#include "stacks/peek.h"
 #include "stacks/store.h"
 #include "stacks/tables.h"
+
+/* Reads a thread's memory, and its count of switches by then, which is 0 while it runs. */
+struct peeker {
+	bool (*read)(void *context, pid_t tid, uint64_t address, void *to, size_t size,
+		     uint64_t *switches);
+	void *context;
+};
 
 /* Starts out zeroed but for the members above the gap. */
 struct copies {
 	struct stack_store *store;
 	struct tables *tables;
-	struct peeker *peeker;
+	struct peeker peeker;
 	bool by_frame_pointer;
 	bool lazy; /* walk the iterator's copies only when asked for: most never are */
-	uint64_t preload_bytes; /* for so much more code, files that are met are preloaded whole */
 
 	struct copy_source *sources;
 	struct copy *by_id;

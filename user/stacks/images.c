@@ -1,81 +1,26 @@
 #include "stacks/images.h"
 
 #include <inttypes.h>
+#include <sys/sysmacros.h>
 
-#include "base/cleanup.h"
-#include "base/hash.h"
 #include "base/util.h"
-#include "sym/perfmap.h"
-#include "sys/descriptors.h"
+#include "loader/path.h"
+#include "stacks/image.h"
+#include "sym/files/files.h"
+#include "sym/files/reader.h"
 
 /* A witness may have exited by the time that we look, and the next one may not. */
 #define MAX_ATTEMPTS 4
-#define MAX_INLINED 128
-#define DESCRIPTORS_PER_OPENING 3
+/* The time between retries doubles, as most of what fails twice fails for good. */
+#define FIRST_RETRY_NS NS_PER_S
+#define LATEST_RETRY_NS (32 * NS_PER_S)
+#define KERNEL_MINOR_BITS 20
 
-static const struct loss_kind unreadable_files = {
-	"unreadable_files",
-	"mapped files could not be opened, so frames of theirs lack names; -v lists them, and "
-	"--symfs can supply copies",
-};
-
-static const struct loss_kind no_descriptors = {
-	"too_many_open_files",
-	"mapped files or their debug files could not be opened, so stacks end early or lack names; "
-	"raise ulimit -Hn",
-};
-
-static const struct loss_kind damaged_files = {
-	"damaged_files",
-	"mapped files, or their debug files, are damaged or not ELF, so some frames have no names; "
-	"-v lists them",
-};
-
-static const struct loss_kind refused_maps = {
-	"refused_perf_maps",
-	"a /tmp/perf-PID.map was not used, so JIT frames have no names; make it a readable regular "
-	"file that belongs to the process's user or to root",
-};
-
-static const struct loss_kind bad_map_lines = {
-	"bad_perf_map_lines",
-	"lines of a /tmp/perf-PID.map could not be used; each must read START SIZE NAME",
-};
-
-static const struct loss_kind inlining_too_deep = {
-	"inlining_too_deep",
-	"frames had 128 or more functions inlined into one another, and may lack the outer of "
-	"those; nothing to do",
-};
-
-struct image {
-	uint64_t id;
-	struct mapped_file mapped;
-	struct witness witness;
-	uint32_t inner_pid, uid;
-	struct objfile *file;
-	struct perfmap *perfmap;
-	int attempts, error;
-	bool used;
-	bool named, counted; /* it has been in a report, and in its losses */
-	UT_hash_handle hh;
-};
-
-char *path_unreverse(const struct reversed_path *path, size_t size)
+struct images images_new(struct sym_paths paths, struct memory_reader memory, bool lines)
 {
-	char *text, *at;
-
-	size = MIN(size, sizeof(path->names));
-	text = xcalloc(size + 2, 1);
-	text[0] = '/';
-	at = text + size;
-	for (size_t from = 0, length; from < size; from += length + 1) {
-		length = strnlen(path->names + from, size - from - 1);
-		at -= length + 1;
-		at[0] = '/';
-		memcpy(at + 1, path->names + from, length);
-	}
-	return text;
+	return (struct images){
+		.paths = paths, .memory = memory, .lines = lines, .retry_every_ns = FIRST_RETRY_NS
+	};
 }
 
 static void set_mapping(struct image *image, const struct mapping *mapping, struct witness witness)
@@ -100,16 +45,22 @@ void images_add(struct images *images, const struct image_record *record)
 	image->id = id;
 	image->used = true;
 	image->mapped = (struct mapped_file){
-		.path = path_unreverse(path, path->size),
-		.path_in_root = path_unreverse(path, path->size_in_root ?: path->size),
+		.id = id,
+		.path = path_text(path, path->size),
+		.path_in_root = path_text(path, path->size_in_root ?: path->size),
+		.device = makedev(record->device >> KERNEL_MINOR_BITS,
+				  record->device % (1U << KERNEL_MINOR_BITS)),
 		.inode = record->inode,
 		.size = record->size,
 		.mtime = { record->mtime_s, record->mtime_ns },
+		.ctime = { record->ctime_s, record->ctime_ns },
 	};
-	image->inner_pid = record->inner_pid;
-	image->uid = record->uid;
+	if (id & IMAGE_ANONYMOUS)
+		image->jit =
+			jit_new((pid_t)record->witness.pid, (pid_t)record->inner_pid, record->uid);
 	set_mapping(image, &record->mapping, record->witness);
 	hash_add(images->table, id, image);
+	images->added++;
 }
 
 /* The vDSO is the same in every process, so it is never announced. */
@@ -121,8 +72,6 @@ static struct image *find(struct images *images, uint64_t id)
 		image = xnew(struct image);
 		image->id = id;
 		image->mapped.path = xstrdup("/[vdso]");
-		image->attempts = MAX_ATTEMPTS;
-		image->error = objfile_open_vdso(&images->paths, &image->file);
 		hash_add(images->table, id, image);
 	}
 	return image;
@@ -130,17 +79,28 @@ static struct image *find(struct images *images, uint64_t id)
 
 static int open_through(struct images *images, struct image *image, uint32_t pid)
 {
+	if (image->id == IMAGE_VDSO)
+		return objfile_open_vdso(&images->paths, &image->file);
 	image->mapped.pid = (pid_t)pid;
-	return objfile_open_mapped(&image->mapped, &images->paths, &images->memory, &image->file);
+	return objfile_open_mapped(&image->mapped, &images->paths,
+				   images->memory.read ? &images->memory : NULL, &image->file);
 }
 
 /* The thread comes first, as a leader that has exited has no mappings to show. */
 static void open_file(struct images *images, struct image *image)
 {
+	file_take_setbacks();
 	image->error = open_through(images, image, image->witness.tid);
 	if (image->error && image->witness.pid != image->witness.tid)
 		image->error = open_through(images, image, image->witness.pid);
-	image->attempts = image->error == -ENOEXEC ? MAX_ATTEMPTS : image->attempts + 1;
+	/* A setback on one way to the file does not matter if another way led there. */
+	if (!image->file || objfile_damaged(image->file))
+		image->setbacks |= file_take_setbacks();
+	if (image->setbacks)
+		objfile_free(take_ptr(image->file));
+	image->attempts =
+		image->error == -ENOEXEC || image->setbacks ? MAX_ATTEMPTS : image->attempts + 1;
+	images->naming_epoch += image->file && image->named;
 	if (image->file && objfile_from_memory(image->file) && !images->told_of_permission) {
 		images->told_of_permission = true;
 		log_warning("may not open the files of pid %" PRIu32 ", so they are read from its "
@@ -155,148 +115,140 @@ bool images_knows(const struct images *images, uint64_t id)
 	return hash_find(images->table, &id);
 }
 
-void images_hold(struct images *images, uint64_t id)
+struct image *image_held(struct images *images, uint64_t id)
 {
 	struct image *image = find(images, id);
 
 	if (!image)
-		return;
+		return NULL;
 	image->used = true;
-	if (image->attempts)
-		return;
-	if (id & IMAGE_ANONYMOUS) {
-		image->attempts = MAX_ATTEMPTS;
-		image->perfmap =
-			perfmap_new((pid_t)image->witness.pid, (pid_t)image->inner_pid, image->uid);
-	} else {
+	if (!image->jit && !image->attempts)
 		open_file(images, image);
-	}
+	return image;
 }
 
-struct objfile *images_file(struct images *images, const struct mapping *mapping,
-			    struct witness witness, bool *settled)
+void images_hold(struct images *images, struct frame frame)
+{
+	struct image *image = image_held(images, frame.image);
+
+	if (!image || !image->jit)
+		return;
+	file_take_setbacks();
+	jit_meet(image->jit, frame.offset);
+	image->setbacks |= file_take_setbacks();
+}
+
+enum image_state images_open(struct images *images, const struct mapping *mapping,
+			     struct witness witness)
 {
 	struct image *image = find(images, mapping->image);
 
-	if (image && !image->file && image->attempts < MAX_ATTEMPTS) {
+	if (mapping->image & IMAGE_ANONYMOUS)
+		return IMAGE_HAS_NO_RULES;
+	if (!image)
+		return IMAGE_AWAITS_WITNESS;
+	image->used = true;
+	if (!image->file && image->attempts < MAX_ATTEMPTS) {
 		set_mapping(image, mapping, witness);
-		image->attempts ? open_file(images, image) : images_hold(images, image->id);
+		open_file(images, image);
 	}
-	*settled = image && (image->file || image->attempts >= MAX_ATTEMPTS);
+	if (image->file)
+		return IMAGE_IS_OPEN;
+	if (image->error == -ENOEXEC && !image->setbacks)
+		return IMAGE_HAS_NO_RULES;
+	return image->attempts < MAX_ATTEMPTS ? IMAGE_AWAITS_WITNESS : IMAGE_AWAITS_RETRY;
+}
+
+struct objfile *images_file(struct images *images, uint64_t id)
+{
+	const struct image *image = hash_find(images->table, &id);
+
 	return image ? image->file : NULL;
 }
 
-void images_refresh(struct images *images, struct report *report)
+size_t images_read(struct images *images, struct frame from, void *to, size_t size)
 {
-	for (struct image *image = images->table; image; image = image->hh.next)
-		if (image->perfmap)
-			report_add_loss(report, &bad_map_lines, perfmap_refresh(image->perfmap));
+	struct image *image = hash_find(images->table, &from.image);
+
+	if (!image || !image->file)
+		return 0;
+	file_take_setbacks();
+	size = objfile_read(image->file, from.offset, to, size);
+	image->setbacks |= file_take_setbacks();
+	return size;
 }
 
-static bool name_from_file(struct images *images, struct objfile *file, uint64_t offset,
-			   struct code_place place, struct pool *pool, frame_list *named)
+bool images_spans(struct images *images, uint64_t id, uint64_t from, uint64_t to, span_list *spans)
 {
-	struct symbol symbols[MAX_INLINED];
-	size_t count = objfile_symbolize(file, offset, images->lines, pool, symbols, MAX_INLINED);
+	struct image *image = hash_find(images->table, &id);
 
-	images->cut_short += count == MAX_INLINED;
-	for (size_t i = 0; i < count; i++) {
-		const struct stack_frame function = {
-			.kind = FRAME_NATIVE,
-			.name = symbols[i].name,
-			.source = symbols[i].source ? basename(symbols[i].source) : NULL,
-			.line = symbols[i].source ? symbols[i].line : 0,
-			.place = place,
-			.inlined = place.file && i + 1 < count,
-		};
-
-		vec_push(named, frame_intern(pool, function));
+	if (image && image->file && !image->lacks_rules) {
+		file_take_setbacks();
+		*spans = spans_of(image->file, from, to);
+		if (!file_setbacks())
+			return true;
+		image->setbacks |= file_take_setbacks();
+		image->lacks_rules = true;
+		vec_free(spans);
 	}
-	return count;
+	*spans = spans_of(NULL, from, to);
+	return !image || (image->error == -ENOEXEC && !image->setbacks);
 }
 
-static const struct stack_frame *name_without_symbol(struct image *image, struct frame frame,
-						     const struct code_file *file,
-						     struct pool *pool)
+static bool awaits_retry(const struct image *image)
 {
-	const char *jitted =
-		image && image->perfmap ? perfmap_lookup(image->perfmap, frame.offset) : NULL;
-	struct stack_frame unnamed = {
-		.kind = FRAME_UNNAMED,
-		.name = image ? basename(image->mapped.path) : "[unknown]",
-		.place = { file, frame.offset },
-	};
-
-	if (frame.image == IMAGE_SIGNAL)
-		return frame_mark(pool, FRAME_SIGNAL);
-	if (frame.image == IMAGE_GAP)
-		return frame_mark(pool, FRAME_GAP);
-	if (jitted)
-		return frame_intern(pool,
-				    (struct stack_frame){ .kind = FRAME_JIT, .name = jitted });
-	if (frame.image & IMAGE_ANONYMOUS)
-		unnamed.name = "[anon]";
-	return frame_intern(pool, unnamed);
+	return image->setbacks ||
+	       (!image->file && image->attempts >= MAX_ATTEMPTS && image->error != -ENOEXEC);
 }
 
-void images_name(struct images *images, struct frame frame, bool places, struct pool *pool,
-		 frame_list *named)
+static void start_afresh(struct images *images, struct image *image)
 {
-	struct code_place place = {};
-	struct code_file file;
-	struct image *image;
-
-	images_hold(images, frame.image);
-	image = find(images, frame.image);
-	if (image)
-		image->named = true;
-	if (places && image && !(frame.image & IMAGE_ANONYMOUS)) {
-		file.path = frame.image == IMAGE_VDSO ? "[vdso]" : image->mapped.path;
-		file.build_id = image->file ? objfile_build_id(image->file) : NULL;
-		place = (struct code_place){ &file, frame.offset };
-	}
-	if (!image || !image->file ||
-	    !name_from_file(images, image->file, frame.offset, place, pool, named))
-		vec_push(named, name_without_symbol(image, frame, place.file, pool));
+	image->unreported |= image->setbacks;
+	image->setbacks = 0;
+	image->lacks_rules = false;
+	if (image->file)
+		objfile_unload(image->file);
+	else
+		image->attempts = image->error = 0;
+	images->naming_epoch += image->named;
 }
 
-static const struct loss_kind *flaw_of(const struct image *image)
+bool images_retry(struct images *images, uint64_t now)
 {
-	if (image->perfmap)
-		return perfmap_refused(image->perfmap) ? &refused_maps : NULL;
-	if (image->error == -EMFILE)
-		return &no_descriptors;
-	if (image->file ? objfile_damaged(image->file) : image->error == -ENOEXEC)
-		return &damaged_files;
-	return (image->file ? objfile_was_gone(image->file) : image->error) ? &unreadable_files :
-									      NULL;
-}
+	uint64_t recoveries = reader_recoveries();
+	bool any = false;
 
-void images_report_losses(struct images *images, struct report *report)
-{
-	report_add_loss(report, &inlining_too_deep, images->cut_short);
-	images->cut_short = 0;
-	/* A debug file that cannot be opened looks like none. */
-	if (!descriptors_have_room(DESCRIPTORS_PER_OPENING))
-		report_add_loss(report, &no_descriptors, 1);
+	if (now < images->retry_at_ns && recoveries == images->recoveries)
+		return false;
+	images->recoveries = recoveries;
+	file_finish_closing();
 	for (struct image *image = images->table; image; image = image->hh.next) {
-		const struct loss_kind *flaw = flaw_of(image);
+		if (awaits_retry(image)) {
+			start_afresh(images, image);
+			any = true;
+		}
+	}
+	images->retry_every_ns =
+		any ? MIN(2 * images->retry_every_ns, LATEST_RETRY_NS) : FIRST_RETRY_NS;
+	images->retry_at_ns = now + images->retry_every_ns;
+	return any;
+}
 
-		if (!flaw || !image->named || image->counted)
+void images_refresh(struct images *images)
+{
+	for (struct image *image = images->table; image; image = image->hh.next) {
+		if (!image->jit)
 			continue;
-		image->counted = true;
-		report_add_loss(report, flaw, 1);
-		log_debug("%s: %s of pid %" PRIu32, flaw->name,
-			  image->perfmap ? "the perf map" : image->mapped.path, image->witness.pid);
+		file_take_setbacks();
+		jit_refresh(image->jit);
+		image->setbacks |= file_take_setbacks();
 	}
 }
 
 static void image_free(struct image *image)
 {
-	if (image->file)
-		objfile_free(image->file);
-	if (image->perfmap)
-		perfmap_free(image->perfmap);
+	objfile_free(image->file);
+	jit_free(image->jit);
 	free((char *)image->mapped.path);
 	free((char *)image->mapped.path_in_root);
 	free(image);
@@ -305,9 +257,11 @@ static void image_free(struct image *image)
 void images_forget_unused(struct images *images)
 {
 	hash_sweep(images->table, used, image_free);
+	images->added = 0;
 }
 
 void images_free(struct images *images)
 {
 	hash_free(images->table, image_free);
+	pool_free(&images->messages);
 }

@@ -5,42 +5,59 @@
 #include "base/vec.h"
 #include "model/report.h"
 #include "sym/objfile.h"
+#include "unwind/spans.h"
 
-/* Starts out zeroed but for the first three members. */
 struct images {
 	struct sym_paths paths;
-	struct memory_reader memory;
+	struct memory_reader memory; /* its read() is NULL if there is no way to */
 	bool lines;
+
 	struct image *table;
+	uint64_t added; /* since images_forget_unused() */
+	uint64_t naming_epoch; /* grows when names that were given may have better ones */
+	uint64_t retry_at_ns, retry_every_ns, recoveries;
 	uint64_t cut_short; /* frames with too many inlined functions */
 	bool told_of_permission;
+	struct pool messages;
 };
 
-/* The path in a record, whose first `size` bytes of names are taken. The caller frees it. */
-char *path_unreverse(const struct reversed_path *path, size_t size);
+struct images images_new(struct sym_paths paths, struct memory_reader memory, bool lines);
+void images_free(struct images *images);
 
 void images_add(struct images *images, const struct image_record *record);
-
 bool images_knows(const struct images *images, uint64_t id);
-/* Gets hold of an image, while the process that announced it may still live. */
-void images_hold(struct images *images, uint64_t id);
+/* Gets hold of a frame's image, while the process that announced it may still live. */
+void images_hold(struct images *images, struct frame frame);
+
+enum image_state {
+	IMAGE_IS_OPEN,
+	IMAGE_HAS_NO_RULES, /* JIT code, or a file that is not ELF */
+	IMAGE_AWAITS_WITNESS, /* the next thread that has it mapped may lead to it */
+	IMAGE_AWAITS_RETRY, /* nothing changes before images_retry() */
+};
+
+/* Opens, if need be, the file of a mapping that `witness` has now. */
+enum image_state images_open(struct images *images, const struct mapping *mapping,
+			     struct witness witness);
+/* NULL unless the image is open. */
+struct objfile *images_file(struct images *images, uint64_t id);
+/* As objfile_read(); 0 unless the image is open. */
+size_t images_read(struct images *images, struct frame from, void *to, size_t size);
+/* As spans_of(). False, with the rules for code without tables, if the image awaits a retry. */
+bool images_spans(struct images *images, uint64_t id, uint64_t from, uint64_t to, span_list *spans);
+/* Gives what could not be opened or read another chance, if it is time. Returns whether it was. */
+bool images_retry(struct images *images, uint64_t now);
 
 /*
- * The file of a mapping that `witness` has now; NULL for JIT code and for what cannot be read.
- * `settled` says whether another witness could change that.
+ * Appends at least one frame, the innermost first. With `places`, they get their file and offset.
+ * Returns false for JIT code that has no name yet, and may have one when asked again.
  */
-struct objfile *images_file(struct images *images, const struct mapping *mapping,
-			    struct witness witness, bool *settled);
-
-/* Before naming frames: catches up with the perf maps. */
-void images_refresh(struct images *images, struct report *report);
-/* Appends at least one frame, the innermost first. With `places`, they get their file and offset.
- */
-void images_name(struct images *images, struct frame frame, bool places, struct pool *pool,
+bool images_name(struct images *images, struct frame frame, bool places, struct pool *pool,
 		 frame_list *named);
-/* After naming: adds the files that have newly turned out to be missing or damaged. */
+/* Before a report's frames are named: catches up with the perf maps. */
+void images_refresh(struct images *images);
+/* After naming: adds what has newly turned out to be missing or damaged. */
 void images_report_losses(struct images *images, struct report *report);
 
 /* Closes the images that were neither announced nor held since the last call. */
 void images_forget_unused(struct images *images);
-void images_free(struct images *images);

@@ -1,37 +1,39 @@
 #include "stacks/stacks.h"
 
-#include <errno.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include <malloc.h>
 
 #include "base/util.h"
 #include "loader/iterator.h"
-#include "loader/probes.h"
 #include "out/frames.h"
+#include "sym/files/files.h"
+#include "sym/files/reader.h"
 
-#define MIB (1U << 20)
-#define RING_PER_CPU (MIB / 2)
 #define OTHER_SEEN_IDS 32768 /* room beside the stacks for files and cgroups */
+#define FORGET_EVERY_NS (10 * NS_PER_S)
+#define FORGET_AFTER_IMAGES 1024
 
-static uint32_t power_of_two_from(uint64_t least)
+/* So many stacks may be left from earlier reports when the time up to the next one begins. */
+static uint64_t most_left_over(uint64_t storage)
 {
-	uint32_t size = 1;
+	return storage / 2;
+}
 
-	while (size < least)
-		size *= 2;
-	return size;
+int stacks_start_reader(const struct stack_settings *settings)
+{
+	static const cap_value_t opening[] = { CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH,
+					       CAP_CHECKPOINT_RESTORE };
+
+	return reader_start(settings->confine_reader ? opening : NULL, ARRAY_SIZE(opening));
 }
 
 struct stacks_config stacks_configure(struct bpf_object *object,
 				      const struct stack_settings *settings, bool few_programs)
 {
-	uint32_t seen = power_of_two_from(2 * (settings->storage + OTHER_SEEN_IDS));
-	uint64_t ring = possible_cpus() * RING_PER_CPU;
+	uint32_t seen = 1;
 
-	bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "seen"), seen);
-	bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "records"),
-				 power_of_two_from(MIN(MAX(ring, 4 * MIB), 64 * MIB)));
-	tables_size(object, few_programs ? MIB : 4 * MIB);
+	while (seen < 2 * (settings->storage + most_left_over(settings->storage) + OTHER_SEEN_IDS))
+		seen *= 2;
+	kernel_side_size(object, seen, few_programs);
 	return (struct stacks_config){
 		.max_stacks = settings->storage,
 		.seen_mask = seen - 1,
@@ -41,61 +43,52 @@ struct stacks_config stacks_configure(struct bpf_object *object,
 	};
 }
 
-static int map_seen(struct stacks *stacks, const struct bpf_map *seen)
+static void keep_collecting(void *spool)
 {
-	size_t size = bpf_map__max_entries(seen) * sizeof(__u64);
-	void *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(seen), 0);
-
-	if (shared == MAP_FAILED)
-		return log_error(-errno, "cannot map the table of stacks: %m; raise ulimit -v");
-	stacks->seen = shared;
-	stacks->seen_size = size;
-	return 0;
+	spool_fill(spool);
 }
 
 int stacks_open(struct stacks *stacks, struct bpf_object *object,
-		const struct stack_settings *settings, const struct stack_variables *variables)
+		const struct stack_settings *settings, struct stack_variables variables,
+		struct spool *spool)
 {
-	int err;
+	struct kernel_side *kernel = &stacks->kernel;
+	int err = kernel_side_open(kernel, object, variables);
 
-	stacks->variables = *variables;
-	stacks->peeker = (struct peeker){ bpf_object__find_program_by_name(object, "peek_memory"),
-					  variables->peek };
-	stacks->images = (struct images){
-		.paths = settings->paths,
-		.memory = { peek_read, &stacks->peeker },
-		.lines = settings->lines,
-	};
-	stacks->store = (struct stack_store){
-		.images = &stacks->images,
-		.boundaries = variables->boundaries,
-		.limit = settings->storage,
-	};
+	if (err)
+		return err;
+	*variables.reader_pid = reader_pid();
+	reader_while_waiting(keep_collecting, spool);
+	stacks->images =
+		images_new(settings->paths, kernel_side_image_memory(kernel), settings->lines);
+	stacks->tables = tables_new(&stacks->images, kernel_side_rule_maps(kernel));
+	stacks->store = store_new(&stacks->images, kernel_side_namer(kernel), variables.boundaries,
+				  settings->storage);
 	stacks->copies = (struct copies){
 		.store = &stacks->store,
 		.tables = &stacks->tables,
-		.peeker = &stacks->peeker,
+		.peeker = kernel_side_peeker(kernel),
 		.by_frame_pointer = settings->unwind_mode == UNWIND_FP,
 	};
-	err = map_seen(stacks, bpf_object__find_map_by_name(object, "seen"));
-	err = err ?: ksyms_open(&stacks->store.ksyms);
-	return err ?: tables_open(&stacks->tables, object, variables->rules);
+	stacks->forgot_ns = now_ns();
+	return 0;
 }
 
+/* The reader goes first and takes its files along, so that we wait for no closing of one. */
 void stacks_close(struct stacks *stacks)
 {
-	if (stacks->seen)
-		munmap(stacks->seen, stacks->seen_size);
+	reader_stop();
 	copies_free(&stacks->copies);
-	ksyms_close(stacks->store.ksyms);
 	store_free(&stacks->store);
-	tables_close(&stacks->tables);
+	tables_free(&stacks->tables);
 	images_free(&stacks->images);
+	file_forget_reader();
+	kernel_side_close(&stacks->kernel);
 }
 
 int stacks_check_kernel(struct stacks *stacks, struct bpf_object *object)
 {
-	stacks->variables.peek->address = (uintptr_t)stacks_check_kernel;
+	stacks->kernel.variables.peek->address = (uintptr_t)stacks_check_kernel;
 	if (program_call(bpf_object__find_program_by_name(object, "find_own_code")) == 1)
 		return 0;
 	return log_unsupported("this kernel lays out address spaces in a way that is new to this "
@@ -124,15 +117,40 @@ void stacks_receive(struct stacks *stacks, const void *record, size_t size)
 	}
 }
 
+void stacks_poll(struct stacks *stacks)
+{
+	if (images_retry(&stacks->images, now_ns()))
+		tables_drop_provisional(&stacks->tables);
+}
+
+void stacks_begin_report(struct stacks *stacks)
+{
+	stacks->announced +=
+		__atomic_exchange_n(stacks->kernel.variables.stack_count, 0, __ATOMIC_SEQ_CST);
+	stacks->store.added = 0;
+	stacks_poll(stacks);
+}
+
+bool stacks_should_forget(const struct stacks *stacks, uint64_t now)
+{
+	uint64_t most = most_left_over(stacks->store.limit);
+
+	return now >= stacks->forgot_ns + FORGET_EVERY_NS || stacks->announced > most ||
+	       stacks->store.count > stacks->survivors + most ||
+	       stacks->images.added > FORGET_AFTER_IMAGES;
+}
+
 void stacks_forget_unused(struct stacks *stacks)
 {
 	copies_forget_unused(&stacks->copies);
 	store_forget_unused(&stacks->store);
 	images_forget_unused(&stacks->images);
-	tables_make_room(&stacks->tables, &stacks->images);
-	memset(stacks->seen, 0, stacks->seen_size);
-	*stacks->variables.stack_count = 0;
-	__atomic_fetch_add(stacks->variables.generation, 1, __ATOMIC_SEQ_CST);
+	tables_make_room(&stacks->tables);
+	kernel_side_forget(&stacks->kernel);
+	stacks->forgot_ns = now_ns();
+	stacks->announced = 0;
+	stacks->survivors = stacks->store.count;
+	malloc_trim(0);
 }
 
 void stacks_report_losses(struct stacks *stacks, const struct loss_kind *store_full,
@@ -146,14 +164,14 @@ void stacks_report_losses(struct stacks *stacks, const struct loss_kind *store_f
 
 void stacks_report_self_check(struct stacks *stacks, uint64_t disagreed, struct report *report)
 {
-	uint64_t checks = *stacks->variables.self_checks;
+	uint64_t checks = *stacks->kernel.variables.self_checks;
 	json_t *result = json_object();
 
 	row_set_number(result, "checked", (int64_t)(checks - stacks->self_checks_reported));
 	row_set_number(result, "disagreed", (int64_t)disagreed);
 	for (int afresh = 0; disagreed && afresh < 2; afresh++) {
 		const struct stack *stack =
-			store_named(&stacks->store, stacks->variables.disagreement[afresh]);
+			store_named(&stacks->store, stacks->kernel.variables.disagreement[afresh]);
 
 		json_object_set_new(result, afresh ? "fresh" : "cached", json_stack(stack));
 	}

@@ -1,7 +1,9 @@
 #include "stacks/store.h"
 
 #include "base/util.h"
+#include "base/hash.h"
 #include "loader/interrupt_frames.h"
+#include "loader/ksyms.h"
 
 /* Where the default kernel.perf_event_max_stack stops, less the frames that are skipped. */
 #define CUT_KERNEL_FRAMES 125
@@ -24,6 +26,14 @@ struct named_frame {
 	UT_hash_handle hh;
 };
 
+struct stack_store store_new(struct images *images, struct kernel_namer kernel, __u64 *boundaries,
+			     size_t limit)
+{
+	return (struct stack_store){
+		.images = images, .kernel = kernel, .boundaries = boundaries, .limit = limit
+	};
+}
+
 /* Kernel addresses are left out: they would give away where the kernel is. */
 static const struct stack_frame *kernel_frame(struct stack_store *store, const char *name)
 {
@@ -45,6 +55,7 @@ static struct stored_stack *add(struct stack_store *store, uint64_t id, size_t d
 	stored->depth = depth;
 	hash_add(store->table, id, stored);
 	store->count++;
+	store->added++;
 	return stored;
 }
 
@@ -68,7 +79,7 @@ void store_add_user(struct stack_store *store, uint64_t id, const struct frame *
 	stored->end = end;
 	for (size_t i = 0; i < depth; i++) {
 		stored->frames[i] = frames[i];
-		images_hold(store->images, frames[i].image);
+		images_hold(store->images, frames[i]);
 	}
 }
 
@@ -80,7 +91,7 @@ uint64_t store_add_replayed(struct stack_store *store, const struct frame *frame
 	for (size_t i = 0; i < depth; i++)
 		id = hash_frame(id, frames[i]);
 	id = stack_id(id, end);
-	if (store->count >= store->limit && !hash_find(store->table, &id))
+	if (store->added >= store->limit && !hash_find(store->table, &id))
 		return STACK_LOST;
 	store_add_user(store, id, frames, depth, end);
 	return id;
@@ -174,7 +185,8 @@ static void name_kernel_stack(struct stack_store *store, struct stored_stack *st
 
 	for (size_t i = 0; i < stored->depth; i++) {
 		addresses[count] = stored->frames[i].offset;
-		names[count] = inner = ksyms_name_frame(store->ksyms, addresses[count], inner);
+		names[count] = inner =
+			store->kernel.name(store->kernel.context, addresses[count], inner);
 		count += count || !is_own_frame(names[count]);
 	}
 	count = drop_preempted_hook(names, addresses, count);
@@ -210,7 +222,7 @@ void store_forget_unused(struct stack_store *store)
 		stored->named = NULL;
 		stored->interrupt = (struct interrupt_view){};
 		for (size_t i = 0; i < stored->depth && !stored->kernel; i++)
-			images_hold(store->images, stored->frames[i].image);
+			images_hold(store->images, stored->frames[i]);
 	}
 }
 
@@ -221,50 +233,53 @@ void store_free(struct stack_store *store)
 	pool_free(&store->pool);
 }
 
-static const struct stack *look_up_frame(struct stack_store *store, struct frame frame)
-{
-	const struct stack *stack;
-	frame_list functions = {};
-
-	images_name(store->images, frame, store->places, &store->pool, &functions);
-	stack = stack_intern(&store->pool, functions.at, functions.len);
-	vec_free(&functions);
-	return stack;
-}
-
-/* The functions at one frame: more than one where some are inlined. JIT code may be renamed. */
-static const struct stack *name_frame(struct stack_store *store, struct frame frame)
+/* Appends the functions at one frame, and returns whether their names are settled. */
+static bool name_frame(struct stack_store *store, struct frame frame, frame_list *frames)
 {
 	struct named_frame *known = hash_find(store->frames, &frame);
+	size_t first = frames->len;
 
-	if (frame.image & IMAGE_ANONYMOUS)
-		return look_up_frame(store, frame);
-	if (!known) {
-		known = xnew(struct named_frame);
-		known->frame = frame;
-		known->functions = look_up_frame(store, frame);
-		hash_add(store->frames, frame, known);
+	if (known) {
+		for (size_t i = 0; i < known->functions->depth; i++)
+			vec_push(frames, known->functions->frames[i]);
+		return true;
 	}
-	return known->functions;
+	if (!images_name(store->images, frame, store->places, &store->pool, frames))
+		return false;
+	known = xnew(struct named_frame);
+	known->frame = frame;
+	known->functions = stack_intern(&store->pool, frames->at + first, frames->len - first);
+	hash_add(store->frames, frame, known);
+	return true;
 }
 
-static const struct stack *name_user_stack(struct stack_store *store,
-					   const struct stored_stack *stored)
+/* The result is kept only if all its names are settled. */
+static const struct stack *name_user_stack(struct stack_store *store, struct stored_stack *stored)
 {
 	const struct stack *stack;
 	frame_list frames = {};
+	bool settled = true;
 
-	for (size_t i = 0; i < stored->depth; i++) {
-		const struct stack *functions = name_frame(store, stored->frames[i]);
-
-		for (size_t j = 0; j < functions->depth; j++)
-			vec_push(&frames, functions->frames[j]);
-	}
+	for (size_t i = 0; i < stored->depth; i++)
+		settled &= name_frame(store, stored->frames[i], &frames);
 	if (stored->end != WALK_COMPLETE && stored->end != WALK_GAPS)
 		vec_push(&frames, frame_mark(&store->pool, FRAME_TRUNCATED));
 	stack = stack_intern(&store->pool, frames.at, frames.len);
 	vec_free(&frames);
+	stored->named = settled ? stack : NULL;
 	return stack;
+}
+
+/* The pool stays, as callers may still hold the stacks that they were given. */
+static void drop_outdated_names(struct stack_store *store)
+{
+	if (!store->images || store->naming_epoch == store->images->naming_epoch)
+		return;
+	store->naming_epoch = store->images->naming_epoch;
+	hash_free(store->frames, free);
+	for (struct stored_stack *stored = store->table; stored; stored = stored->hh.next)
+		if (!stored->kernel)
+			stored->named = NULL;
 }
 
 /* For an id that has no frames behind it. */
@@ -289,9 +304,8 @@ const struct stack *store_named(struct stack_store *store, uint64_t id)
 		return stand_in(store, id);
 	if (!stored->named && stored->kernel)
 		name_kernel_stack(store, stored);
-	if (!stored->named)
-		stored->named = name_user_stack(store, stored);
-	return stored->named;
+	drop_outdated_names(store);
+	return stored->named ?: name_user_stack(store, stored);
 }
 
 enum walk_end store_end(struct stack_store *store, uint64_t id)

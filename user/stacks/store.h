@@ -1,22 +1,33 @@
 /* Every distinct stack by its id: kept as addresses, and named when a report needs it. */
 #pragma once
 
-#include "loader/ksyms.h"
 #include "stacks/images.h"
 
-/* Starts out zeroed but for the first five members. */
+/* As ksyms_name_frame(). */
+struct kernel_namer {
+	const char *(*name)(void *context, uint64_t address, const char *inner);
+	void *context;
+};
+
 struct stack_store {
 	struct images *images;
-	struct ksyms *ksyms;
-	__u64 *boundaries; /* the BPF side's */
+	struct kernel_namer kernel;
+	__u64 *boundaries;
 	size_t limit;
 	bool places; /* give stacks their places, and so tell them apart by call site too */
+
 	struct stored_stack *table;
 	struct named_frame *frames;
 	size_t count;
+	size_t added; /* since the last report began; this is what `limit` bounds */
+	uint64_t naming_epoch; /* that of the images, when the names here were given */
 	uint64_t not_found;
 	struct pool pool;
 };
+
+/* `boundaries` has BOUNDARY_SLOTS entries, and tells the BPF side where interrupts begin. */
+struct stack_store store_new(struct images *images, struct kernel_namer kernel, __u64 *boundaries,
+			     size_t limit);
 
 void store_add_user(struct stack_store *store, uint64_t id, const struct frame *frames,
 		    size_t depth, enum walk_end end);

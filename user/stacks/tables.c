@@ -1,15 +1,8 @@
 #include "stacks/tables.h"
 
-#include <bpf/bpf.h>
-#include <errno.h>
-#include <sys/mman.h>
-
 #include "base/hash.h"
 #include "base/util.h"
-#include "loader/probes.h"
-#include "unwind/spans.h"
 
-#define ROWS_PER_CHUNK 64 /* on the low side, for sizing */
 #define PRELOAD_LIMIT (2 << 20) /* bytes of code */
 #define RULE_OF_OVERFLOW 2
 #define MAX_RULE_NUMBER 0xffff
@@ -28,7 +21,8 @@ struct numbered_rule {
 
 struct chunk {
 	uint64_t key, image;
-	bool kept;
+	bool provisional; /* its image awaits a retry */
+	bool published, kept;
 	UT_hash_handle hh;
 	size_t count;
 	uint32_t rows[];
@@ -48,43 +42,28 @@ static uint32_t number_of(struct tables *tables, const struct unwind_rule *rule)
 	hash_add(tables->numbers, rule, known);
 	vec_push(&tables->rules, *rule);
 	if (known->number < MAX_RULES)
-		tables->shared_rules[known->number] = *rule;
+		tables->maps.rules[known->number] = *rule;
 	return known->number;
 }
 
-void tables_size(struct bpf_object *object, size_t rows)
+/* RULE_MISSING, RULE_OF_FRAME_POINTER and RULE_OF_OVERFLOW. */
+static void number_fixed_rules(struct tables *tables)
 {
-	bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "unwind_rows"), rows / 2);
-	bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "unwind_chunks"),
-				 rows / ROWS_PER_CHUNK);
-}
-
-int tables_open(struct tables *tables, struct bpf_object *object, struct unwind_rule *shared_rules)
-{
-	const struct bpf_map *rows = bpf_object__find_map_by_name(object, "unwind_rows");
-	size_t capacity = 2 * (size_t)bpf_map__max_entries(rows);
-	void *shared = mmap(NULL, capacity * sizeof(__u32), PROT_READ | PROT_WRITE, MAP_SHARED,
-			    bpf_map__fd(rows), 0);
-
-	if (shared == MAP_FAILED)
-		return log_error(-errno, "cannot map the unwind tables: %m; raise ulimit -v");
-	*tables = (struct tables){
-		.chunk_map = bpf_object__find_map_by_name(object, "unwind_chunks"),
-		.shared_rules = shared_rules,
-		.shared_rows = shared,
-		.row_capacity = capacity,
-	};
-	/* RULE_MISSING, RULE_OF_FRAME_POINTER and RULE_OF_OVERFLOW. */
 	vec_push(&tables->rules, (struct unwind_rule){ .kind = RULE_UNKNOWN });
 	number_of(tables, &(struct unwind_rule){ .kind = RULE_FRAME_POINTER });
 	number_of(tables, &(struct unwind_rule){ .kind = RULE_UNKNOWN });
-	return 0;
 }
 
-void tables_close(struct tables *tables)
+struct tables tables_new(struct images *images, struct rule_maps maps)
 {
-	if (tables->shared_rows)
-		munmap(tables->shared_rows, tables->row_capacity * sizeof(__u32));
+	struct tables tables = { .images = images, .maps = maps };
+
+	number_fixed_rules(&tables);
+	return tables;
+}
+
+void tables_free(struct tables *tables)
+{
 	hash_free(tables->numbers, free);
 	hash_free(tables->chunks, free);
 	vec_free(&tables->rules);
@@ -95,87 +74,118 @@ static bool publish(struct tables *tables, const struct chunk *chunk)
 {
 	const struct unwind_chunk place = { tables->rows_used, chunk->count };
 
-	if (chunk->count > tables->row_capacity - tables->rows_used)
+	if (chunk->count > tables->maps.row_capacity - tables->rows_used)
 		return false;
 	for (size_t i = 0; i < chunk->count; i++) {
 		if (ROW_RULE(chunk->rows[i]) >= MAX_RULES)
 			return false;
-		tables->shared_rows[place.first_row + i] = chunk->rows[i];
+		tables->maps.rows[place.first_row + i] = chunk->rows[i];
 	}
-	if (bpf_map__update_elem(tables->chunk_map, &chunk->key, sizeof(chunk->key), &place,
-				 sizeof(place), BPF_NOEXIST))
+	if (!tables->maps.set_chunk(tables->maps.context, chunk->key, &place))
 		return false;
 	tables->rows_used += chunk->count;
 	return true;
 }
 
-static const struct chunk *chunk_at(struct tables *tables, uint64_t image, struct objfile *file,
-				    uint64_t offset)
+static const struct chunk *chunk_at(struct tables *tables, uint64_t image, uint64_t offset)
 {
 	uint64_t key = chunk_key(image, offset), start = offset - offset % CHUNK_SIZE;
 	struct chunk *chunk = hash_find(tables->chunks, &key);
 	span_list spans;
+	bool provisional;
 
 	if (chunk)
 		return chunk;
-	spans = spans_of(file, start, start + CHUNK_SIZE);
+	provisional = !images_spans(tables->images, image, start, start + CHUNK_SIZE, &spans);
 	chunk = xcalloc(1, sizeof(*chunk) + spans.len * sizeof(chunk->rows[0]));
 	chunk->key = key;
 	chunk->image = image;
+	chunk->provisional = provisional;
 	vec_each(span, &spans)
 		chunk->rows[chunk->count++] =
 			ROW(span->offset - start, number_of(tables, &span->rule));
 	vec_free(&spans);
 	hash_add(tables->chunks, key, chunk);
-	tables->unpublished += !publish(tables, chunk);
+	chunk->published = publish(tables, chunk);
+	tables->unpublished += !chunk->published;
 	return chunk;
 }
 
-struct unwind_rule tables_rule(struct tables *tables, uint64_t image, struct objfile *file,
-			       uint64_t offset)
-{
-	const struct chunk *chunk = chunk_at(tables, image, file, offset);
-	size_t low = 0;
-
-	for (size_t count = chunk->count; count > 1; count -= count / 2)
-		if (ROW_OFFSET(chunk->rows[low + count / 2]) <= offset % CHUNK_SIZE)
-			low += count / 2;
-	return tables->rules.at[ROW_RULE(chunk->rows[low])];
-}
-
-void tables_preload(struct tables *tables, uint64_t image, struct objfile *file, uint64_t *budget)
+static void preload(struct tables *tables, uint64_t image, struct objfile *file)
 {
 	struct code_segment code;
 
 	for (size_t i = 0; objfile_segment(file, i, &code); i++) {
 		uint64_t first = chunk_key(image, code.offset);
 
-		if (code.size > MIN(PRELOAD_LIMIT, *budget) || hash_find(tables->chunks, &first))
+		if (code.size > MIN(PRELOAD_LIMIT, tables->preload_bytes) ||
+		    hash_find(tables->chunks, &first))
 			continue;
-		*budget -= code.size;
+		tables->preload_bytes -= code.size;
 		for (uint64_t at = code.offset - code.offset % CHUNK_SIZE;
 		     at < code.offset + code.size; at += CHUNK_SIZE)
-			chunk_at(tables, image, file, at);
+			chunk_at(tables, image, at);
 		objfile_release_cfi(file);
 	}
 }
 
-/* Rule numbers stay, so the BPF side's cache of them remains true. */
-void tables_make_room(struct tables *tables, const struct images *images)
+struct unwind_rule tables_rule(struct tables *tables, const struct mapping *mapping,
+			       struct witness witness, uint64_t offset)
 {
-	bool roomy = tables->rows_used < tables->row_capacity / 2 &&
-		     HASH_COUNT(tables->chunks) < bpf_map__max_entries(tables->chunk_map) / 2;
+	enum image_state state = images_open(tables->images, mapping, witness);
+	const struct chunk *chunk;
+	size_t low = 0;
+
+	if (mapping->image & IMAGE_ANONYMOUS || state == IMAGE_AWAITS_WITNESS)
+		return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
+	if (state == IMAGE_IS_OPEN && tables->preload_bytes)
+		preload(tables, mapping->image, images_file(tables->images, mapping->image));
+	chunk = chunk_at(tables, mapping->image, offset);
+	for (size_t count = chunk->count; count > 1; count -= count / 2)
+		if (ROW_OFFSET(chunk->rows[low + count / 2]) <= offset % CHUNK_SIZE)
+			low += count / 2;
+	return tables->rules.at[ROW_RULE(chunk->rows[low])];
+}
+
+/* Returns whether any chunk was not marked as kept. */
+static bool drop_unkept(struct tables *tables)
+{
+	unsigned int before = HASH_COUNT(tables->chunks);
+
+	for (const struct chunk *chunk = tables->chunks; chunk; chunk = chunk->hh.next)
+		if (chunk->published && !chunk->kept)
+			tables->maps.set_chunk(tables->maps.context, chunk->key, NULL);
+	hash_sweep(tables->chunks, kept, free);
+	return HASH_COUNT(tables->chunks) < before;
+}
+
+void tables_drop_provisional(struct tables *tables)
+{
+	for (struct chunk *chunk = tables->chunks; chunk; chunk = chunk->hh.next)
+		chunk->kept = !chunk->provisional;
+	if (drop_unkept(tables))
+		tables->maps.flush(tables->maps.context);
+}
+
+void tables_make_room(struct tables *tables)
+{
+	bool roomy = tables->rows_used < tables->maps.row_capacity / 2 &&
+		     HASH_COUNT(tables->chunks) < tables->maps.chunk_capacity / 2 &&
+		     tables->rules.len < MAX_RULES / 2;
+	bool flush = !roomy;
 
 	for (struct chunk *chunk = tables->chunks; chunk; chunk = chunk->hh.next) {
-		chunk->kept = roomy && images_knows(images, chunk->image);
-		if (!chunk->kept)
-			bpf_map_delete_elem(bpf_map__fd(tables->chunk_map), &chunk->key);
+		chunk->kept = roomy && images_knows(tables->images, chunk->image);
+		flush |= chunk->provisional && !chunk->kept;
 	}
-	hash_sweep(tables->chunks, kept, free);
+	drop_unkept(tables);
+	if (flush)
+		tables->maps.flush(tables->maps.context);
 	if (roomy)
 		return;
-	probes_quiesce();
+	tables_free(tables);
 	tables->rows_used = 0;
+	number_fixed_rules(tables);
 }
 
 void tables_report_losses(struct tables *tables, struct report *report)

@@ -1,36 +1,40 @@
 /* Makes unwind rules a chunk at a time, and publishes them to the BPF walker. */
 #pragma once
 
-#include <bpf/libbpf.h>
-
-#include "abi/unwind.h"
-#include "base/vec.h"
-#include "model/report.h"
 #include "stacks/images.h"
-#include "sym/objfile.h"
 
-/* Starts out zeroed. */
+/* Where the walker finds rules; abi/unwind.h describes the tables. */
+struct rule_maps {
+	struct unwind_rule *rules; /* MAX_RULES of them */
+	__u32 *rows;
+	size_t row_capacity, chunk_capacity;
+	/* Adds a chunk, or removes it if `place` is NULL. False if there is no room. */
+	bool (*set_chunk)(void *context, uint64_t key, const struct unwind_chunk *place);
+	/* Returns once no walk, and no cache, holds anything of a removed chunk. */
+	void (*flush)(void *context);
+	void *context;
+};
+
 struct tables {
-	const struct bpf_map *chunk_map;
-	struct unwind_rule *shared_rules;
-	__u32 *shared_rows;
-	size_t row_capacity, rows_used;
+	struct images *images;
+	struct rule_maps maps;
+	uint64_t preload_bytes; /* for so much more code, small files that are met are done whole */
+
+	size_t rows_used;
 	VEC(struct unwind_rule) rules;
 	struct numbered_rule *numbers;
 	struct chunk *chunks;
 	uint64_t unpublished;
 };
 
-/* Before the object is loaded, and after. */
-void tables_size(struct bpf_object *object, size_t rows);
-int tables_open(struct tables *tables, struct bpf_object *object, struct unwind_rule *shared_rules);
-void tables_close(struct tables *tables);
+struct tables tables_new(struct images *images, struct rule_maps maps);
+void tables_free(struct tables *tables);
 
-/* The rule at `offset` of `image`, whose file is `file`, or NULL if it has none to read. */
-struct unwind_rule tables_rule(struct tables *tables, uint64_t image, struct objfile *file,
-			       uint64_t offset);
-/* Publishes all of a small file ahead of need, and takes its size from `budget`. */
-void tables_preload(struct tables *tables, uint64_t image, struct objfile *file, uint64_t *budget);
-/* Drops the rules of forgotten images, and starts afresh if the tables are half full. */
-void tables_make_room(struct tables *tables, const struct images *images);
+/* The rule at `offset` of the image of a mapping that `witness` has now. */
+struct unwind_rule tables_rule(struct tables *tables, const struct mapping *mapping,
+			       struct witness witness, uint64_t offset);
+/* After images_retry(): takes back the rules that stood in for those of unreadable files. */
+void tables_drop_provisional(struct tables *tables);
+/* Drops the rules of forgotten images, and starts afresh if a table is half full. */
+void tables_make_room(struct tables *tables);
 void tables_report_losses(struct tables *tables, struct report *report);

@@ -182,11 +182,10 @@ struct elf_file *debugfile_find(struct elf_file *elf, const struct origin *origi
 /* A relative link starts from wherever the file that holds it turned up. */
 static bool try_relative(struct search *search, const char *name)
 {
-	char descriptor[48], path[PATH_MAX] = {};
+	char path[PATH_MAX];
 	autofree char *target = NULL;
 
-	snprintf(descriptor, sizeof(descriptor), "/proc/thread-self/fd/%d", search->elf->fd);
-	if (search->elf->is_copy || readlink(descriptor, path, sizeof(path) - 1) < 0)
+	if (search->elf->is_copy || file_path(search->elf->fd, path, sizeof(path)) < 0)
 		return false;
 	target = beside(path, "", name);
 	return try_roots(search, target);

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "sym/files/files.h"
 
 #define MAX_SEGMENTS 1024
 #define MAX_SECTIONS 8192
@@ -15,7 +16,7 @@ int scratch_file(void)
 {
 	int fd = memfd_create("bpfprof-elf", MFD_CLOEXEC);
 
-	return fd < 0 ? -errno : fd;
+	return fd < 0 ? file_note_error(-errno) : fd;
 }
 
 int scratch_file_of(const void *data, size_t size)
@@ -23,38 +24,25 @@ int scratch_file_of(const void *data, size_t size)
 	autoclose int fd = scratch_file();
 
 	if (fd >= 0 && write(fd, data, size) != (ssize_t)size)
-		return -ENOMEM;
+		return file_note_error(-ENOMEM);
 	return fd < 0 ? fd : take_fd(&fd);
 }
 
-static bool read_fully(int fd, uint64_t offset, char *to, size_t size)
-{
-	while (size) {
-		ssize_t got = TEMP_FAILURE_RETRY(pread(fd, to, size, (off_t)offset));
-
-		if (got <= 0)
-			return false;
-		offset += got;
-		to += got;
-		size -= got;
-	}
-	return true;
-}
-
-static bool is_unchanged(struct elf_file *elf)
+static bool is_unchanged(struct elf_file *elf, const struct stat *now)
 {
 	struct build_id id = { .size = elf->build_id.size };
-	struct stat now;
 
-	if (fstat(elf->fd, &now) < 0 || now.st_size != elf->opened_as.st_size ||
-	    !same_time(now.st_mtim, elf->opened_as.st_mtim))
+	if (now->st_size != elf->opened_as.st_size ||
+	    !same_time(now->st_mtim, elf->opened_as.st_mtim))
 		return false;
-	if (!id.size || same_time(now.st_ctim, elf->opened_as.st_ctim))
+	if (!id.size || same_time(now->st_ctim, elf->opened_as.st_ctim))
 		return true;
 	/* Either a harmless unlink or chmod, or a writer that put the old time back. */
-	elf->opened_as.st_ctim = now.st_ctim;
-	return read_fully(elf->fd, elf->build_id_offset, (char *)id.bytes, id.size) &&
-	       build_id_equal(&id, &elf->build_id);
+	if (file_read(elf->fd, elf->build_id_offset, id.bytes, id.size, NULL) != (ssize_t)id.size ||
+	    !build_id_equal(&id, &elf->build_id))
+		return false;
+	elf->opened_as.st_ctim = now->st_ctim;
+	return true;
 }
 
 bool elffile_holds(struct elf_file *elf, uint64_t offset, uint64_t size)
@@ -69,13 +57,14 @@ bool elffile_holds(struct elf_file *elf, uint64_t offset, uint64_t size)
 
 bool elffile_read(struct elf_file *elf, uint64_t offset, void *to, size_t size)
 {
+	struct stat after;
 	bool ok = !elf->changed && elffile_holds(elf, offset, size) &&
 		  (!elf->fetch || elf->fetch(elf, offset, size)) &&
-		  read_fully(elf->fd, offset, to, size);
+		  file_read(elf->fd, offset, to, size, &after) == (ssize_t)size;
 
 	/* A writer sets the time before the data, so a check after the read cannot miss it. */
-	if (ok && !elf->is_copy && !is_unchanged(elf)) {
-		elf->changed = true;
+	if (ok && !elf->is_copy && !is_unchanged(elf, &after)) {
+		elf->changed = !file_setbacks();
 		ok = false;
 	}
 	elf->damaged |= !ok;
@@ -321,7 +310,7 @@ static void load_sections(struct elf_file *elf)
 
 static bool load_headers(struct elf_file *elf)
 {
-	if (fstat(elf->fd, &elf->opened_as) < 0 || !read_header(elf) ||
+	if (file_stat(elf->fd, &elf->opened_as) < 0 || !read_header(elf) ||
 	    elf->header.e_phnum > MAX_SEGMENTS)
 		return false;
 	elf->segments = read_segments(elf, elf->header.e_phnum);
@@ -364,7 +353,7 @@ void elffile_free(struct elf_file *elf)
 {
 	if (!elf)
 		return;
-	close_at(&elf->fd);
+	file_close_at(&elf->fd);
 	free(elf->segments);
 	free(elf->sections);
 	free(elf->section_names);

@@ -25,7 +25,7 @@ struct extent {
 };
 
 struct elf_file {
-	int fd;
+	int fd; /* a handle: see files/files.h */
 	struct stat opened_as;
 	bool is_copy; /* `fd` is ours alone, and cannot change */
 	bool changed; /* overwritten since it was opened: every read fails */
@@ -49,7 +49,7 @@ struct elf_file {
 	void *fetch_context;
 };
 
-/* Both take the descriptor, even on failure. A negative one is returned as the error. */
+/* Both take the handle, even on failure. A negative one is returned as the error. */
 int elffile_open(int fd, struct elf_file **elf);
 int elffile_open_copy(int fd, struct elf_file **elf);
 void elffile_free(struct elf_file *elf);

@@ -3,11 +3,13 @@
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <sys/auxv.h>
-#include <sys/vfs.h>
 
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "sym/memimage.h"
+
+#define BCACHEFS_MAGIC 0xca451a4e
+#define ZFS_MAGIC 0x2fc12fc1
 
 struct search {
 	const struct mapped_file *mapped;
@@ -56,14 +58,13 @@ static void note_error(struct search *search, int error)
 	}
 }
 
-/* Whether stat() there may show another inode number than a mapping has in the kernel. */
-static bool renumbers_inodes(int fd)
+/* Whether stat() there may show another device or inode number than a mapping has in the kernel. */
+static bool renumbers_files(int fd)
 {
-	struct statfs about;
-
-	if (fstatfs(fd, &about) < 0)
-		return false;
-	switch (about.f_type) {
+	switch (file_system_type(fd)) {
+	case BTRFS_SUPER_MAGIC:
+	case BCACHEFS_MAGIC:
+	case ZFS_MAGIC:
 	case OVERLAYFS_SUPER_MAGIC:
 	case FUSE_SUPER_MAGIC:
 	case ECRYPTFS_SUPER_MAGIC:
@@ -88,26 +89,46 @@ static enum verdict compare_build_ids(struct search *search, const struct elf_fi
 	return build_id_equal(&search->in_memory, &elf->build_id) ? SAME : DIFFERENT;
 }
 
+enum route {
+	BY_PATH,
+	BY_PROC_LINK, /* which leads to whatever the process has there by now */
+};
+
+/* For a file of the right size, where no build id decides. */
+static bool passes_for_original(const struct mapped_file *mapped, int fd, const struct stat *about,
+				enum route route)
+{
+	bool same_inode = about->st_ino == mapped->inode;
+
+	if (!same_time(about->st_mtim, mapped->mtime))
+		return false;
+	if (!renumbers_files(fd))
+		return same_inode && about->st_dev == mapped->device;
+	/* Deleting a file changes its ctime. */
+	return (same_inode || route == BY_PATH) &&
+	       (same_time(about->st_ctim, mapped->ctime) || !about->st_nlink);
+}
+
 /* Takes `fd` as the answer if it is the mapped file, or provably a copy of it. */
-static int try_original(struct search *search, int fd)
+static int try_original(struct search *search, int fd, enum route route)
 {
 	const struct mapped_file *mapped = search->mapped;
-	autoclose int owned = fd;
-	enum verdict needed = SAME;
+	autoclose_file int owned = fd;
+	bool is_original, passes;
 	struct elf_file *elf;
-	bool is_original;
 	struct stat about;
 
 	if (fd < 0)
 		return fd == -ENOEXEC ? -ESTALE : fd;
-	if (fstat(fd, &about) < 0 || (uint64_t)about.st_size != mapped->size)
+	if (file_stat(fd, &about) < 0 || (uint64_t)about.st_size != mapped->size)
 		return -ESTALE;
-	is_original = same_time(about.st_mtim, mapped->mtime) && about.st_ino == mapped->inode;
-	if (same_time(about.st_mtim, mapped->mtime) && renumbers_inodes(fd))
-		needed = UNKNOWN;
+	is_original = about.st_dev == mapped->device && about.st_ino == mapped->inode &&
+		      same_time(about.st_mtim, mapped->mtime) &&
+		      same_time(about.st_ctim, mapped->ctime);
+	passes = is_original || passes_for_original(mapped, fd, &about, route);
 	if (elffile_open(take_fd(&owned), &elf) < 0)
-		return is_original || needed == UNKNOWN ? -ENOEXEC : -ESTALE;
-	if (!is_original && compare_build_ids(search, elf) < needed) {
+		return passes ? -ENOEXEC : -ESTALE;
+	if (!is_original && compare_build_ids(search, elf) < (passes ? UNKNOWN : SAME)) {
 		elffile_free(elf);
 		return -ESTALE;
 	}
@@ -139,12 +160,13 @@ static void try_proc_links(struct search *search, pid_t pid)
 	if (!getauxval(AT_SECURE)) {
 		snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
 			 search->mapped->start, search->mapped->end);
-		if (try_original(search, root_open(NULL, path)) == -ENOEXEC)
+		if (try_original(search, file_open_regular(file_resolve(path, pid)),
+				 BY_PROC_LINK) == -ENOEXEC)
 			note_error(search, -ENOEXEC);
 	}
 	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
 	if (!search->found)
-		try_original(search, root_open(NULL, path));
+		try_original(search, file_open_regular(file_resolve(path, pid)), BY_PROC_LINK);
 }
 
 int locate_mapped(const struct mapped_file *mapped, const char *symfs,
@@ -157,9 +179,9 @@ int locate_mapped(const struct mapped_file *mapped, const char *symfs,
 	note_error(&search, root_of_process(pid, root));
 	try_proc_links(&search, pid);
 	if (!search.found && *root)
-		note_error(&search, try_original(&search, root_open(*root, inner_path)));
+		note_error(&search, try_original(&search, root_open(*root, inner_path), BY_PATH));
 	if (!search.found)
-		note_error(&search, try_original(&search, root_open(NULL, mapped->path)));
+		note_error(&search, try_original(&search, root_open(NULL, mapped->path), BY_PATH));
 	if (!search.found && symfs)
 		note_error(&search, try_symfs(&search, symfs, inner_path));
 	if (!search.found && symfs && !streq(inner_path, mapped->path))

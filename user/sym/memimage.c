@@ -26,8 +26,8 @@ union first_page {
 
 static bool peek(const struct source *source, uint64_t address, void *to, size_t size)
 {
-	return source->memory->read(source->memory->context, source->mapped->pid, address, to,
-				    size) == 0;
+	return source->memory->read(source->memory->context, source->mapped, address, to, size) ==
+	       0;
 }
 
 static bool fetch(struct elf_file *elf, uint64_t offset, size_t size)

@@ -56,7 +56,7 @@ static void take_snapshot(struct objfile *file)
 	fd = scratch_file_of(bytes, size);
 	if (fd < 0)
 		return;
-	close(elf->fd);
+	file_close_at(&elf->fd);
 	elf->fd = fd;
 	elf->is_copy = true;
 	file->snapshot_size = size;
@@ -97,7 +97,7 @@ int objfile_open_mapped(const struct mapped_file *mapped, const struct sym_paths
 
 	if (mapped->path_in_root && !streq(mapped->path_in_root, mapped->path))
 		origin->path_in_root = xstrdup(mapped->path_in_root);
-	if (error && error != -ENOEXEC && error != -EMFILE && memory &&
+	if (error && error != -ENOEXEC && !file_setbacks() && memory &&
 	    memimage_rebuild(mapped, memory, &file->elf) == 0) {
 		file->is_rebuilt = true;
 		file->lacked_permission = error == -EACCES;
@@ -129,18 +129,27 @@ int objfile_open_vdso(const struct sym_paths *paths, struct objfile **result)
 	return finish_opening(file, elffile_open_copy(fd, &file->elf), result);
 }
 
+void objfile_unload(struct objfile *file)
+{
+	objfile_release_cfi(file);
+	symtab_free(take_ptr(file->symtab));
+	inlines_free(take_ptr(file->inlines));
+	golang_free(take_ptr(file->go));
+	file->looked_for_go = false;
+	plt_close(&file->plt);
+	file->plt = (struct plt){};
+	elffile_free(take_ptr(file->embedded));
+	elffile_free(take_ptr(file->shared));
+	elffile_free(take_ptr(file->debug));
+	if (file->elf)
+		file->elf->damaged = false;
+}
+
 void objfile_free(struct objfile *file)
 {
 	if (!file)
 		return;
-	objfile_release_cfi(file);
-	symtab_free(file->symtab);
-	inlines_free(file->inlines);
-	golang_free(file->go);
-	plt_close(&file->plt);
-	elffile_free(file->embedded);
-	elffile_free(file->shared);
-	elffile_free(file->debug);
+	objfile_unload(file);
 	elffile_free(file->elf);
 	root_release(file->origin.root);
 	free(file->origin.path);

@@ -17,17 +17,19 @@ struct sym_paths {
 
 /* What the kernel knows of one executable mapping. */
 struct mapped_file {
+	uint64_t id; /* by which the memory_reader knows the file */
 	pid_t pid; /* in our pid namespace; the process may have exited */
 	uint64_t start, end, offset;
 	const char *path; /* from the root of the process's mount namespace */
 	const char *path_in_root; /* from the process's own root: differs in a chroot */
-	uint64_t inode, size;
-	struct timespec mtime;
+	uint64_t device, inode, size;
+	struct timespec mtime, ctime;
 };
 
-/* Reads a process's memory where its files cannot be opened. Returns 0 or a negative errno. */
+/* Reads the memory of the process `file->pid`, as far as it still maps that file. */
 struct memory_reader {
-	int (*read)(void *context, pid_t pid, uint64_t address, void *to, size_t size);
+	int (*read)(void *context, const struct mapped_file *file, uint64_t address, void *to,
+		    size_t size); /* returns 0 or a negative errno */
 	void *context;
 };
 
@@ -50,7 +52,7 @@ struct objfile;
 /*
  * The openers are silent and return a negative errno: -ENOENT gone, -ESTALE replaced, -EACCES not
  * permitted, -ENOEXEC not ELF or damaged, -EMFILE. They read little: names are loaded on first use.
- * `paths` must outlive the file.
+ * `paths` must outlive the file. If file_setbacks() shows a new one, no result is to be relied on.
  */
 
 /* Finds the very file that is mapped; failing that, rebuilds what it can through `memory`. */
@@ -61,6 +63,8 @@ int objfile_open_path(const char *path, const struct sym_paths *paths, struct ob
 /* The running kernel's vDSO. */
 int objfile_open_vdso(const struct sym_paths *paths, struct objfile **result);
 void objfile_free(struct objfile *file);
+/* Drops all that was loaded on first use, and any finding of damage, so that it is tried again. */
+void objfile_unload(struct objfile *file);
 
 /* Whether it was rebuilt from memory for want of permission, and so has only dynamic symbols. */
 bool objfile_from_memory(const struct objfile *file);

@@ -1,7 +1,6 @@
 #include "sym/perfmap.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <search.h>
 #include <sys/stat.h>
 
@@ -25,7 +24,8 @@ struct jit_code {
 };
 
 struct perfmap {
-	int directory;
+	pid_t pid, inner_pid;
+	int directory; /* -EAGAIN until it has been looked for without a setback */
 	char file_name[32];
 	uid_t uid;
 	bool refused;
@@ -47,19 +47,28 @@ struct perfmap {
 struct perfmap *perfmap_new(pid_t pid, pid_t inner_pid, uid_t uid)
 {
 	struct perfmap *map = xnew(struct perfmap);
-	struct root *root = NULL;
 
+	map->pid = pid;
+	map->inner_pid = inner_pid;
 	map->uid = uid;
-	map->directory = -ENOENT;
+	map->directory = -EAGAIN;
 	snprintf(map->file_name, sizeof(map->file_name), "perf-%d.map", inner_pid);
+	return map;
+}
+
+static int find_directory(const struct perfmap *map)
+{
+	struct root *root = NULL;
+	int result = root_of_process(live_thread(map->pid), &root);
+
 	/*
 	 * If its root is closed to us, it may still share our /tmp. But there, a pid from another
 	 * namespace would name someone else's file.
 	 */
-	if (root_of_process(live_thread(pid), &root) == 0 || pid == inner_pid)
-		map->directory = root_resolve(root, "/tmp");
+	if (!result || (map->pid == map->inner_pid && !file_is_setback(result)))
+		result = root_resolve(root, "/tmp");
 	root_release(root);
-	return map;
+	return file_is_setback(result) ? -EAGAIN : result;
 }
 
 static void forget(struct perfmap *map)
@@ -75,7 +84,7 @@ void perfmap_free(struct perfmap *map)
 	if (!map)
 		return;
 	forget(map);
-	close_at(&map->directory);
+	file_close_at(&map->directory);
 	free(map);
 }
 
@@ -199,20 +208,21 @@ static uint64_t take_bytes(struct perfmap *map, const char *bytes, size_t size)
 
 static int open_map(const struct perfmap *map, struct stat *about)
 {
-	autoclose int fd = openat(map->directory, map->file_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	autoclose_file int fd = file_resolve_child(map->directory, map->file_name);
+	int error = file_stat(fd, about);
 
-	if (fd < 0 || fstat(fd, about) < 0)
-		return -ENOENT;
+	if (error)
+		return error;
 	if (about->st_uid != map->uid && about->st_uid != 0)
 		return -EPERM;
-	return reopen_regular(take_fd(&fd));
+	return file_open_regular(take_fd(&fd));
 }
 
 static size_t read_tail(const struct perfmap *map, int fd, char tail[TAIL_SIZE])
 {
 	off_t size = MIN(map->offset, TAIL_SIZE);
 
-	return pread(fd, tail, size, map->offset - size) == size ? size : 0;
+	return file_read(fd, map->offset - size, tail, size, NULL) == size ? size : 0;
 }
 
 static bool continues(const struct perfmap *map, int fd, const struct stat *about)
@@ -236,7 +246,8 @@ static uint64_t read_up_to(struct perfmap *map, int fd, off_t end)
 		take_bytes(map, "", 1);
 	}
 	while (map->offset < end) {
-		ssize_t got = pread(fd, chunk, MIN(CHUNK, end - map->offset), map->offset);
+		ssize_t got =
+			file_read(fd, map->offset, chunk, MIN(CHUNK, end - map->offset), NULL);
 
 		if (got <= 0)
 			break;
@@ -252,13 +263,20 @@ static uint64_t read_up_to(struct perfmap *map, int fd, off_t end)
 uint64_t perfmap_refresh(struct perfmap *map)
 {
 	struct stat about;
-	autoclose int fd = open_map(map, &about);
+	autoclose_file int fd = -EBADF;
 
-	map->refused = fd < 0 && fd != -ENOENT;
+	if (map->directory == -EAGAIN)
+		map->directory = find_directory(map);
+	fd = open_map(map, &about);
+	/* Only these two mean that there is no map. */
+	map->refused = fd < 0 && fd != -ENOENT && fd != -ESRCH;
 	if (fd < 0)
 		return 0;
-	if (!continues(map, fd, &about))
+	if (!continues(map, fd, &about)) {
+		if (file_setbacks())
+			return 0;
 		forget(map);
+	}
 	map->inode = about.st_ino;
 	return about.st_size > map->offset ? read_up_to(map, fd, about.st_size) : 0;
 }
@@ -266,6 +284,11 @@ uint64_t perfmap_refresh(struct perfmap *map)
 bool perfmap_refused(const struct perfmap *map)
 {
 	return map->refused;
+}
+
+bool perfmap_is_unfinished(const struct perfmap *map, const char *name)
+{
+	return map->unfinished && name == map->unfinished->name;
 }
 
 const char *perfmap_lookup(struct perfmap *map, uint64_t address)

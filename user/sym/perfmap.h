@@ -8,9 +8,9 @@
 struct perfmap;
 
 /*
- * Call it while the process lives: it keeps hold of the process's /tmp, as the file may come
- * later. `inner_pid` is the pid that the process knows itself by. A file that belongs to neither
- * `uid` nor root is not believed.
+ * `inner_pid` is the pid that the process knows itself by. A file that belongs to neither `uid`
+ * nor root is not believed. Refresh it once while the process lives: that takes hold of the
+ * process's /tmp, as the file may come later.
  */
 struct perfmap *perfmap_new(pid_t pid, pid_t inner_pid, uid_t uid);
 void perfmap_free(struct perfmap *map);
@@ -23,3 +23,5 @@ bool perfmap_refused(const struct perfmap *map);
 
 /* The newest entry that covers `address`, valid until the next refresh; NULL without one. */
 const char *perfmap_lookup(struct perfmap *map, uint64_t address);
+/* Whether a name that it gave is from a last line that may yet grow. */
+bool perfmap_is_unfinished(const struct perfmap *map, const char *name);

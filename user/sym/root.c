@@ -1,22 +1,15 @@
 #include "sym/root.h"
 
 #include <dirent.h>
-#include <fcntl.h>
-#include <linux/openat2.h>
 #include <pthread.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
 #include "base/hash.h"
 #include "base/util.h"
 
 struct root {
-	struct root_key {
-		uint64_t mount, device, inode;
-	} key;
-	int fd;
+	struct file_place key;
+	int handle;
 	unsigned int users;
 	UT_hash_handle hh;
 };
@@ -55,27 +48,21 @@ pid_t live_thread(pid_t pid)
 
 int root_of_process(pid_t pid, struct root **result)
 {
-	autoclose int fd = -EBADF;
-	struct root_key key = {};
-	struct statx about = {};
+	autofree char *path = xasprintf("/proc/%d/root", pid);
+	autoclose_file int handle = file_resolve(path, pid);
+	struct file_place key;
 	struct root *root;
-	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d/root", pid);
-	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &about) < 0)
-		return -errno;
-	key.mount = about.stx_mnt_id;
-	key.device = makedev(about.stx_dev_major, about.stx_dev_minor);
-	key.inode = about.stx_ino;
-
+	if (handle < 0)
+		return handle;
+	key = file_place(handle);
 	pthread_mutex_lock(&roots_lock);
 	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): hashed bytewise
 	root = hash_find(roots, &key);
 	if (!root) {
 		root = xnew(struct root);
 		root->key = key;
-		root->fd = take_fd(&fd);
+		root->handle = take_fd(&handle);
 		hash_add(roots, key, root);
 	}
 	root->users++;
@@ -91,92 +78,28 @@ void root_release(struct root *root)
 	pthread_mutex_lock(&roots_lock);
 	if (--root->users == 0) {
 		HASH_DEL(roots, root);
-		close(root->fd);
+		file_close_at(&root->handle);
 		free(root);
 	}
 	pthread_mutex_unlock(&roots_lock);
 }
 
-/* For seccomp profiles that predate openat2: stays inside by following no link at all. */
-static int resolve_by_steps(int directory, const char *path)
-{
-	autofree char *steps = xstrdup(path);
-	autoclose int at = -EBADF;
-	char *rest = NULL;
-
-	for (char *step = strtok_r(steps, "/", &rest); step; step = strtok_r(NULL, "/", &rest)) {
-		int next;
-
-		if (streq(step, ".."))
-			return -ENOENT;
-		next = openat(at < 0 ? directory : at, step, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-		if (next < 0)
-			return -errno;
-		close_at(&at);
-		at = next;
-	}
-	return at < 0 ? -ENOENT : take_fd(&at);
-}
-
-static int resolve_inside(int directory, const char *path)
-{
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-
-	/* EAGAIN means that a rename or mount somewhere raced with a "..". */
-	for (int attempt = 0; attempt < 8; attempt++) {
-		int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof(how));
-
-		if (fd >= 0)
-			return fd;
-		if (errno == ENOSYS || errno == EPERM)
-			return resolve_by_steps(directory, path);
-		if (errno != EAGAIN)
-			break;
-	}
-	return -errno;
-}
-
 int root_resolve(const struct root *root, const char *path)
 {
-	int fd;
-
-	if (root)
-		return resolve_inside(root->fd, path);
-	fd = open(path, O_PATH | O_CLOEXEC);
-	return fd < 0 ? -errno : fd;
-}
-
-int reopen_regular(int path_fd)
-{
-	autoclose int handle = path_fd;
-	struct stat about;
-	char path[48];
-	int fd;
-
-	if (handle < 0)
-		return handle;
-	if (fstat(handle, &about) < 0)
-		return -errno;
-	if (!S_ISREG(about.st_mode))
-		return -ENOEXEC;
-	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", handle);
-	/* O_NONBLOCK, or the holder of a lease could keep us waiting. */
-	fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	return fd < 0 ? -errno : fd;
+	return root ? file_resolve_inside(root->handle, path) : file_resolve(path, 0);
 }
 
 int root_open(const struct root *root, const char *path)
 {
-	return reopen_regular(root_resolve(root, path));
+	return file_open_regular(root_resolve(root, path));
 }
 
 int open_under(const char *directory, const char *path)
 {
-	autoclose int top = root_resolve(NULL, directory);
+	autoclose_file int top = root_resolve(NULL, directory);
 	autofree char *joined = xasprintf("%s/%s", directory, path);
-	int fd = top < 0 ? top : resolve_inside(top, path);
+	int handle = file_resolve_inside(top, path);
 
 	/* Absolute links in a copied tree mean that tree; those that the user made mean ours. */
-	return fd < 0 ? root_open(NULL, joined) : reopen_regular(fd);
+	return handle < 0 ? root_open(NULL, joined) : file_open_regular(handle);
 }

@@ -1,7 +1,7 @@
-/* Opening files at paths that a traced process controls. All return a descriptor or -errno. */
+/* Opening files at paths that a traced process controls. All return a handle or -errno. */
 #pragma once
 
-#include <sys/types.h>
+#include "sym/files/files.h"
 
 /* A process's root directory. It outlives the process, and is shared by all who have the same. */
 struct root;
@@ -12,11 +12,8 @@ pid_t live_thread(pid_t pid);
 int root_of_process(pid_t pid, struct root **result); /* 0 or -errno */
 void root_release(struct root *root);
 
-/* An O_PATH descriptor. No symbolic link or ".." leads out of `root`; NULL stands for our own. */
+/* Names a file without opening it. No link or ".." leads out of `root`; NULL is our own. */
 int root_resolve(const struct root *root, const char *path);
-
-/* Opens for reading what an O_PATH descriptor names, if it is a regular file, and closes that. */
-int reopen_regular(int path_fd);
 
 int root_open(const struct root *root, const char *path);
 /* `path` under a directory that the user named. */

@@ -3,10 +3,12 @@
 #include <sys/mman.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "sym/files/files.h"
 
 #define BLOCK UINT64_C(4096)
 #define CHUNK (UINT64_C(64) << 10)
@@ -113,8 +115,10 @@ bool view_open(struct view *view)
 		size += room_for(view->parts[i].size);
 	image = mmap(NULL, size, PROT_READ | PROT_WRITE,
 		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (image == MAP_FAILED)
+	if (image == MAP_FAILED) {
+		file_note_error(-ENOMEM);
 		return false;
+	}
 	madvise(image, size, MADV_NOHUGEPAGE);
 	view->image = image;
 	view->image_size = size;
@@ -160,6 +164,8 @@ static bool expand_zlib(struct elf_file *file, struct view_part *part, void *chu
 		status = inflate(&stream, Z_NO_FLUSH);
 	}
 	inflateEnd(&stream);
+	if (status == Z_MEM_ERROR)
+		file_note_error(-ENOMEM);
 	return status == Z_STREAM_END && !stream.avail_out;
 }
 
@@ -171,14 +177,18 @@ static bool expand_zstd(struct elf_file *file, struct view_part *part, void *chu
 	struct extent rest = part->stored;
 
 	while (stream && out.pos < out.size) {
-		size_t before = out.pos;
+		size_t before = out.pos, result;
 
 		if (in.pos == in.size)
 			in = (ZSTD_inBuffer){ chunk, next_chunk(file, &rest, chunk), 0 };
-		if (ZSTD_isError(ZSTD_decompressStream(stream, &out, &in)) ||
-		    (!in.size && out.pos == before))
+		result = ZSTD_decompressStream(stream, &out, &in);
+		if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+			file_note_error(-ENOMEM);
+		if (ZSTD_isError(result) || (!in.size && out.pos == before))
 			break;
 	}
+	if (!stream)
+		file_note_error(-ENOMEM);
 	ZSTD_freeDStream(stream);
 	return out.pos == out.size;
 }

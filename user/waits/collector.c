@@ -18,7 +18,6 @@
 #define PRELOAD_BYTES (8U << 20)
 /* So that a flood cannot hold off signals and deadlines. */
 #define WORK_PER_POLL_NS (20 * NS_PER_MS)
-#define FORGET_EVERY_NS (30 * NS_PER_S)
 /* A wait as long as these two together is sure to be found. */
 #define STALL_NS (100 * NS_PER_MS)
 #define FIND_STALLS_EVERY_NS (200 * NS_PER_MS)
@@ -73,7 +72,6 @@ struct waits {
 	struct causes causes;
 
 	bool hide_idle;
-	uint64_t forgot_ns;
 	uint64_t drawn_ns; /* when chance last decided which waits get stacks */
 };
 
@@ -152,16 +150,8 @@ static int connect_parts(struct waits *self, struct run *run)
 	const struct waits_settings *settings = self->settings;
 	struct waits_bpf *skel = self->skel;
 	bool hide_sleepers = self->hide_idle && !settings->long_lived;
-	int err = stacks_open(&self->stacks, skel->obj, &settings->stacks,
-			      &(struct stack_variables){
-				      .peek = &skel->bss->peek,
-				      .rules = skel->bss->unwind_rules,
-				      .boundaries = skel->bss->boundaries,
-				      .stack_count = &skel->data_counters->stack_count,
-				      .self_checks = &skel->bss->self_checks,
-				      .disagreement = skel->bss->disagreement,
-				      .generation = &skel->bss->generation,
-			      });
+	int err = stacks_open(&self->stacks, skel->obj, &settings->stacks, STACK_VARIABLES(skel),
+			      &self->spool);
 
 	self->stacks.copies.lazy = hide_sleepers;
 	self->stacks.store.places = settings->places || settings->view == VIEW_CAUSES ||
@@ -204,17 +194,18 @@ static int find_sleepers(struct waits *self, const struct run *run)
 	int err;
 
 	if (run->target.config.by_id && self->settings->stacks.unwind_mode == UNWIND_AUTO)
-		self->stacks.copies.preload_bytes = PRELOAD_BYTES;
+		self->stacks.tables.preload_bytes = PRELOAD_BYTES;
 	err = iterate(self, self->skel->progs.find_sleepers);
-	self->stacks.copies.preload_bytes = 0;
+	self->stacks.tables.preload_bytes = 0;
 	return err;
 }
 
 static int waits_start(struct collector *collector, struct run *run)
 {
 	struct waits *self = (struct waits *)collector;
-	int err = probes_prepare(&self->probes, run->options->btf);
+	int err = stacks_start_reader(&self->settings->stacks);
 
+	err = err ?: probes_prepare(&self->probes, run->options->btf);
 	if (err)
 		return err;
 	self->hide_idle = !self->settings->idle && target_is_everything(&run->options->target);
@@ -276,7 +267,7 @@ static int waits_begin(struct collector *collector, struct run *run, uint64_t no
 {
 	struct waits *self = (struct waits *)collector;
 
-	self->skel->data->window_start = self->forgot_ns = now;
+	self->skel->data->window_start = now;
 	if (self->settings->view == VIEW_WALL || run->output.timeline)
 		count_running_from(self, now);
 	return 0;
@@ -305,6 +296,7 @@ static int waits_poll(struct collector *collector, struct run *run)
 	if (err)
 		return err;
 	cpu_sampler_poll(&self->sampler);
+	stacks_poll(&self->stacks);
 	run->busy = !spool_work(&self->spool, WORK_PER_POLL_NS);
 	if (rows > bpf_map__max_entries(self->skel->maps.totals) / 2)
 		return drain(self, switch_epoch(self));
@@ -336,10 +328,8 @@ static int collect(struct waits *self, const struct report *report)
 /* Every wait that is under way has just been cut, so the rows hold all that threads still need. */
 static void forget_if_due(struct waits *self, uint64_t now)
 {
-	if (now - self->forgot_ns < FORGET_EVERY_NS &&
-	    self->stacks.store.count < self->settings->stacks.storage / 2)
+	if (!stacks_should_forget(&self->stacks, now))
 		return;
-	self->forgot_ns = now;
 	wait_namer_keep(&self->namer, &self->feed.rows);
 	stacks_forget_unused(&self->stacks);
 }
@@ -353,7 +343,7 @@ static void fill_models(struct waits *self, struct report *report)
 		.causes = view == VIEW_CAUSES ? &self->causes : NULL,
 	};
 
-	images_refresh(&self->stacks.images, report);
+	images_refresh(&self->stacks.images);
 	wait_rows_weigh(&self->feed.rows);
 	name_rows(&self->namer, &self->feed.rows, models, report);
 	wait_feed_restart(&self->feed);
@@ -380,6 +370,7 @@ static int waits_report(struct collector *collector, UNUSED struct run *run, str
 	int err;
 
 	cpu_sampler_report_losses(&self->sampler, report);
+	stacks_begin_report(&self->stacks);
 	err = collect(self, report);
 	err = err ?: probes_report_losses(&self->probes, loss_kinds, WAIT_LOSSES, report);
 	if (err)
@@ -387,7 +378,7 @@ static int waits_report(struct collector *collector, UNUSED struct run *run, str
 	profile_clear(&self->profile);
 	profile_clear(&self->wall);
 	causes_clear(&self->causes);
-	if (self->settings->long_lived)
+	if (!report->last)
 		forget_if_due(self, report->end_ns);
 	fill_models(self, report);
 

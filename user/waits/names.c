@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "loader/path.h"
 
 static const struct loss_kind cut_short[WALK_ENDS] = {
 	[WALK_TOO_DEEP] = { "stack_too_deep",
@@ -51,7 +52,7 @@ void wait_namer_add_cgroup(struct wait_namer *namer, const struct cgroup_record 
 		hash_add(namer->cgroups, id, cgroup);
 	}
 	free(cgroup->path);
-	cgroup->path = path_unreverse(&record->path, record->path.size);
+	cgroup->path = path_text(&record->path, record->path.size);
 	cgroup->used = true;
 }
 

@@ -1,0 +1,24 @@
+/* One image, for the files that make up images.h. */
+#pragma once
+
+#include "base/hash.h"
+#include "stacks/images.h"
+#include "stacks/jit.h"
+
+struct image {
+	uint64_t id;
+	struct mapped_file mapped;
+	struct witness witness;
+	struct objfile *file;
+	struct jit *jit; /* in place of a file, for anonymous memory */
+	int attempts, error;
+	/* Masks of enum setback: since the last retry, and from before it but in no report yet. */
+	unsigned int setbacks, unreported;
+	bool lacks_rules; /* a setback hit its unwind tables */
+	bool used;
+	bool named, counted; /* it has been in a report, and in its losses */
+	UT_hash_handle hh;
+};
+
+/* Marks it as used, and opens it if that has not been tried. NULL if it was never announced. */
+struct image *image_held(struct images *images, uint64_t id);
