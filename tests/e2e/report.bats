@@ -176,7 +176,7 @@ server;main;parse;[runnable] 400000"
 	assert_matches "$(pprof -top -cum -unit ms diff.pprof)" " 2500ms [ 0-9.]*%  commit.* -800ms [ 0-9.]*%  sweep"
 	report "${both[@]}" -o diff.svg
 	svg_frames diff.svg >"$OUT"
-	assert_jq "$OUT" 'def redder($name): first(.[] | select(.label == $name)).fill | .[1:3] > .[5:7];
+	assert_jq "$OUT" 'def redder($name): first((.[] | select(.label == $name)), error("no frame \($name)")).fill | .[1:3] > .[5:7];
 		redder("commit"), (redder("client_wait") | not), some(.title == "commit: 3.50 s, 43.8%, +2.50 s")'
 }
 
@@ -191,7 +191,7 @@ server;main;parse;[runnable] 400000"
 @test "svg: widths are times, children stand under parents, and wakers have their own colour" {
 	report -i "$DATA/waits.json" -o waits.svg
 	svg_frames waits.svg >"$OUT"
-	assert_jq "$OUT" 'def frame($name): first(.[] | select(.label == $name));
+	assert_jq "$OUT" 'def frame($name): first((.[] | select(.label == $name)), error("no frame \($name)"));
 		(frame("all").width as $all | (frame("client").width / $all | within(0.5; 1)),
 			(frame("commit").width / $all | within(3.5 / 8; 1))),
 		(frame("compress").x - frame("commit").x | within(1168 * 3.5 / 8; 1)),

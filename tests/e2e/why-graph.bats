@@ -31,7 +31,7 @@ setup() { use_run; }
 		                  for g in root.findall("{*}g/{*}g")]))
 	END
 	# shellcheck disable=SC2016
-	assert_jq "$OUT" 'def node($name; $does): first(.[] | select(.texts[0] == $name and .texts[2] == $does));
+	assert_jq "$OUT" 'def node($name; $does): first((.[] | select(.texts[0] == $name and .texts[2] == $does)), error("no node \($name)"));
 		node("cat"; "waits for a pipe").x < node($name; "waits for a timer").x,
 		node($name; "waits for a timer").x < node("timer"; "a sleep or a timeout").x,
 		(node("timer"; "a sleep or a timeout").class | equals("node root")),

@@ -2,7 +2,7 @@
 
 include "common";
 
-def truth_of($scene; $truth): first($truth[] | select(.scene == $scene));
+def truth_of($scene; $truth): first($truth[] | select(.scene == $scene)) // error("no scene \($scene)");
 def waiting_in($function): .rows | map(select(.function == $function));
 def traced(condition): map(select(condition)) | total(.blocked_ns);
 def slept_in($function): .cause.kind == "timer" and .hops[-1].function == $function;
