@@ -44,7 +44,7 @@ class TestFile:
 
 @dataclass
 class Batch:
-    """Files that share one boot, or the host."""
+    """Files that run in turn: those that share a boot, or the host's unit or end-to-end tests."""
     place: str
     settings: GuestSettings
     files: list[TestFile] = field(default_factory=list)
@@ -52,7 +52,14 @@ class Batch:
     @property
     def name(self) -> str:
         """Each file is in one batch of a place, so the first tells a boot of its own apart."""
+        if self.place == HOST and self.files[0].is_unit:
+            return f"{HOST}-unit"
         return f"{self.place}-{self.files[0].path.stem}" if self.settings else self.place
+
+    @property
+    def rough_seconds(self) -> float:
+        each = 4 if self.place != HOST else 0.3 if self.files[0].is_unit else 1
+        return each * sum(file.tests for file in self.files)
 
 
 def arch_of(place: str) -> str:
@@ -64,17 +71,18 @@ def build_directory(place: str) -> Path:
 
 
 def batches(arguments: list[str], in_full: bool) -> list[Batch]:
-    """Arguments are places, files and directories. The largest batches come first."""
+    """Arguments are places, files and directories. The longest batches come first."""
     places = [place for place in PLACES if place in arguments] or _usual_places()
     paths = [Path(name) for name in arguments if name not in PLACES]
-    found: dict[tuple[str, GuestSettings], Batch] = {}
+    found: dict[tuple[str, GuestSettings, bool], Batch] = {}
     for file in (_read(path, in_full) for path in _expand(paths or [REPO / "tests"])):
         for place in filter(file.runs_on, places):
-            key = (place, () if place == HOST else file.settings)
-            found.setdefault(key, Batch(*key)).files.append(file)
+            settings = () if place == HOST else file.settings
+            key = (place, settings, place == HOST and file.is_unit)
+            found.setdefault(key, Batch(place, settings)).files.append(file)
     if not found:
         raise UsageError("no test runs there; see the runs-on line of each file, or try --all")
-    return sorted(found.values(), key=lambda batch: -sum(file.tests for file in batch.files))
+    return sorted(found.values(), key=lambda batch: -batch.rough_seconds)
 
 
 def _usual_places() -> list[str]:
