@@ -103,7 +103,7 @@ replay() { # STATUS FILE [OPTION...]
 		(.holders, .rows | map([.name, .owner]) | equals([["task-clock", {pid: $owner, comm: "perf"}]]))' \
 		--argjson owner "$owner"
 	replay 0 "$FILE"
-	cmp "$OUT" "$RUN.live"
+	cmp <(without_provenance "$OUT") <(without_provenance "$RUN.live")
 	sed -i '$d' "$FILE"
 	replay 1 "$FILE"
 	assert_contains "$(<"$ERR")" 'cut off before its end record'

@@ -85,7 +85,8 @@ setup() { use_run scenes; }
 }
 
 @test "replaying the saved records gives the very same report" {
-	"$BPFPROF" pmu-sched-audit --replay "$RUN.saved" --format json | cmp - "$OUT"
+	"$BPFPROF" pmu-sched-audit --replay "$RUN.saved" --format json | without_provenance |
+		cmp - <(without_provenance "$OUT")
 }
 
 @test "polling finds multiplexing and its culprit too, and says what it misses" {

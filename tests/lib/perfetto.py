@@ -5,7 +5,8 @@ usage: tests/lib/perfetto.py TRACE
 
     {"slices": [{"name", "start_ns", "end_ns", "instant", "args", and the track's
                  "track", "group", "pid", "tid", "comm", "process"}],
-     "arrows": [{"from": slice, "to": slice}]}
+     "arrows": [{"from": slice, "to": slice}],
+     "clocks": [[{"clock_id", "timestamp"}]]}
 
 Stacks among the args become lists. The decoder shares nothing with bpfprof: the fields below are
 those of the schema in Perfetto's source, under protos/perfetto/trace/, and any other is an error.
@@ -28,7 +29,9 @@ TRACK = {1: ("uuid", "int"), 2: ("name", "text"), 5: ("parent_uuid", "int"),
          4: ("thread", {1: ("pid", "int"), 2: ("tid", "int"), 5: ("thread_name", "text")})}
 INTERNED = {2: ("event_names[]", NAME), 3: ("debug_annotation_names[]", NAME),
             29: ("debug_annotation_string_values[]", NAME)}
-PACKET = {8: ("timestamp", "int"), 10: ("trusted_packet_sequence_id", "int"),
+CLOCKS = {1: ("clocks[]", {1: ("clock_id", "int"), 2: ("timestamp", "int")})}
+PACKET = {6: ("clock_snapshot", CLOCKS),
+          8: ("timestamp", "int"), 10: ("trusted_packet_sequence_id", "int"),
           11: ("track_event", EVENT), 12: ("interned_data", INTERNED),
           13: ("sequence_flags", "int"), 60: ("track_descriptor", TRACK)}
 TRACE = {1: ("packet[]", PACKET)}
@@ -139,4 +142,6 @@ def replay(tracks, events):
 
 if __name__ == "__main__":
     with open(sys.argv[1], "rb") as file:
-        print(json.dumps(replay(*read_packets(decode(file.read(), TRACE)["packet"]))))
+        trace = decode(file.read(), TRACE)["packet"]
+    clocks = [packet["clock_snapshot"]["clocks"] for packet in trace if "clock_snapshot" in packet]
+    print(json.dumps({**replay(*read_packets(trace)), "clocks": clocks}))

@@ -62,3 +62,6 @@ perf_count() { # FILE EVENT [CGROUP]
 	awk -F, -v event="$2" -v cgroup="${3-}" '$3 == event && (!cgroup || $4 == cgroup) {
 		printf "%.0f\n", $1 * ($2 == "msec" ? 1e6 : 1) }' "$1"
 }
+
+# Saved records do not say when, where or for what they were taken, so a replay does not either.
+without_provenance() { jq -c 'del(.start_time, .host, .target)' "$@"; } # [FILE]

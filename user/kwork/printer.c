@@ -3,12 +3,13 @@
 #include <inttypes.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/util.h"
 #include "out/screen.h"
 #include "out/timeline.h"
 
 #define TEXT_ROWS 15 /* of the tables that can be long and are read from the top */
-#define SCREEN_FRAME_LINES 10 /* titles, gaps, remarks and the status line */
+#define SCREEN_FRAME_LINES 11 /* the heading, titles, gaps, remarks and the status line */
 
 static void choose_columns(struct column *columns, const struct kwork_options *options)
 {
@@ -23,6 +24,7 @@ static void choose_columns(struct column *columns, const struct kwork_options *o
 		{ "delay_ns", "DELAY", COLUMN_DURATION, 8 },
 		{ "comm", "TASK", COLUMN_TEXT, COMM_SIZE - 1 },
 		{ "tid", "TID", COLUMN_COUNT, 7 },
+		{ "start_time", "CLOCK AT START", COLUMN_TEXT, 15 },
 	};
 
 	columns = mempcpy(columns, always, sizeof(always));
@@ -83,8 +85,13 @@ static void join_stack(json_t *row)
 	row_set_text(row, "kernel_stack", text);
 }
 
-static void write_line(struct kwork_printer *self, json_t *row)
+static void write_line(struct kwork_printer *self, const struct kwork_event *event, json_t *row)
 {
+	uint64_t start = event->start_ns + self->output->unix_offset_ns;
+
+	row_set_text(row, "start_time",
+		     self->output->format == FORMAT_TEXT ? clock_time_of_day(start, 6).text :
+							   clock_rfc3339(start).text);
 	if (!self->titled)
 		output_stream_header(self->output, self->columns);
 	self->titled = true;
@@ -118,7 +125,7 @@ static void take_run(struct kwork_sink *sink, const struct kwork_run *run)
 	if (self->output->timeline)
 		write_slice(self->output->timeline, run->event, &run->name, row);
 	else
-		write_line(self, row);
+		write_line(self, run->event, row);
 }
 
 static void fit_tables(struct kwork_printer *self, const struct kwork_totals *totals)

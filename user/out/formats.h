@@ -27,3 +27,5 @@ void json_write_causes(FILE *out, const struct causes *causes);
 void text_write_table(const struct output *output, const struct table *table);
 /* One line of a streamed table; a NULL row gives the titles. */
 void text_write_line(const struct output *output, const struct column *columns, const json_t *row);
+/* When, where and of what, after an empty line if `gap`. Returns whether any of that is known. */
+bool text_write_heading(const struct output *output, const struct report *report, bool gap);

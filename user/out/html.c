@@ -168,6 +168,11 @@ static void write_part(FILE *out, const char *part, const struct report *report,
 		autofree char *summary = profile_summary(report);
 
 		fputs(summary, out);
+	} else if (after_prefix(part, "heading}}")) {
+		autofree char *heading = report_heading(report);
+
+		if (heading)
+			markup_element(out, "p", "id=\"heading\"", heading);
 	} else if (after_prefix(part, "version}}")) {
 		fputs(BPFPROF_VERSION, out);
 	} else if (after_prefix(part, "style}}")) {

@@ -1,4 +1,5 @@
 /* One object on one line. Rows are written one by one, as a profile can be large. */
+#include "base/clock.h"
 #include "base/util.h"
 #include "out/diff.h"
 #include "out/path.h"
@@ -160,6 +161,20 @@ static void write_rows(FILE *out, const struct row_source *source)
 	fputc(']', out);
 }
 
+static void set_known_text(json_t *object, const char *key, const char *text)
+{
+	json_object_set_new(object, key, text ? json_text(text) : json_null());
+}
+
+static void set_provenance(json_t *object, const struct report *report)
+{
+	uint64_t start = report_start_time(report);
+
+	set_known_text(object, "start_time", start ? clock_rfc3339(start).text : NULL);
+	set_known_text(object, "host", report->provenance.host);
+	set_known_text(object, "target", report->provenance.target);
+}
+
 static json_t *report_json(const struct report *report)
 {
 	json_t *object = json_object(), *losses = json_object();
@@ -168,6 +183,7 @@ static json_t *report_json(const struct report *report)
 	row_set_text(object, "command", report->command);
 	row_set_number(object, "start_ns", (int64_t)report->start_ns);
 	row_set_number(object, "duration_ns", (int64_t)(report->end_ns - report->start_ns));
+	set_provenance(object, report);
 	vec_each(loss, &report->losses)
 		row_set_number(losses, loss->kind->name, (int64_t)loss->count);
 	json_object_set_new(object, "losses", losses);

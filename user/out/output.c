@@ -157,8 +157,10 @@ static int open_output(struct output *output, const char *path, enum format form
 	if (output->terminal && formats[format].traits & BINARY)
 		return log_usage("%s is binary, and would garble the terminal; add -o FILE%s",
 				 formats[format].name, formats[format].extensions[0]);
-	if (format == FORMAT_PERFETTO)
+	if (format == FORMAT_PERFETTO) {
 		output->timeline = timeline_new(output->file.stream);
+		timeline_heed_backlog(output->timeline, output);
+	}
 	output->colour =
 		output->terminal && !(no_colour && *no_colour) && !(term && streq(term, "dumb"));
 	return 0;

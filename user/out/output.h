@@ -31,6 +31,7 @@ struct output {
 	bool terminal, colour;
 	unsigned int reports; /* written so far */
 	bool flawed; /* one of them had a loss or a fault */
+	int64_t unix_offset_ns; /* in a live run: turns the time of an event into clock time */
 	uint64_t events_dropped, reports_put_off; /* since the last report */
 	uint64_t messages_counted; /* dropped messages that reports have told of */
 };

@@ -15,6 +15,11 @@ enum {
 	SEQUENCE_GOES_ON = 2, /* SEQ_NEEDS_INCREMENTAL_STATE */
 };
 
+enum {
+	BUILTIN_CLOCK_REALTIME = 1,
+	BUILTIN_CLOCK_BOOTTIME = 6,
+};
+
 typedef Perfetto__Protos__TracePacket packet;
 typedef Perfetto__Protos__DebugAnnotation annotation;
 
@@ -29,6 +34,24 @@ static void write_packet(struct perfetto *trace, packet *one)
 	list.n_packet = 1;
 	list.packet = &one;
 	protobuf_write(trace->out, &list.base);
+}
+
+/* Packets that name no clock are on the one that Perfetto calls BOOTTIME, whatever they hold. */
+void perfetto_clocks(struct perfetto *trace, uint64_t ns, uint64_t unix_ns)
+{
+	Perfetto__Protos__Clock own = PB(CLOCK__INIT), real = PB(CLOCK__INIT);
+	Perfetto__Protos__Clock *clocks[] = { &own, &real };
+	Perfetto__Protos__ClockSnapshot snapshot = PB(CLOCK_SNAPSHOT__INIT);
+	packet one = PB(TRACE_PACKET__INIT);
+
+	own.clock_id = BUILTIN_CLOCK_BOOTTIME;
+	own.timestamp = ns;
+	real.clock_id = BUILTIN_CLOCK_REALTIME;
+	real.timestamp = unix_ns;
+	snapshot.n_clocks = ARRAY_SIZE(clocks);
+	snapshot.clocks = clocks;
+	one.clock_snapshot = &snapshot;
+	write_packet(trace, &one);
 }
 
 static void write_track(struct perfetto *trace, uint64_t id,

@@ -57,6 +57,9 @@ void perfetto_track(struct perfetto *trace, uint64_t id, uint64_t parent, const 
 void perfetto_process(struct perfetto *trace, uint64_t id, uint32_t pid, const char *name);
 void perfetto_thread(struct perfetto *trace, uint64_t id, const struct party *thread);
 
+/* Ties the time of events to clock time. */
+void perfetto_clocks(struct perfetto *trace, uint64_t ns, uint64_t unix_ns);
+
 /* Events may come in any order. Slices on one track must not overlap. */
 void perfetto_add(struct perfetto *trace, const struct perfetto_event *event);
 void perfetto_free(struct perfetto *trace);

@@ -266,7 +266,10 @@ static void write_header(struct pprof *pprof, const struct report *report)
 {
 	static const char *const types[2][4] = { { "waits", "blocked", "runnable", "offcpu" },
 						 { "running", "runnable", "blocked", "wall" } };
+	const char *const facts[][2] = { { "host", report->provenance.host },
+					 { "target", report->provenance.target } };
 	Pprof__Profile part = PPROF__PROFILE__INIT;
+	Pprof__ValueType period = PPROF__VALUE_TYPE__INIT;
 	VEC(int64_t) comments = {};
 
 	string_index(pprof, "");
@@ -278,6 +281,18 @@ static void write_header(struct pprof *pprof, const struct report *report)
 		type.unit = string_index(pprof, streq(name, "waits") ? "count" : "nanoseconds");
 		WRITE_ITEM(pprof, sample_type, &type);
 	}
+	/* Time is measured, not sampled, so one unit of a value stands for one nanosecond. */
+	period.type = part.default_sample_type;
+	period.unit = string_index(pprof, "nanoseconds");
+	part.period_type = &period;
+	part.period = 1;
+	for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
+		autofree char *text =
+			facts[i][1] ? xasprintf("%s: %s", facts[i][0], facts[i][1]) : NULL;
+
+		if (text)
+			vec_push(&comments, string_index(pprof, text));
+	}
 	vec_each(loss, &report->losses) {
 		autofree char *text = loss_sentence(loss);
 
@@ -285,6 +300,7 @@ static void write_header(struct pprof *pprof, const struct report *report)
 	}
 	vec_each(remark, &report->remarks)
 		vec_push(&comments, string_index(pprof, *remark));
+	part.time_nanos = (int64_t)report_start_time(report);
 	part.duration_nanos = (int64_t)(report->end_ns - report->start_ns);
 	part.n_comment = comments.len;
 	part.comment = comments.at;

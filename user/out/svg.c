@@ -121,7 +121,8 @@ void svg_write(const struct output *output, const struct report *report)
 {
 	const struct profile *profile = report->profile;
 	FILE *out = output->file.stream;
-	size_t rows = 0, y;
+	char *heading;
+	size_t rows = 0, notes = report->losses.len + report->remarks.len, y;
 	struct flame flame;
 
 	if (report->causes)
@@ -131,9 +132,12 @@ void svg_write(const struct output *output, const struct report *report)
 		if (width_of(&flame, node) >= LEAST_WIDTH)
 			rows = MAX(rows, node->depth + 1);
 	y = HEADER_HEIGHT + rows * ROW_HEIGHT + MARGIN;
-	write_header(out, report, y + (report->losses.len + report->remarks.len) * ROW_HEIGHT);
+	heading = report_heading(report);
+	write_header(out, report, y + (notes + !!heading) * ROW_HEIGHT);
 	write_frames(out, &flame, profile->base);
 	y += PADDING;
+	if (heading)
+		write_note(out, &y, "#475467", heading);
 	vec_each(loss, &report->losses)
 		write_note(out, &y, "#b42318", loss_sentence(loss));
 	vec_each(remark, &report->remarks)

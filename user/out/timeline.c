@@ -1,8 +1,10 @@
 #include "out/timeline.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/util.h"
 #include "model/wait_kind.h"
+#include "out/output.h"
 #include "out/perfetto.h"
 
 #define MAX_ROWS_TRIED 1024 /* for one slice, before it gets a new one */
@@ -25,6 +27,7 @@ struct track {
 
 struct timeline {
 	struct perfetto trace;
+	struct output *output; /* may be NULL */
 	struct track *tracks;
 	struct pool names;
 	uint64_t ids; /* given to tracks and arrows so far */
@@ -36,6 +39,16 @@ struct timeline *timeline_new(FILE *out)
 
 	timeline->trace.out = out;
 	return timeline;
+}
+
+void timeline_heed_backlog(struct timeline *timeline, struct output *output)
+{
+	timeline->output = output;
+}
+
+static bool has_room(const struct timeline *timeline)
+{
+	return !timeline->output || output_admits_event(timeline->output);
 }
 
 static void track_free(struct track *track)
@@ -202,11 +215,15 @@ static uint64_t add_wakeup(struct timeline *timeline, const struct wait_identity
 void timeline_add_wait(struct timeline *timeline, const struct wait_identity *who,
 		       uint64_t began_ns, uint64_t woken_ns, uint64_t ended_ns)
 {
-	struct track *track = place_slice(timeline, &who->sleeper, &began_ns);
-	autofree char *waker = waker_label(who);
+	autofree char *waker = NULL;
 	struct perfetto_event event;
+	struct track *track;
 	uint64_t arrow;
 
+	if (!has_room(timeline))
+		return;
+	track = place_slice(timeline, &who->sleeper, &began_ns);
+	waker = waker_label(who);
 	ended_ns = MAX(ended_ns, began_ns);
 	woken_ns = MIN(MAX(woken_ns, began_ns), ended_ns);
 	if (woken_ns > began_ns) {
@@ -231,9 +248,12 @@ void timeline_add_wait(struct timeline *timeline, const struct wait_identity *wh
 void timeline_add_run(struct timeline *timeline, const struct party *thread, uint64_t began_ns,
 		      uint64_t ended_ns)
 {
-	struct track *track = place_slice(timeline, thread, &began_ns);
 	struct perfetto_event event;
+	struct track *track;
 
+	if (!has_room(timeline))
+		return;
+	track = place_slice(timeline, thread, &began_ns);
 	start_event(&event, thread_state_name(THREAD_RUNNING), began_ns, ended_ns);
 	if (ended_ns > began_ns)
 		add_on(timeline, track, &event);
@@ -246,6 +266,8 @@ void timeline_add_slice(struct timeline *timeline, const struct cpu_slice *slice
 	const char *key;
 	char cpu[16];
 
+	if (!has_room(timeline))
+		return;
 	snprintf(cpu, sizeof(cpu), "CPU %u", slice->cpu);
 	start_event(&event, slice->name, slice->start_ns, slice->end_ns);
 	json_object_foreach((json_t *)slice->details, key, value)
@@ -268,8 +290,15 @@ void timeline_add_report(struct timeline *timeline, const struct report *report)
 {
 	struct track *track = named_track(timeline, "bpfprof", NULL);
 	struct perfetto_event event;
+	uint64_t start = report_start_time(report);
+	struct clock_text start_time = clock_rfc3339(start);
 
+	if (start)
+		perfetto_clocks(&timeline->trace, report->start_ns, start);
 	start_event(&event, report->command, report->start_ns, report->end_ns);
+	note_text(&event, "start_time", start ? start_time.text : NULL);
+	note_text(&event, "host", report->provenance.host);
+	note_text(&event, "target", report->provenance.target);
 	add_on(timeline, free_row(timeline, track, report->start_ns), &event);
 	vec_each(loss, &report->losses) {
 		autofree char *name = xasprintf("lost: %s", loss->kind->name);

@@ -8,9 +8,12 @@
 
 #include "model/report.h"
 
+struct output;
 struct timeline;
 
 struct timeline *timeline_new(FILE *out);
+/* From now on, each event is dropped whole unless output_admits_event() lets it in. */
+void timeline_heed_backlog(struct timeline *timeline, struct output *output);
 void timeline_free(struct timeline *timeline);
 
 /*

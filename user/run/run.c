@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/util.h"
 #include "run/delivery.h"
 #include "sys/descriptors.h"
@@ -146,6 +147,7 @@ static int trace(struct loop *loop)
 
 		wait_for_work(loop);
 		now = now_ns();
+		loop->run.output.unix_offset_ns = clock_unix_offset_ns();
 		if (signals_read(&loop->signals) || now >= loop->stop_ns ||
 		    target_has_ended(&loop->run.target))
 			return write_report(loop, true);

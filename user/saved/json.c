@@ -1,5 +1,6 @@
 /* JSON reports: one on each line, or laid out by a tool such as jq. */
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/util.h"
 #include "out/output.h"
 #include "saved/readers.h"
@@ -89,8 +90,9 @@ static void read_remarks(struct saved *saved, const json_t *object)
 /* Members that we do not know cannot be added up, so only a lone report keeps them. */
 static void read_fields(struct saved *saved, json_t *object)
 {
-	static const char *const known[] = { "schema", "command", "start_ns", "duration_ns",
-					     "losses", "advice",  "remarks",  "rows" };
+	static const char *const known[] = { "schema",	   "command", "start_ns", "duration_ns",
+					     "losses",	   "advice",  "remarks",  "rows",
+					     "start_time", "host",    "target" };
 
 	json_object_clear(saved->report.fields);
 	if (saved->reports > 1)
@@ -154,6 +156,51 @@ static int read_command(struct saved *saved, const json_t *object, size_t line)
 	return 0;
 }
 
+static const char *text_or_null(struct saved *saved, const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+
+	return json_is_string(value) ? text_of(saved, value) : NULL;
+}
+
+int saved_provenance(struct saved *saved, const json_t *object, size_t line,
+		     struct provenance *provenance)
+{
+	const json_t *time = json_object_get(object, "start_time");
+	uint64_t unix_ns;
+
+	*provenance = (struct provenance){ .host = text_or_null(saved, object, "host"),
+					   .target = text_or_null(saved, object, "target") };
+	if (!time || json_is_null(time))
+		return 0;
+	if (!clock_read_rfc3339(json_string_value(time) ?: "", &unix_ns))
+		return infile_error(&saved->file, line,
+				    "\"start_time\" is not a time; write it as "
+				    "2026-03-01T13:02:07.25Z, or remove it");
+	provenance->unix_offset_ns =
+		(int64_t)(unix_ns - json_integer_value(json_object_get(object, "start_ns")));
+	return 0;
+}
+
+/*
+ * A sum keeps only what is true of all its reports. It has a time if each begins where the last
+ * ended, as under --interval. Names are interned, so equal ones are the same pointer.
+ */
+static int read_provenance(struct saved *saved, const json_t *object, size_t line)
+{
+	struct provenance own, *all = &saved->report.provenance;
+	uint64_t start_ns = json_integer_value(json_object_get(object, "start_ns"));
+	int err = saved_provenance(saved, object, line, &own);
+
+	if (saved->reports == 1)
+		*all = own;
+	else if (start_ns != saved->report.end_ns || !own.unix_offset_ns)
+		all->unix_offset_ns = 0;
+	all->host = all->host == own.host ? own.host : NULL;
+	all->target = all->target == own.target ? own.target : NULL;
+	return err;
+}
+
 static int read_times(struct saved *saved, const json_t *object, size_t line)
 {
 	const json_t *start = json_object_get(object, "start_ns");
@@ -191,7 +238,8 @@ static int read_object(json_t *object, size_t line, void *context)
 			"give what --format json wrote");
 	}
 	saved->reports++;
-	err = read_command(saved, object, line) ?: read_times(saved, object, line);
+	err = read_command(saved, object, line) ?: read_provenance(saved, object, line);
+	err = err ?: read_times(saved, object, line);
 	err = err ?: read_losses(saved, object, line);
 	if (err || !saved->report.profile)
 		return err;

@@ -101,15 +101,35 @@ static void write_table(struct replay *replay, const char *title, json_t *rows)
 	text_write_table(replay->output, &(struct table){ NULL, heading, columns, rows });
 }
 
-static int write_as_text(json_t *object, size_t line UNUSED, void *context)
+/* Takes the members that it shows out of the object. */
+static int write_heading(struct replay *replay, json_t *object, size_t line)
+{
+	struct report report = { .start_ns =
+					 json_integer_value(json_object_get(object, "start_ns")) };
+	int err = saved_provenance(replay->saved, object, line, &report.provenance);
+
+	report.end_ns =
+		report.start_ns + json_integer_value(json_object_get(object, "duration_ns"));
+	text_write_heading(replay->output, &report, true);
+	json_object_del(object, "start_time");
+	json_object_del(object, "host");
+	json_object_del(object, "target");
+	return err;
+}
+
+static int write_as_text(json_t *object, size_t line, void *context)
 {
 	struct replay *replay = context;
 	json_auto_t *itself = NULL;
 	json_t *value;
 	const char *key;
+	int err;
 
 	if (!is_report(object))
 		return shows_event(replay) ? json_array_append(replay->events, object) : 0;
+	err = write_heading(replay, object, line);
+	if (err)
+		return err;
 	cut_tables(replay, object);
 	json_object_del(object, "schema");
 	json_object_del(object, "event");
@@ -135,7 +155,8 @@ static int write_as_json(json_t *object, size_t line UNUSED, void *context)
 
 static int write_as_slice(json_t *object, size_t line, void *context)
 {
-	static const char *const drawn[] = { "event", "type", "name", "cpu", "start_ns", "end_ns" };
+	static const char *const drawn[] = { "event",	 "type",   "name",	"cpu",
+					     "start_ns", "end_ns", "start_time" };
 	struct replay *replay = context;
 	json_auto_t *details = json_copy(object);
 	json_int_t start, end;
