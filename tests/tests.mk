@@ -4,6 +4,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/unit/%,$(wildcard tests/unit/
 WORKLOADS :=
 include $(wildcard tests/workloads/*.mk)
 include tests/sanitized.mk
+include tests/tsan.mk
 
 $(O)/tests/unit/%: $(O)/obj/tests/unit/%.o $(O)/libbpfprof.a
 	$(call say,LD)

@@ -176,25 +176,24 @@ int output_open_queued(struct output *output, const char *path, enum format form
 	return open_output(output, path, format, true);
 }
 
-static bool has_backlog(const struct output *output, size_t bytes)
+static bool admits(const struct output *output, size_t backlog, uint64_t *refused,
+		   const char *effect)
 {
-	return output->file.outlet && outlet_pending(output->file.outlet) > bytes;
+	if (!output->file.outlet || outlet_pending(output->file.outlet) <= backlog)
+		return true;
+	if (!(*refused)++)
+		log_info("Writing %s is falling behind, so %s.", output->file.name, effect);
+	return false;
 }
 
 bool output_admits_event(struct output *output)
 {
-	bool full = has_backlog(output, BACKLOG_FOR_EVENTS);
-
-	output->events_dropped += full;
-	return !full;
+	return admits(output, BACKLOG_FOR_EVENTS, &output->events_dropped, "events are dropped");
 }
 
 bool output_admits_report(struct output *output)
 {
-	bool full = has_backlog(output, BACKLOG_FOR_REPORTS);
-
-	output->reports_put_off += full;
-	return !full;
+	return admits(output, BACKLOG_FOR_REPORTS, &output->reports_put_off, "reports are put off");
 }
 
 static void move_loss(struct report *report, const struct loss_kind *kind, uint64_t *count)
