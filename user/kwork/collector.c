@@ -56,7 +56,8 @@ static void size_maps(struct kwork *kwork)
 
 	bpf_map__set_max_entries(
 		skel->maps.kthreads,
-		MAX(options->max_rows, BASE_KTHREADS + KTHREADS_PER_CPU * kwork->totals.cpus.len));
+		MAX(options->max_rows,
+		    BASE_KTHREADS + room_for_cpus(KTHREADS_PER_CPU, 0, UINT64_MAX)));
 	if (bpf_program__autoload(skel->progs.on_item_queued))
 		bpf_map__set_max_entries(skel->maps.queued, options->max_queued ?: MAX_QUEUED);
 	kwork_events_size(skel, options);

@@ -11,6 +11,7 @@
 
 #define BASE_ROWS 1024
 #define ROWS_PER_CPU 96
+#define MOST_FOR_CPUS 12288
 #define THREADS_PER_ROW 8 /* a thread's entry is that much smaller */
 #define TURN_TRIES 500
 
@@ -33,7 +34,9 @@ void kwork_totals_open(struct kwork_totals *totals, struct kwork_bpf *skel,
 		totals->cpus.at[*cpu].traced = true;
 	vec_each(cpu, &totals->cpus)
 		traced += cpu->traced;
-	rows = options->max_rows ?: BASE_ROWS + ROWS_PER_CPU * traced;
+	rows = options->max_rows ?:
+				   BASE_ROWS + room_for_cpus(ROWS_PER_CPU, 0,
+							     MIN(ROWS_PER_CPU * traced, MOST_FOR_CPUS));
 	bpf_map__set_max_entries(skel->maps.cpus, count);
 	bpf_map__set_max_entries(skel->maps.slots, kwork_slot_index(count, 0, 0));
 	bpf_map__set_max_entries(skel->maps.rows, rows);

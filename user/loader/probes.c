@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <linux/membarrier.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 
 #include "abi/target.h"
 #include "base/cleanup.h"
@@ -151,6 +152,11 @@ size_t possible_cpus(void)
 		count = libbpf_num_possible_cpus() > 0 ? (size_t)libbpf_num_possible_cpus() :
 							 count_cpus_by_map();
 	return count;
+}
+
+uint64_t room_for_cpus(uint64_t each, uint64_t least, uint64_t most)
+{
+	return MIN(MAX(each * get_nprocs(), least), most);
 }
 
 int percpu_sum(const struct bpf_map *map, __u32 index, uint64_t *sums, size_t count)

@@ -43,6 +43,12 @@ int probes_report_losses(struct probes *probes, const struct loss_kind *kinds, s
 /* The length of a per-CPU value. Unlike libbpf's count and its checked calls, it needs no /sys. */
 size_t possible_cpus(void);
 
+/*
+ * The room for a table or ring that fills by so much for each CPU: `each` times those that are
+ * online, within the bounds. A virtual machine may declare hundreds more that never come.
+ */
+uint64_t room_for_cpus(uint64_t each, uint64_t least, uint64_t most);
+
 /* Sums a per-CPU array's entry of `count` 64-bit counters into `sums`. */
 int percpu_sum(const struct bpf_map *map, __u32 index, uint64_t *sums, size_t count);
 

@@ -8,7 +8,7 @@
 
 #define RING_PER_CPU (256 << 10)
 #define RING_MIN (1 << 20)
-#define RING_MAX (64 << 20)
+#define RING_MAX (16 << 20)
 
 static const struct loss_kind losses[] = {
 	[LOSS_RECORDS_FULL] = { "ring_full", "records did not fit in the ring buffer, so some are "
@@ -28,7 +28,7 @@ static __u32 ring_size(void)
 {
 	__u32 size = RING_MIN;
 
-	while (size < RING_MAX && size / RING_PER_CPU < possible_cpus())
+	while (size < room_for_cpus(RING_PER_CPU, RING_MIN, RING_MAX))
 		size *= 2;
 	return size;
 }

@@ -13,6 +13,7 @@
 
 #define COUNTERS_PER_CPU 256
 #define MIN_COUNTERS 4096
+#define MAX_COUNTERS 32768
 #define SWEEP_EVERY_NS NS_PER_S
 /* Polling takes no more than this part of one CPU, however many descriptors there are. */
 #define POLL_DUTY 20
@@ -81,7 +82,7 @@ static int on_listed(void *context, const void *snapshot)
 
 static int load(struct audit_collector *self, const struct run *run)
 {
-	uint64_t suited = MAX(MIN_COUNTERS, COUNTERS_PER_CPU * possible_cpus());
+	uint64_t suited = room_for_cpus(COUNTERS_PER_CPU, MIN_COUNTERS, MAX_COUNTERS);
 	int err = probes_prepare(&self->watch.probes, run->options->btf);
 
 	if (err)

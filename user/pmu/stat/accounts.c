@@ -14,6 +14,7 @@
 #define DEFAULT_THREADS 32768
 #define DEFAULT_CGROUPS 4096
 #define CGROUPS_PER_CPU 512
+#define MOST_FOR_CPUS 131072
 #define SETTLE_TRIES 20000 /* two seconds at the least, for what takes microseconds */
 
 static const struct loss_kind losses[] = {
@@ -47,7 +48,9 @@ static void size_maps(struct counters_bpf *skel, const struct stat_options *opti
 	if (options->kind == ACCOUNT_PER_THREAD)
 		accounts = options->max_accounts ?: DEFAULT_THREADS;
 	if (options->kind == ACCOUNT_PER_CGROUP) {
-		accounts = options->max_accounts ?: DEFAULT_CGROUPS + CGROUPS_PER_CPU * cpus;
+		accounts =
+			options->max_accounts ?:
+				DEFAULT_CGROUPS + room_for_cpus(CGROUPS_PER_CPU, 0, MOST_FOR_CPUS);
 		cgroups = MAX(options->max_accounts, DEFAULT_CGROUPS);
 	}
 	bpf_map__set_max_entries(skel->maps.events, options->events.len * cpus);
