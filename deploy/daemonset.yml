@@ -45,10 +45,12 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             seccompProfile:
-              type: RuntimeDefault
+              type: RuntimeDefault # containerd's allows BPF from 1.7 on; else see containers.md
             capabilities:
               drop: ["ALL"]
               # With SYS_PTRACE and DAC_READ_SEARCH too, functions that are not exported get names.
+              # Under AppArmor, those of the host's own programs also need, beside `capabilities`:
+              #   appArmorProfile: {type: Unconfined}
               add: ["BPF", "PERFMON"]
           resources:
             requests:

@@ -35,7 +35,7 @@ install: $(INSTALLED) manual
 	install -D -m 644 -t "$(DESTDIR)$(ZSH_DIRECTORY)" $(MANUAL)/_bpfprof
 	install -D -m 644 -t "$(ROOT)/share/doc/bpfprof" docs/*.md
 	install -D -m 644 -t "$(ROOT)/share/doc/bpfprof/deploy" \
-		deploy/alerts.yml deploy/dashboard.json deploy/daemonset.yml
+		deploy/alerts.yml deploy/dashboard.json deploy/daemonset.yml deploy/seccomp.json
 	sed 's|/usr/bin/bpfprof|$(PREFIX)/bin/bpfprof|' deploy/bpfprof.service | \
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNIT_DIRECTORY)/bpfprof.service"
 

@@ -109,6 +109,20 @@ zsh_completes() {
 	systemd-analyze security --offline=true --threshold=25 "$unit"
 }
 
+@test "the seccomp profile allows the calls that the unit does" {
+	calls_of() { # CALL_OR_SET...
+		local name
+		for name; do
+			[[ $name != @* ]] && echo "$name" && continue
+			# shellcheck disable=SC2046
+			calls_of $(systemd-analyze syscall-filter "$name" | sed '1d; /#/d')
+		done
+	}
+	# shellcheck disable=SC2046
+	diff <(calls_of $(sed -n 's/^SystemCallFilter=//p' "$DEPLOY/bpfprof.service") | sort -u) \
+		<(jq -r '.syscalls[] | select(.action == "SCMP_ACT_ALLOW").names[]' "$DEPLOY/seccomp.json" | sort)
+}
+
 @test "the DaemonSet fits Kubernetes' schema, and grants only two capabilities" {
 	local check=(/usr/bin/python3 "$REPO/tests/workloads/agent/manifests.py")
 	use_run

@@ -109,7 +109,7 @@ def _read(path: Path, in_full: bool) -> TestFile:
     text, path = path.read_text(errors="replace"), path.relative_to(REPO)
     places = _header(text, "runs-on").split() or ([HOST] if path.suffix == ".c" else [])
     further = _header(text, "also-on").split()
-    if not places or not {*places, *further} <= set(PLACES):
+    if not (places or further) or not {*places, *further} <= set(PLACES):
         raise UsageError(f"{path} needs a line '# runs-on: PLACE...' with some of "
                          + " ".join(PLACES))
     try:
