@@ -60,9 +60,13 @@ int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
 	return 0;
 }
 
+static int run_chosen(void *input)
+{
+	chosen->run(*(struct fuzz_input *)input);
+	return 0;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	log_capture(&fuzz_said);
-	chosen->run((struct fuzz_input){ bytes, size });
-	return 0;
+	return log_collect(&fuzz_said, run_chosen, &(struct fuzz_input){ bytes, size });
 }

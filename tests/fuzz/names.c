@@ -61,7 +61,7 @@ static void parse_spe_event(const char *text)
 	cleanup_with(spe_request_free) struct spe_request request = {};
 	spe_selections selections = {};
 
-	log_capture(&fuzz_said);
+	fuzz_said = (struct captured_log){};
 	require_told(spe_request_add(&request, text));
 	spe_label_selections(text, &selections);
 	vec_free(&selections);

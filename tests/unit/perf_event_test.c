@@ -45,15 +45,22 @@ static int remove_tree(UNUSED void **state)
 	return system(command); // NOLINT(cert-env33-c)
 }
 
+struct request {
+	const pmu_list *pmus;
+	const char *text;
+};
+
+static int parse_request(void *context)
+{
+	const struct request *request = context;
+
+	return events_parse(request->text, request->pmus, &events);
+}
+
 static int parse(const pmu_list *pmus, const char *text)
 {
-	int err;
-
 	events_free(&events);
-	log_capture(&said);
-	err = events_parse(text, pmus, &events);
-	log_capture(NULL);
-	return err;
+	return log_collect(&said, parse_request, &(struct request){ pmus, text });
 }
 
 /* Each event as "name=type:config", and "@leader" within a group. */

@@ -133,22 +133,28 @@ struct outcome {
 	uint64_t offset;
 };
 
-static struct outcome read_bytes(const void *bytes, size_t size)
+static int read_changed(void *context)
 {
 	cleanup_with(perf_reader_close) struct perf_reader reader = {};
+	int result = perf_reader_open(&reader, "changed", PERF_READ_ONCE);
+	struct outcome *outcome = context;
+	struct perf_record next;
+
+	if (!result)
+		while ((result = perf_reader_next(&reader, &next)) > 0)
+			outcome->records++;
+	outcome->offset = reader.damage_offset;
+	return result;
+}
+
+static struct outcome read_bytes(const void *bytes, size_t size)
+{
 	FILE *out = fopen("changed", "w");
 	struct outcome outcome = {};
-	struct perf_record next;
 
 	assert_int_equal(fwrite(bytes, 1, size, out), size);
 	fclose(out);
-	log_capture(&said);
-	outcome.result = perf_reader_open(&reader, "changed", PERF_READ_ONCE);
-	if (!outcome.result)
-		while ((outcome.result = perf_reader_next(&reader, &next)) > 0)
-			outcome.records++;
-	log_capture(NULL);
-	outcome.offset = reader.damage_offset;
+	outcome.result = log_collect(&said, read_changed, &outcome);
 	assert_int_equal(outcome.result < 0, said.error[0] != '\0');
 	return outcome;
 }

@@ -11,8 +11,8 @@
 #include "base/escape.h"
 #include "base/parse.h"
 #include "base/util.h"
+#include "loader/path.h"
 #include "out/style.h"
-#include "stacks/images.h"
 #include "sys/cgroup.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -79,6 +79,18 @@ static void any_name_is_valid_harmless_and_recoverable(UNUSED void **state)
 	}
 }
 
+static int count_refusals(void *text)
+{
+	id_list ids = {};
+	uint64_t value;
+	int count = (parse_number("-n", text, 0, UINT64_MAX, &value) == -EUSAGE) +
+		    (parse_seconds("-D", text, &value) == -EUSAGE) +
+		    (parse_ids("-p", text, &ids) == -EUSAGE);
+
+	vec_free(&ids);
+	return count;
+}
+
 static void values_are_read_exactly_or_refused(UNUSED void **state)
 {
 	static const char *const bad[] = {
@@ -98,13 +110,11 @@ static void values_are_read_exactly_or_refused(UNUSED void **state)
 	assert_int_equal(parse_ids("-p", "7,8", &ids), 0);
 	assert_memory_equal(ids.at, ((uint32_t[]){ 7, 8 }), 2 * sizeof(*ids.at));
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
-		log_capture(&said);
-		assert_int_equal(parse_number("-n", bad[i], 0, UINT64_MAX, &value), -EUSAGE);
-		assert_int_equal(parse_seconds("-D", bad[i], &value), -EUSAGE);
-		assert_int_equal(parse_ids("-p", bad[i], &ids), -EUSAGE);
+		/* A duration may have blanks around it, as it may before its unit. */
+		assert_int_equal(log_collect(&said, count_refusals, (void *)bad[i]),
+				 strchr(bad[i], ' ') ? 2 : 3);
 		assert_non_null(strstr(said.error, "; give a whole number"));
 	}
-	log_capture(NULL);
 	vec_free(&ids);
 }
 
@@ -156,8 +166,8 @@ static void a_cgroups_path_tells_its_owner(UNUSED void **state)
 static void paths_are_turned_root_first(UNUSED void **state)
 {
 	const struct reversed_path path = { .names = "libc.so\0lib\0jail" };
-	autofree char *whole = path_unreverse(&path, 17), *in_root = path_unreverse(&path, 12);
-	autofree char *root = path_unreverse(&path, 0);
+	autofree char *whole = path_text(&path, 17), *in_root = path_text(&path, 12);
+	autofree char *root = path_text(&path, 0);
 
 	assert_string_equal(whole, "/jail/lib/libc.so");
 	assert_string_equal(in_root, "/lib/libc.so");

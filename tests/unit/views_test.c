@@ -80,6 +80,13 @@ static char *render(const struct profile *profile, enum format format, size_t *s
 	return output_render(format, &report, size);
 }
 
+static struct captured_log said; /* by the last read_back() */
+
+static int read_saved(void *saved)
+{
+	return saved_read(saved);
+}
+
 static int read_back(struct saved *saved, const char *data, size_t size)
 {
 	autoclose int fd = memfd_create("saved", 0);
@@ -87,7 +94,7 @@ static int read_back(struct saved *saved, const char *data, size_t size)
 
 	assert_int_equal(write(fd, data, size), size);
 	*saved = (struct saved){ .path = intern(&pool, path), .pool = &pool, .unit_ns = NS_PER_US };
-	return saved_read(saved);
+	return log_collect(&said, read_saved, saved);
 }
 
 static uint64_t all_ns(const struct profile *profile)
@@ -168,7 +175,6 @@ static void damaged_files_are_refused_or_shown(void **state UNUSED)
 	for (int seed = 0; seed < 5 * ROUNDS; seed++) {
 		cleanup_with(profile_clear) struct profile profile = { .wall = seed & 1 };
 		cleanup_with(saved_free) struct saved saved = {};
-		struct captured_log log = {};
 		autofree char *file = NULL;
 		size_t size;
 		int err;
@@ -177,10 +183,8 @@ static void damaged_files_are_refused_or_shown(void **state UNUSED)
 		fill(&profile);
 		file = render(&profile, seed & 2 ? FORMAT_JSON : FORMAT_FOLDED, &size);
 		damage(file, &size);
-		log_capture(&log);
 		err = read_back(&saved, file, size);
-		log_capture(NULL);
-		assert_int_equal(err != 0, strstr(log.error, ", line ") != NULL);
+		assert_int_equal(err != 0, strstr(said.error, ", line ") != NULL);
 		refused += err != 0;
 		for (enum format format = 0; !err && format < FORMAT_COUNT; format++)
 			free(render(&saved.profile, format, &size));

@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "base/cleanup.h"
+#include "base/thread.h"
 #include "base/util.h"
 
 static void render(struct exchange *exchange, struct order *order)
@@ -21,12 +22,11 @@ static void render(struct exchange *exchange, struct order *order)
 	malloc_trim(0); /* or the largest profile would set the memory for good */
 }
 
-static void *work(void *context)
+static void work(void *context)
 {
 	struct renderer *self = context;
 	struct mailbox *mailbox = &self->exchange->to_renderer;
 
-	pthread_setname_np(pthread_self(), "renderer");
 	for (;;) {
 		bool stopping = self->stopping;
 		struct order *order = mailbox_take(mailbox);
@@ -34,7 +34,7 @@ static void *work(void *context)
 		if (order)
 			render(self->exchange, order);
 		else if (stopping)
-			return NULL;
+			return;
 		else if (!self->stopping) /* whose ring may just have been taken */
 			poll(&(struct pollfd){ mailbox->bell, POLLIN, 0 }, 1, -1);
 	}
@@ -45,7 +45,7 @@ int renderer_start(struct renderer *renderer, struct exchange *exchange)
 	int err;
 
 	*renderer = (struct renderer){ .exchange = exchange };
-	err = -pthread_create(&renderer->thread, NULL, work, renderer);
+	err = thread_start(&renderer->thread, "renderer", work, renderer);
 	renderer->running = !err;
 	return err ? log_error(err, "cannot start a thread: %m; raise the limit on tasks") : 0;
 }

@@ -6,6 +6,7 @@
 #include "agent/http.h"
 #include "agent/query.h"
 #include "base/cleanup.h"
+#include "base/thread.h"
 #include "base/util.h"
 
 #define MAX_WAITERS (MAX_CLIENTS / 2)
@@ -252,14 +253,12 @@ static uint64_t answer(struct server *self)
 	return until - now;
 }
 
-static void *serve(void *context)
+static void serve(void *context)
 {
 	struct server *self = context;
 
-	pthread_setname_np(pthread_self(), "server");
 	for (uint64_t ns = answer(self); !self->stopping; ns = answer(self))
 		http_serve(self->http, ns);
-	return NULL;
 }
 
 int server_open(struct server **server, int listener, const char *token, struct exchange *exchange)
@@ -274,7 +273,7 @@ int server_open(struct server **server, int listener, const char *token, struct 
 
 int server_start(struct server *self)
 {
-	int err = -pthread_create(&self->thread, NULL, serve, self);
+	int err = thread_start(&self->thread, "server", serve, self);
 
 	self->running = !err;
 	return err ? log_error(err, "cannot start a thread: %m; raise the limit on tasks") : 0;

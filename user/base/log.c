@@ -243,13 +243,6 @@ bool log_is_verbose(void)
 	return is_verbose;
 }
 
-void log_capture(struct captured_log *into)
-{
-	if (into)
-		*into = (struct captured_log){};
-	capture = into;
-}
-
 int log_collect(struct captured_log *said, int (*work)(void *context), void *context)
 {
 	struct captured_log *outer = capture;

@@ -58,17 +58,12 @@ bool log_tell_dropped(void);
 void log_set_verbose(bool verbose);
 bool log_is_verbose(void);
 
-/* The first error and the first warning since log_capture(); empty where there was none. */
+/* The first error and the first warning of some work; empty where there was none. */
 struct captured_log {
 	char error[512];
 	char warning[512];
 };
 
-/*
- * Diverts the calling thread's errors and warnings into `into`, and drops its information, until
- * called with NULL.
- */
-void log_capture(struct captured_log *into);
 /* Runs `work` and returns its result. What it says in this thread goes into `said` instead. */
 int log_collect(struct captured_log *said, int (*work)(void *context), void *context);
 

@@ -36,13 +36,11 @@ static const struct loss_kind recursion = {
 };
 
 PRINTF(2, 0)
-static int on_libbpf_log(enum libbpf_print_level level, const char *format, va_list args)
+static int on_libbpf_log(UNUSED enum libbpf_print_level level, const char *format, va_list args)
 {
-	if (!log_is_verbose())
-		return 0;
-	log_status(NULL);
-	(void)level;
-	return vfprintf(stderr, format, args);
+	if (log_is_verbose())
+		log_verbatim(format, args);
+	return 0;
 }
 
 int probes_prepare(struct probes *probes, const char *btf)

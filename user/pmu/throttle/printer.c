@@ -14,15 +14,26 @@ static const struct column columns[] = {
 	{},
 };
 
-int throttle_printer_open(struct throttle_printer *self, struct output *output)
+static const struct loss_kind script_behind = {
+	"script_behind",
+	"the script was too slow, and missed these calls, though the summary has them; make it "
+	"faster, or record with perf and use -i",
+};
+
+static int open_printer(struct throttle_printer *self, struct output *output, bool live)
 {
 	self->output = output;
-	return self->options->script ? script_start(&self->script, self->options->script) : 0;
+	return self->options->script ? script_start(&self->script, self->options->script, live) : 0;
+}
+
+int throttle_printer_open(struct throttle_printer *self, struct output *output)
+{
+	return open_printer(self, output, false);
 }
 
 static int open_output(struct throttle_sink *sink, struct run *run)
 {
-	return throttle_printer_open((struct throttle_printer *)sink, &run->output);
+	return open_printer((struct throttle_printer *)sink, &run->output, true);
 }
 
 static void write_line(struct throttle_printer *self, const struct throttled_event *event,
@@ -74,6 +85,8 @@ static int take_summary(struct throttle_sink *sink, const struct throttling *all
 	if (err)
 		return err;
 	throttling_report(all, report);
+	report_add_loss(report, &script_behind, self->script.dropped);
+	self->script.dropped = 0;
 	if (!as_text || self->options->script)
 		vec_each(remark, &report->remarks)
 			log_warning("%s", *remark);

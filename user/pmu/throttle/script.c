@@ -11,6 +11,7 @@
 #define PYTHON "python3"
 #define SOCKET_FD 3
 #define BATCH 512
+#define MAX_BACKLOG (1 << 18) /* calls, of 40 bytes each */
 #define EXEC_FAILED 127
 
 struct script_call {
@@ -100,7 +101,7 @@ static int reap(struct script *script)
 	return 0;
 }
 
-int script_start(struct script *script, const char *path)
+int script_start(struct script *script, const char *path, bool live)
 {
 	int ends[2];
 	char ready;
@@ -110,7 +111,7 @@ int script_start(struct script *script, const char *path)
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return log_error(-errno, "cannot prepare the script: %m; raise ulimit -n");
 	signal(SIGCHLD, SIG_DFL);
-	*script = (struct script){ .path = path, .pid = fork(), .socket = ends[0] };
+	*script = (struct script){ .path = path, .live = live, .pid = fork(), .socket = ends[0] };
 	if (script->pid == 0)
 		exec_python(ends[1], path);
 	close_at(&ends[1]);
@@ -124,33 +125,57 @@ int script_start(struct script *script, const char *path)
 
 int script_call(struct script *script, const struct throttle_edge *edge)
 {
+	if (script->pending.len >= MAX_BACKLOG) {
+		script->dropped++;
+		return 0;
+	}
 	vec_push(&script->pending,
 		 (struct script_call){ edge->time_ns, edge->id, edge->stream_id, edge->cpu,
 				       edge->pid, edge->tid, edge->throttles });
-	return script->pending.len < BATCH ? 0 : script_flush(script);
+	return script->pending.len % BATCH ? 0 : script_flush(script);
+}
+
+/* Keeps the calls that have not been sent whole. */
+static void drop_sent(struct script *script)
+{
+	size_t calls = script->sent_bytes / sizeof(struct script_call);
+
+	script->sent_bytes %= sizeof(struct script_call);
+	script->pending.len -= calls;
+	if (calls)
+		memmove(script->pending.at, script->pending.at + calls,
+			script->pending.len * sizeof(struct script_call));
 }
 
 /* A script that calls sys.exit(0) has seen all that it wants to. */
 int script_flush(struct script *script)
 {
-	const char *at = (const char *)script->pending.at;
-	size_t left = script->pending.len * sizeof(struct script_call);
+	size_t size = script->pending.len * sizeof(struct script_call);
 	char byte;
 
-	script->pending.len = 0;
-	if (!script->pid)
+	if (!script->pid) {
+		script->pending.len = 0;
 		return 0;
-	for (ssize_t sent; left; at += sent, left -= sent) {
-		sent = send(script->socket, at, left, MSG_NOSIGNAL);
+	}
+	while (script->sent_bytes < size) {
+		ssize_t sent = send(script->socket, (char *)script->pending.at + script->sent_bytes,
+				    size - script->sent_bytes,
+				    MSG_NOSIGNAL | (script->live ? MSG_DONTWAIT : 0));
+
+		if (sent < 0 && errno == EAGAIN)
+			break;
 		if (sent < 0)
 			return reap(script);
+		script->sent_bytes += sent;
 	}
+	drop_sent(script);
 	return recv(script->socket, &byte, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN ? 0 :
 										     reap(script);
 }
 
 int script_finish(struct script *script)
 {
+	script->live = false;
 	return script_flush(script) ?: script->pid ? reap(script) : 0;
 }
 
