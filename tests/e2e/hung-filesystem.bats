@@ -57,6 +57,11 @@ reader_of() { pgrep -P "$1" -x bpfprof-reader; }
 	run_cast
 	trace_stop
 	assert_only_remote_names_are_lost
+	# The reader is still stuck, but does not keep the mount busy.
+	kill -KILL "${CAST_PIDS[0]}"
+	wait "${CAST_PIDS[0]}" || true
+	umount --no-canonicalize "$MOUNT"
+	MOUNT=
 }
 
 @test "so is one that hangs after its file was opened" {
@@ -127,6 +132,11 @@ reports_whole_stack() { grep -q '"doze", "inlined", "local", "exported", "main"'
 	fetch /healthz
 	fetch /metrics
 	assert_matches "$(<"$BODY")" 'hung_filesystem"[^ ]*\} [1-9]'
+	# Of the reader's threads, only the one that has been stuck since the start can use BPF.
+	run grep -h ^CapPrm "/proc/$(reader_of "$TRACER_PID")"/task/*/status
+	local line privileged=0
+	for line in "${lines[@]}"; do privileged=$((privileged + (16#${line##*[[:space:]]} >> 39 & 1))); done
+	assert_equal "$privileged" 1
 	trace_stop TERM
 }
 
@@ -136,7 +146,7 @@ reports_whole_stack() { grep -q '"doze", "inlined", "local", "exported", "main"'
 	trace_start offwake --format json -p "$WORKLOAD_PID"
 	reader=$(reader_of "$TRACER_PID")
 	run ls -l "/proc/$reader/fd"
-	assert_contains "$output" "$MOUNT/remote"
+	assert_contains "$output" libc.so
 	refute_contains "$output" anon_inode
 	refute_contains "$output" "$RUN"
 	kill -KILL "$reader"

@@ -9,6 +9,7 @@
 #include "agent/server.h"
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "sym/files/reader.h"
 #include "sys/caps.h"
 
 struct agent {
@@ -34,6 +35,7 @@ static int drop_capabilities(const struct run *run)
 	bool has_command = run->options->target.command; /* which the last one may have to end */
 	int err = caps_confine(needed, ARRAY_SIZE(needed) - !has_command);
 
+	err = err ?: reader_confine(needed, ARRAY_SIZE(needed) - 1);
 	return err ? log_error(err, "cannot drop capabilities: %m; allow capset(2) and prctl(2)") :
 		     0;
 }

@@ -147,7 +147,6 @@ static struct settings defaults(void)
 
 	settings.agent.waits.view = VIEW_WAITS_AND_WALL;
 	settings.agent.waits.long_lived = true;
-	settings.agent.waits.stacks.confine_reader = true;
 	return settings;
 }
 

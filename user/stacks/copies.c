@@ -204,6 +204,14 @@ uint64_t copies_stack(struct copies *copies, uint64_t id)
 	return copy->stack;
 }
 
+void copies_keep(struct copies *copies, uint64_t id)
+{
+	struct copy *copy = is_copy(id) ? hash_find(copies->by_id, &id) : NULL;
+
+	if (copy)
+		copy->used = true;
+}
+
 void copies_release(struct copies *copies, uint64_t id)
 {
 	if (is_copy(id))

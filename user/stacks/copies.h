@@ -29,6 +29,8 @@ struct copies {
 void copies_receive(struct copies *copies, const void *record, size_t size);
 /* The store's id of the stack in the copy `id`. Any other stack id is returned as it is. */
 uint64_t copies_stack(struct copies *copies, uint64_t id);
+/* Marks the copy `id` as in use, without walking it. Any other stack id is ignored. */
+void copies_keep(struct copies *copies, uint64_t id);
 /* Says that the wait or the sample with this stack is over. A copy may then be dropped in time. */
 void copies_release(struct copies *copies, uint64_t id);
 /* Drops the copies that were neither made nor asked for since the last call. */

@@ -18,12 +18,9 @@ static uint64_t most_left_over(uint64_t storage)
 	return storage / 2;
 }
 
-int stacks_start_reader(const struct stack_settings *settings)
+int stacks_start_reader(void)
 {
-	static const cap_value_t opening[] = { CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH,
-					       CAP_CHECKPOINT_RESTORE };
-
-	return reader_start(settings->confine_reader ? opening : NULL, ARRAY_SIZE(opening));
+	return reader_start();
 }
 
 struct stacks_config stacks_configure(struct bpf_object *object,

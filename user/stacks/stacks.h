@@ -9,7 +9,6 @@ struct stack_settings {
 	enum unwind_mode unwind_mode;
 	uint64_t storage;
 	bool lines, self_check;
-	bool confine_reader; /* to the capabilities that opening files needs */
 };
 
 struct stacks {
@@ -26,7 +25,7 @@ struct stacks {
 };
 
 /* In this order: before the object is opened, before it is loaded, and after that. */
-int stacks_start_reader(const struct stack_settings *settings);
+int stacks_start_reader(void);
 struct stacks_config stacks_configure(struct bpf_object *object,
 				      const struct stack_settings *settings, bool few_programs);
 /* `stacks` must not move afterwards. The spool is kept filling while a file is waited for. */

@@ -203,7 +203,7 @@ static int find_sleepers(struct waits *self, const struct run *run)
 static int waits_start(struct collector *collector, struct run *run)
 {
 	struct waits *self = (struct waits *)collector;
-	int err = stacks_start_reader(&self->settings->stacks);
+	int err = stacks_start_reader();
 
 	err = err ?: probes_prepare(&self->probes, run->options->btf);
 	if (err)

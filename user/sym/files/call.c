@@ -179,7 +179,7 @@ void call_perform(struct call *call, char *data, call_gate *gate, void *context)
 {
 	if (call->kind == CALL_RESOLVE)
 		call->result = resolve(call, data, gate, context);
-	else if (gate && !gate(context, &call->place) && call->kind != CALL_CLOSE)
+	else if (gate && !gate(context, &call->place) && call->kind < CALL_CLOSE)
 		call->result = -ETIMEDOUT;
 	else
 		call->result = perform_on_file(call, data);

@@ -10,13 +10,16 @@
 enum call_kind {
 	CALL_RESOLVE, /* the path in `data`, inside the directory `fd` or else as we see it */
 	CALL_CHILD, /* the name in `data`, in the directory `fd`, without following a link */
-	CALL_REOPEN, /* `fd` for reading, if it is a regular file */
+	CALL_REOPEN, /* `fd` for reading, if it is a regular file; may leave its path in `data` */
 	CALL_STAT,
 	CALL_SYSTEM_TYPE,
 	CALL_PATH, /* of `fd`, into `data` */
 	CALL_READ, /* into `data`, and afterwards as CALL_STAT */
+	CALL_CONFINE, /* the thread, to the `size` capabilities in `data`; only the reader knows it
+		       */
 	CALL_DRAIN, /* reads `fd`, which is the caller's own, to its end */
 	CALL_CLOSE,
+	CALL_LET_GO, /* closes `fd`, which only names a file; that waits for nothing */
 };
 
 struct call {
@@ -34,7 +37,7 @@ struct call {
 /* Asked before each step that may block on the file system of `place`. False refuses the step. */
 typedef bool call_gate(void *context, const struct file_place *place);
 
-/* `gate` may be NULL. A step that it refuses ends any call but CALL_CLOSE with -ETIMEDOUT. */
+/* `gate` may be NULL. A step that it refuses ends any call but a closing one with -ETIMEDOUT. */
 void call_perform(struct call *call, char *data, call_gate *gate, void *context);
 
 /* Never waits. */

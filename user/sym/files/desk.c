@@ -1,11 +1,14 @@
 #include "sym/files/desk.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/mount.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/util.h"
@@ -79,6 +82,24 @@ static bool may_begin(void *context, const struct file_place *place)
 	return !desks_shun(all_desks, place->device);
 }
 
+/*
+ * A call that a FUSE server has taken cannot be ended, even by our exit, and would keep the user
+ * from unmounting. So, given CAP_SYS_ADMIN, the file is opened through a mount of our own. Its path
+ * would be lost with that, and is left in `path`.
+ */
+static void move_to_own_mount(int fd, char *path)
+{
+	struct call naming = { .kind = CALL_PATH, .fd = fd, .size = PATH_MAX - 1 };
+	autoclose int copy = (int)syscall(SYS_open_tree, fd, "",
+					  AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+
+	if (copy < 0)
+		return;
+	call_perform(&naming, path, NULL, NULL);
+	path[MAX(naming.result, 0)] = '\0';
+	dup2(copy, fd);
+}
+
 static void answer(struct desk *desk)
 {
 	struct call *call = &desk->call;
@@ -86,22 +107,22 @@ static void answer(struct desk *desk)
 
 	if (call->kind == CALL_DRAIN)
 		call->fd = sent;
+	if (call->kind == CALL_REOPEN && mount_is_own_fuse(&call->place))
+		move_to_own_mount(call->fd, desk->data);
 	call_perform(call, desk->data, may_begin, desk);
 }
 
 static void *work_at(void *desk);
 
-static bool staff(struct desk *desk)
+static void staff(struct desk *desk)
 {
 	pthread_attr_t attributes;
 	pthread_t thread;
-	int error;
 
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
-	error = pthread_create(&thread, &attributes, work_at, desk);
+	desk->staffed = pthread_create(&thread, &attributes, work_at, desk) == 0;
 	pthread_attr_destroy(&attributes);
-	return !error;
 }
 
 /* A thread starts the next one before its first call, so there is always one to spare. */
@@ -110,10 +131,17 @@ static void *work_at(void *context)
 	struct desk *desk = context;
 
 	desk->tid = gettid();
-	for (bool has_spare = desk == all_desks + DESKS - 1;;) {
+	for (;;) {
+		struct call *call = &desk->call;
+
 		TEMP_FAILURE_RETRY(sem_wait(&desk->asked));
-		has_spare = has_spare || staff(desk + 1);
-		answer(desk);
+		if (call->kind == CALL_CONFINE) {
+			call->result = caps_confine((const cap_value_t *)desk->data, call->size);
+		} else {
+			if (desk < all_desks + DESKS - 1 && !desk[1].staffed)
+				staff(desk + 1);
+			answer(desk);
+		}
 		sem_post(&desk->answered);
 	}
 	return NULL;
@@ -133,7 +161,7 @@ static void keep_only_socket(int socket)
 	}
 }
 
-void desks_serve(struct desk *desks, int socket, const cap_value_t *keep, size_t count)
+void desks_serve(struct desk *desks, int socket)
 {
 	sigset_t all;
 
@@ -143,8 +171,10 @@ void desks_serve(struct desk *desks, int socket, const cap_value_t *keep, size_t
 	prctl(PR_SET_NAME, "bpfprof-reader");
 	keep_only_socket(socket);
 	all_desks = desks;
-	if ((keep && caps_confine(keep, count)) || !staff(desks))
+	staff(desks);
+	if (!desks->staffed)
 		_exit(STATUS_FAILED);
+	caps_confine(NULL, 0); /* each thread has its own, and this one only waits */
 	TEMP_FAILURE_RETRY(poll(&(struct pollfd){ .fd = SOCKET }, 1, -1));
 	_exit(STATUS_DONE);
 }

@@ -1,5 +1,7 @@
 #include "sym/files/files.h"
 
+#include <limits.h>
+
 #include "base/util.h"
 #include "sym/files/reader.h"
 
@@ -10,6 +12,8 @@
 struct remote_file {
 	struct file_place place;
 	pid_t pid; /* of a process that knows its mount */
+	bool is_open; /* for reading; otherwise it only names its file */
+	char *path; /* where the reader no longer knows it; otherwise NULL */
 };
 
 /* A call to the reader costs two wakeups, so small reads are served from larger ones. */
@@ -94,7 +98,7 @@ static int adopt(const struct call *call, pid_t pid)
 		return (int)result_of(call);
 	while (remote_files.len <= (size_t)call->result)
 		vec_push(&remote_files, (struct remote_file){});
-	remote_files.at[call->result] = (struct remote_file){ call->place, pid };
+	remote_files.at[call->result] = (struct remote_file){ .place = call->place, .pid = pid };
 	return (int)call->result | REMOTE;
 }
 
@@ -130,11 +134,25 @@ int file_resolve_child(int directory, const char *name)
 	return open_from(directory, CALL_CHILD, name);
 }
 
+int file_reopen(int handle)
+{
+	struct call call = { .kind = CALL_REOPEN };
+	char path[PATH_MAX] = "";
+	int result = (int)ask(handle, &call, path);
+
+	if (result < 0 || !remote_file(handle))
+		return result;
+	result = adopt(&call, remote_file(handle)->pid);
+	remote_file(result)->is_open = true;
+	remote_file(result)->path = *path ? xstrdup(path) : NULL;
+	return result;
+}
+
 int file_open_regular(int handle)
 {
 	autoclose_file int named = handle;
 
-	return open_from(named, CALL_REOPEN, "");
+	return file_reopen(named);
 }
 
 void file_close_at(int *handle)
@@ -144,9 +162,12 @@ void file_close_at(int *handle)
 
 	if (closing < 0)
 		return;
+	if (remote_file(closing) && !remote_file(closing)->is_open)
+		call.kind = CALL_LET_GO;
 	perform(closing, &call, NULL);
-	if (!(closing & REMOTE))
+	if (!remote_file(closing))
 		return;
+	free(take_ptr(remote_file(closing)->path));
 	for (struct window *window = windows; window < windows + WINDOWS; window++)
 		if (window->handle == closing)
 			window->handle = 0;
@@ -191,8 +212,12 @@ int64_t file_system_type(int handle)
 
 int file_path(int handle, char *path, size_t size)
 {
-	int64_t length = ask(handle, &(struct call){ .kind = CALL_PATH, .size = size - 1 }, path);
+	const char *kept = handle >= 0 && remote_file(handle) ? remote_file(handle)->path : NULL;
+	int64_t length;
 
+	if (kept)
+		return snprintf(path, size, "%s", kept) < 0 ? -errno : 0;
+	length = ask(handle, &(struct call){ .kind = CALL_PATH, .size = size - 1 }, path);
 	path[MAX(length, 0)] = '\0';
 	return (int)MIN(length, 0);
 }

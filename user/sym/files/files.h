@@ -23,7 +23,9 @@ int file_resolve_inside(int root, const char *path);
 /* A symbolic link is not followed. */
 int file_resolve_child(int directory, const char *name);
 
-/* Opens for reading what a handle names, if it is a regular file, and closes that handle. */
+/* Opens for reading what a handle names, if it is a regular file. */
+int file_reopen(int handle);
+/* The same, but it closes that handle. */
 int file_open_regular(int handle);
 /* Skips a negative handle, and leaves one behind. */
 void file_close_at(int *handle);

@@ -6,6 +6,9 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 
+#define OWN_MOUNTS "/proc/self/mountinfo"
+#define KNOWN_MOUNTS 256
+
 /* The kernel writes blanks and backslashes as a backslash and three octal digits. */
 static char *unescape(const char *field)
 {
@@ -22,30 +25,63 @@ static char *unescape(const char *field)
 	return text;
 }
 
-static char *find_in(const char *mountinfo, const struct file_place *place, const char *device)
+enum field {
+	FIELD_ID,
+	FIELD_DEVICE = 2,
+	FIELD_MOUNT_POINT = 4,
+	FIELD_REST,
+};
+
+static char *device_text(const struct file_place *place)
+{
+	return xasprintf("%u:%u", major(place->device), minor(place->device));
+}
+
+/* A field of the place's line in a mountinfo file, or NULL. */
+static char *find_in(const char *mountinfo, const struct file_place *place, enum field wanted)
 {
 	autofclose FILE *file = fopen(mountinfo, "re");
+	autofree char *device = device_text(place);
 	autofree char *line = NULL;
 	size_t size = 0;
 
 	while (file && getline(&line, &size, file) > 0) {
-		char *fields[5], *rest = line;
+		char *fields[FIELD_REST + 1] = { [FIELD_REST] = line };
 
-		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-			fields[i] = strsep(&rest, " ");
-		if (fields[4] && (place->mount ? strtoull(fields[0], NULL, 10) == place->mount :
-						 streq(fields[2], device)))
-			return unescape(fields[4]);
+		for (size_t i = 0; i < FIELD_REST; i++)
+			fields[i] = strsep(&fields[FIELD_REST], " ");
+		if (fields[FIELD_REST] &&
+		    (place->mount ? strtoull(fields[FIELD_ID], NULL, 10) == place->mount :
+				    streq(fields[FIELD_DEVICE], device)))
+			return unescape(fields[wanted]);
 	}
 	return NULL;
 }
 
 char *mount_name(const struct file_place *place, pid_t pid)
 {
-	autofree char *device = xasprintf("%u:%u", major(place->device), minor(place->device));
 	autofree char *theirs = xasprintf("/proc/%d/mountinfo", pid);
-	char *name = find_in("/proc/self/mountinfo", place, device);
+	autofree char *device = device_text(place);
+	char *name = find_in(OWN_MOUNTS, place, FIELD_MOUNT_POINT);
 
-	name = name ?: find_in(theirs, place, device);
+	name = name ?: find_in(theirs, place, FIELD_MOUNT_POINT);
 	return name ?: xasprintf("device %s", device);
+}
+
+bool mount_is_own_fuse(const struct file_place *place)
+{
+	/* Each entry is a mount and its device, with the answer in the lowest bit. */
+	static _Atomic uint64_t known[KNOWN_MOUNTS];
+	uint64_t key = place->mount << 32 | place->device << 1;
+	uint64_t entry = known[place->mount % KNOWN_MOUNTS];
+	autofree char *rest = NULL;
+
+	if (major(place->device))
+		return false;
+	if ((entry & ~1ULL) != key) {
+		rest = find_in(OWN_MOUNTS, place, FIELD_REST);
+		entry = key | (rest && (strstr(rest, " - fuse ") || strstr(rest, " - fuse.")));
+		known[place->mount % KNOWN_MOUNTS] = entry;
+	}
+	return entry & 1;
 }

@@ -1,6 +1,7 @@
 /* Where a file lies, and what a user calls that place. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -12,3 +13,5 @@ struct file_place {
 
 /* The mount point, as we or else process `pid` see it, or else the device. The caller frees it. */
 char *mount_name(const struct file_place *place, pid_t pid);
+/* Whether it is a FUSE mount in our namespace, without a block device behind it. */
+bool mount_is_own_fuse(const struct file_place *place);

@@ -1,6 +1,7 @@
 #include "sym/files/reader.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -26,6 +27,7 @@
 struct hang {
 	char *mount;
 	uint64_t since_ns;
+	bool missed_confining;
 };
 
 static struct reader {
@@ -36,6 +38,8 @@ static struct reader {
 	struct hang hangs[DESKS]; /* of the desks that are given up */
 	uint64_t spent_ns, last_slow_ns, recoveries;
 	mount_list hung_mounts;
+	const cap_value_t *capabilities;
+	size_t capability_count;
 	void (*work)(void *context);
 	void *context;
 } reader;
@@ -46,7 +50,7 @@ static int cannot_start(int err)
 			      "ulimit -n, -u and -v");
 }
 
-int reader_start(const cap_value_t *keep, size_t count)
+int reader_start(void)
 {
 	struct desk *desks = mmap(NULL, DESKS * sizeof(*desks), PROT_READ | PROT_WRITE,
 				  MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -63,7 +67,7 @@ int reader_start(const cap_value_t *keep, size_t count)
 		pid = fork();
 	err = -errno;
 	if (pid == 0)
-		desks_serve(desks, ends[1], keep, count);
+		desks_serve(desks, ends[1]);
 	close_at(&ends[1]);
 	if (pid < 0) {
 		close_at(&ends[0]);
@@ -134,6 +138,12 @@ static uint64_t patience_ns(void)
 	return MAX((ALLOWANCE_NS - MIN(reader.spent_ns, ALLOWANCE_NS)) / 2, LEAST_PATIENCE_NS);
 }
 
+static bool has_died(void)
+{
+	reader.dead = poll(&(struct pollfd){ .fd = reader.socket }, 1, 0) > 0;
+	return reader.dead;
+}
+
 static bool await_answer(struct desk *desk)
 {
 	uint64_t patience = patience_ns(), blocked_ns = 0, looked_ns = now_ns();
@@ -142,8 +152,7 @@ static bool await_answer(struct desk *desk)
 	while (!(answered = answers_within_slice(desk)) && blocked_ns < patience) {
 		uint64_t now = now_ns();
 
-		reader.dead = poll(&(struct pollfd){ .fd = reader.socket }, 1, 0) > 0;
-		if (reader.dead)
+		if (has_died())
 			return false;
 		/* After a longer gap we have not run, and the reader may not have either. */
 		if (desk->tid ? !is_runnable(desk) : desk != reader.desks)
@@ -170,6 +179,12 @@ static void ask(struct desk *desk, const struct call *call)
 	sem_post(&desk->asked);
 }
 
+static void ask_to_confine(struct desk *desk)
+{
+	memcpy(desk->data, reader.capabilities, reader.capability_count * sizeof(cap_value_t));
+	ask(desk, &(struct call){ .kind = CALL_CONFINE, .size = reader.capability_count });
+}
+
 static void blame(const char *mount)
 {
 	vec_each(known, &reader.hung_mounts)
@@ -191,6 +206,11 @@ static void take_back_desks(void)
 		if (opens_file(&desk->call) && desk->call.result >= 0) {
 			ask(desk,
 			    &(struct call){ .kind = CALL_CLOSE, .fd = (int)desk->call.result });
+			continue;
+		}
+		if (hang->missed_confining) {
+			hang->missed_confining = false;
+			ask_to_confine(desk);
 			continue;
 		}
 		desk->given_up = false;
@@ -236,7 +256,7 @@ void reader_call(struct call *call, char *data, pid_t pid)
 		return;
 	desk = free_desk();
 	call->result = -ETIMEDOUT;
-	call->unasked = !desk || (call->kind != CALL_RESOLVE &&
+	call->unasked = !desk || (call->kind != CALL_RESOLVE && call->kind != CALL_LET_GO &&
 				  desks_shun(reader.desks, call->place.device));
 	if (call->unasked)
 		return;
@@ -244,7 +264,7 @@ void reader_call(struct call *call, char *data, pid_t pid)
 		call->result = -errno;
 		return;
 	}
-	if (call->kind == CALL_RESOLVE || call->kind == CALL_CHILD)
+	if (opens_file(call))
 		snprintf(desk->data, sizeof(desk->data), "%s", data);
 	ask(desk, call);
 	if (!await_answer(desk)) {
@@ -257,6 +277,34 @@ void reader_call(struct call *call, char *data, pid_t pid)
 	*call = desk->call;
 	if ((call->kind == CALL_READ || call->kind == CALL_PATH) && call->result > 0)
 		memcpy(data, desk->data, call->result);
+	if (call->kind == CALL_REOPEN)
+		snprintf(data, PATH_MAX, "%.*s", PATH_MAX - 1, desk->data);
+}
+
+/* Unlike a call to a file system, this one is sure to be answered while the reader lives. */
+static int confine(struct desk *desk)
+{
+	ask_to_confine(desk);
+	while (!answers_within_slice(desk))
+		if (has_died())
+			return 0;
+	return (int)desk->call.result;
+}
+
+int reader_confine(const cap_value_t *keep, size_t count)
+{
+	int err = 0;
+
+	reader.capabilities = keep;
+	reader.capability_count = count;
+	for (size_t i = 0; reader.pid && !err && i < DESKS && (!i || reader.desks[i].staffed);
+	     i++) {
+		if (reader.desks[i].given_up)
+			reader.hangs[i].missed_confining = true;
+		else
+			err = confine(&reader.desks[i]);
+	}
+	return err;
 }
 
 mount_list reader_take_hung_mounts(void)

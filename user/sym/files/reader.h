@@ -14,8 +14,10 @@
 
 #define READER_DATA_SIZE (256U << 10)
 
-/* Call it before any BPF object is opened. With `keep`, the reader has no other capability. */
-int reader_start(const cap_value_t *keep, size_t count);
+/* Call it before any BPF object is loaded. */
+int reader_start(void);
+/* As caps_confine(), and silent. `keep` must outlive the reader. Succeeds without one. */
+int reader_confine(const cap_value_t *keep, size_t count);
 void reader_stop(void);
 /* 0 without a reader. */
 pid_t reader_pid(void);
