@@ -9,11 +9,10 @@
 #define BLANKS " \t\r"
 #define DIGITS "0123456789"
 
-/* A border and a delimiter are told from frames of the same names, which come escaped, by address.
- */
-static const char border[] = PATH_BORDER, delimiter[] = "-";
+/* These are told by their addresses from frames of the same names, which come escaped. */
+static struct saved_word border = { .name = PATH_BORDER }, delimiter = { .name = "-" };
 
-typedef VEC(const char *) name_list;
+typedef VEC(struct saved_word *) name_list;
 
 /* A part of the file's text. */
 struct stretch {
@@ -30,39 +29,24 @@ struct reader {
 	name_list names, user, kernel;
 };
 
-/* Where a kernel stack starts, on x86 and on arm64. */
-static bool enters_kernel(const char *name)
-{
-	static const char *const entries[] = {
-		"entry_SYSCALL",	"entry_INT80", "do_syscall_64",
-		"ret_from_fork",	"asm_exc_",    "asm_sysvec_",
-		"asm_common_interrupt", "el0t_",       "el0_"
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
-		if (after_prefix(name, entries[i]))
-			return true;
-	return has_suffix(name, "_[k]");
-}
-
 /*
  * Takes `count` frames, of which `root` is the outermost, and `step` leads inwards. The form does
  * not always say where the kernel's begin; then all count as the user's.
  */
-static void set_stacks(struct reader *reader, struct party *party, const char *const *root,
+static void set_stacks(struct reader *reader, struct party *party, struct saved_word *const *root,
 		       ptrdiff_t step, size_t count, bool interrupt)
 {
 	size_t first_kernel = interrupt ? 0 : count;
 
 	for (size_t i = 0; i < count; i++) {
-		const char *name = root[(ptrdiff_t)i * step];
+		const struct saved_word *word = root[(ptrdiff_t)i * step];
 
-		if (name == delimiter || (first_kernel == count && enters_kernel(name)))
+		if (word == &delimiter || (first_kernel == count && word->enters_kernel))
 			first_kernel = i;
 	}
 	reader->user.len = reader->kernel.len = 0;
 	for (size_t i = count; i--;)
-		if (root[(ptrdiff_t)i * step] != delimiter)
+		if (root[(ptrdiff_t)i * step] != &delimiter)
 			vec_push(i < first_kernel ? &reader->user : &reader->kernel,
 				 root[(ptrdiff_t)i * step]);
 	party->user = saved_stack(reader->saved, reader->user.at, reader->user.len, false);
@@ -101,7 +85,7 @@ static size_t until_border(const name_list *names, size_t from)
 {
 	size_t to = from;
 
-	while (to < names->len && names->at[to] != border)
+	while (to < names->len && names->at[to] != &border)
 		to++;
 	return to - from;
 }
@@ -111,7 +95,7 @@ static enum thread_state take_state(name_list *names)
 {
 	for (enum thread_state state = 0; state < THREAD_STATES; state++) {
 		if (names->len > 1 && until_border(names, 1) == names->len - 1 &&
-		    streq(names->at[names->len - 1], thread_state_frame(state))) {
+		    streq(names->at[names->len - 1]->name, thread_state_frame(state))) {
 			names->len--;
 			return state;
 		}
@@ -124,7 +108,7 @@ static int add_line(struct reader *reader, uint64_t ns, uint64_t earlier_ns)
 	struct saved *saved = reader->saved;
 	name_list *names = &reader->names;
 	enum thread_state state = take_state(names);
-	struct wait_identity who = { .sleeper = saved_party(saved, names->at[0]) };
+	struct wait_identity who = { .sleeper = saved_party(saved, names->at[0]->name) };
 	size_t count = until_border(names, 1), hop_count = 0;
 	struct hop hops[MAX_SAVED_HOPS];
 	struct wait_times times;
@@ -144,7 +128,7 @@ static int add_line(struct reader *reader, uint64_t ns, uint64_t earlier_ns)
 			return infile_error(&saved->file, reader->line,
 					    "more than %d wakers; shorten the line",
 					    MAX_SAVED_HOPS);
-		*hop = hop_called(saved, count ? names->at[at + count - 1] : "[unknown]");
+		*hop = hop_called(saved, count ? names->at[at + count - 1]->name : "[unknown]");
 		if (count)
 			set_stacks(reader, &hop->waker, names->at + at + count - 2, -1, count - 1,
 				   hop->waker_kind != WAKER_TASK);
@@ -177,11 +161,11 @@ static int split_names(struct reader *reader, const char *at, const char *end)
 					    "more than %d frames; shorten the line",
 					    MAX_SAVED_FRAMES);
 		if (reader->names.len && length && length <= 2 && strspn(at, "-") == length)
-			vec_push(&reader->names, length == 2 ? border : delimiter);
+			vec_push(&reader->names, length == 2 ? &border : &delimiter);
 		else
-			vec_push(&reader->names, saved_name(reader->saved, at, length));
+			vec_push(&reader->names, saved_word(reader->saved, at, length));
 		reader->saved->profile.delimit |=
-			reader->names.at[reader->names.len - 1] == delimiter;
+			reader->names.at[reader->names.len - 1] == &delimiter;
 		at = stop + 1;
 	} while (at <= end);
 	return 0;

@@ -63,14 +63,17 @@ static const struct stack *stack(struct reader *reader, const json_t *object, co
 {
 	const json_t *frames = member(reader, object, key, JSON_ARRAY, "is no list");
 	size_t depth = MIN(json_array_size(frames), MAX_SAVED_FRAMES);
-	autofree const char **names = xcalloc(depth + 1, sizeof(*names));
+	autofree struct saved_word **names = xcalloc(depth + 1, sizeof(*names));
 
 	if (depth < json_array_size(frames))
 		complain(reader, key, "has too many frames");
 	for (size_t i = 0; i < depth; i++) {
-		if (!json_is_string(json_array_get(frames, i)))
+		const json_t *frame = json_array_get(frames, i);
+
+		if (!json_is_string(frame))
 			complain(reader, key, "has a frame that is no string");
-		names[i] = name_of(reader, json_array_get(frames, i));
+		names[i] = saved_word(reader->saved, json_string_value(frame) ?: "",
+				      json_string_length(frame));
 	}
 	return saved_stack(reader->saved, names, depth, kernel);
 }

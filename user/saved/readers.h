@@ -14,8 +14,20 @@ const char *read_json_row(struct saved *saved, const json_t *row);
 
 /* The bytes that a writer's \xNN stood for, interned. */
 const char *saved_name(const struct saved *saved, const char *text, size_t length);
-/* The texts are those that saved_name() gave, leaf first. */
-const struct stack *saved_stack(struct saved *saved, const char *const *texts, size_t depth,
+
+/* A name as the file spells it. Most come many times, so what is worked out from one is kept. */
+struct saved_word {
+	const char *name; /* as saved_name() gives it */
+	const struct stack_frame
+		*frames[2]; /* as the user's, and as the kernel's; NULL until used */
+	bool enters_kernel; /* a kernel stack starts with it */
+	UT_hash_handle hh;
+	char spelling[];
+};
+
+struct saved_word *saved_word(struct saved *saved, const char *text, size_t length);
+/* The words come leaf first. */
+const struct stack *saved_stack(struct saved *saved, struct saved_word *const *words, size_t depth,
 				bool kernel);
 /* A thread or an interrupt with empty stacks. */
 struct party saved_party(struct saved *saved, const char *name);

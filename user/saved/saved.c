@@ -26,33 +26,46 @@ const char *saved_name(const struct saved *saved, const char *text, size_t lengt
 	return intern_bytes(saved->pool, bytes, size);
 }
 
-struct parsed_frame {
-	const char *text;
-	const struct stack_frame *frames[2]; /* as the user's, and as the kernel's */
-	UT_hash_handle hh;
-};
-
-static const struct stack_frame *parse_once(struct saved *saved, const char *text, bool kernel)
+/* Where a kernel stack starts, on x86 and on arm64. */
+static bool enters_kernel(const char *name)
 {
-	struct parsed_frame *known = hash_find(saved->frames, &text);
+	static const char *const entries[] = {
+		"entry_SYSCALL",	"entry_INT80", "do_syscall_64",
+		"ret_from_fork",	"asm_exc_",    "asm_sysvec_",
+		"asm_common_interrupt", "el0t_",       "el0_"
+	};
 
-	if (!known) {
-		known = xnew(struct parsed_frame);
-		known->text = text;
-		hash_add(saved->frames, text, known);
-	}
-	if (!known->frames[kernel])
-		known->frames[kernel] = frame_parse(saved->pool, text, kernel);
-	return known->frames[kernel];
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
+		if (after_prefix(name, entries[i]))
+			return true;
+	return has_suffix(name, "_[k]");
 }
 
-const struct stack *saved_stack(struct saved *saved, const char *const *texts, size_t depth,
+struct saved_word *saved_word(struct saved *saved, const char *text, size_t length)
+{
+	struct saved_word *word;
+
+	HASH_FIND(hh, saved->words, text, length, word);
+	if (!word) {
+		word = xcalloc(1, sizeof(*word) + length);
+		memcpy(word->spelling, text, length);
+		word->name = saved_name(saved, text, length);
+		word->enters_kernel = enters_kernel(word->name);
+		HASH_ADD_KEYPTR(hh, saved->words, word->spelling, length, word);
+	}
+	return word;
+}
+
+const struct stack *saved_stack(struct saved *saved, struct saved_word *const *words, size_t depth,
 				bool kernel)
 {
 	autofree const struct stack_frame **frames = xcalloc(depth + 1, sizeof(*frames));
 
-	for (size_t i = 0; i < depth; i++)
-		frames[i] = parse_once(saved, texts[i], kernel);
+	for (size_t i = 0; i < depth; i++) {
+		if (!words[i]->frames[kernel])
+			words[i]->frames[kernel] = frame_parse(saved->pool, words[i]->name, kernel);
+		frames[i] = words[i]->frames[kernel];
+	}
 	return stack_intern(saved->pool, frames, depth);
 }
 
@@ -113,7 +126,7 @@ void saved_free(struct saved *saved)
 	report_free(&saved->report);
 	profile_clear(&saved->profile);
 	numbering_free(&saved->remarks);
-	hash_free(saved->frames, free);
+	hash_free(saved->words, free);
 	profile_clear(&saved->earlier);
 	infile_close(&saved->file);
 }

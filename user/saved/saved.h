@@ -20,7 +20,7 @@ struct saved {
 	struct profile profile;
 	struct profile earlier; /* the first of a folded file's two counts */
 	struct numbering remarks; /* each is kept once */
-	struct parsed_frame *frames;
+	struct saved_word *words;
 	uint64_t total_ns;
 };
 
