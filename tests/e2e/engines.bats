@@ -19,6 +19,12 @@ make_context() { # DIRECTORY
 		>"$1/deploy/Containerfile"
 }
 
+start_daemon() { # WORDS_WHEN_READY COMMAND...
+	local log=$BATS_FILE_TMPDIR/$2.log
+	background "${@:2}" 2>"$log"
+	wait_until grep -q "$1" "$log" || fail "$(tail "$log")"
+}
+
 setup_file() {
 	guest_only "the engines change the machine that they run on"
 	export PATH=$ENGINES/usr/bin:$ENGINES/usr/sbin:$PATH
@@ -33,8 +39,10 @@ setup_file() {
 	mount -t tmpfs none /var/lib/containers
 	mount -t tmpfs none /var/lib/docker
 	make_context "$BATS_FILE_TMPDIR/context"
-	background dockerd --bridge none --iptables=false 2>"$BATS_FILE_TMPDIR/dockerd.log"
-	wait_until grep -q 'API listen on' "$BATS_FILE_TMPDIR/dockerd.log"
+	# dockerd would start containerd itself, but gives it less time than emulation may take.
+	start_daemon 'containerd successfully booted' containerd
+	start_daemon 'API listen on' dockerd --bridge none --iptables=false \
+		--containerd /run/containerd/containerd.sock
 }
 
 setup() {
