@@ -1,7 +1,6 @@
 #include "agent/agent.h"
 
 #include <malloc.h>
-#include <poll.h>
 
 #include "agent/cost.h"
 #include "agent/desk.h"
@@ -24,7 +23,6 @@ struct agent {
 	struct desk desk;
 	struct renderer renderer;
 	struct server *server;
-	int epoll; /* the run's */
 };
 
 /* From here on BPF is used only through descriptors. What is left opens traced programs' files. */
@@ -38,17 +36,6 @@ static int drop_capabilities(const struct run *run)
 	err = err ?: reader_confine(needed, ARRAY_SIZE(needed) - 1);
 	return err ? log_error(err, "cannot drop capabilities: %m; allow capset(2) and prctl(2)") :
 		     0;
-}
-
-/* Wakes on time for the end of a profile, which the run loop knows nothing of. */
-static void sleep_until_due(struct collector *collector, uint64_t at_most_ns)
-{
-	struct agent *self = (struct agent *)collector;
-	uint64_t now = now_ns(), due = desk_due_ns(&self->desk);
-	uint64_t ns = due > now ? MIN(at_most_ns, due - now) : 0;
-
-	poll(&(struct pollfd){ self->epoll, POLLIN, 0 }, 1,
-	     (int)((ns + NS_PER_MS - 1) / NS_PER_MS));
 }
 
 static int open_server(struct agent *self)
@@ -70,8 +57,7 @@ static int agent_start(struct collector *collector, struct run *run)
 	err = err ?: sources_start(&self->sources, self->settings->sources, run);
 	if (err)
 		return err;
-	self->epoll = run->epoll;
-	run->serve = sleep_until_due;
+	run->keeps_reports = true;
 	collector->subject = self->subject = sources_describe(&self->sources);
 	return drop_capabilities(run);
 }
@@ -102,7 +88,7 @@ static int agent_poll(struct collector *collector, struct run *run)
 
 	cost_poll(&self->cost);
 	desk_poll(&self->desk);
-	run->report_wanted = now_ns() >= desk_due_ns(&self->desk);
+	run->report_due_ns = desk_due_ns(&self->desk);
 	return sources_poll(&self->sources, run);
 }
 

@@ -91,9 +91,9 @@ static int write_report(struct loop *loop, bool last)
 	report.provenance = provenance_here(loop->run.target.label);
 	report.last = last;
 	loop->reported_ns = report.end_ns;
-	loop->run.report_wanted = false;
+	loop->run.report_due_ns = UINT64_MAX;
 	err = loop->collector->report(loop->collector, &loop->run, &report);
-	if (err || loop->run.serve)
+	if (err || loop->run.keeps_reports)
 		return err;
 	output_add_losses(&loop->run.output, &report);
 	return output_report(&loop->run.output, &report);
@@ -104,7 +104,7 @@ static int report_if_due(struct loop *loop, uint64_t now)
 	uint64_t interval = loop->run.options->interval_ns;
 
 	if (now < loop->next_report_ns)
-		return loop->run.report_wanted ? write_report(loop, false) : 0;
+		return now >= loop->run.report_due_ns ? write_report(loop, false) : 0;
 	loop->next_report_ns += ((now - loop->next_report_ns) / interval + 1) * interval;
 	return output_admits_report(&loop->run.output) ? write_report(loop, false) : 0;
 }
@@ -126,15 +126,13 @@ static void show_status(struct loop *loop, uint64_t now)
 
 static void wait_for_work(const struct loop *loop)
 {
-	uint64_t now = now_ns(), until = MIN(loop->next_report_ns, loop->stop_ns);
-	bool idle = until > now && !loop->run.busy && !loop->run.report_wanted;
+	uint64_t report_ns = MIN(loop->next_report_ns, loop->run.report_due_ns);
+	uint64_t now = now_ns(), until = MIN(report_ns, loop->stop_ns);
+	bool idle = until > now && !loop->run.busy;
 	uint64_t ns = idle ? MIN(until - now, TICK_NS) : 0;
 	struct epoll_event event;
 
-	if (loop->run.serve)
-		loop->run.serve(loop->collector, ns);
-	else
-		epoll_wait(loop->run.epoll, &event, 1, (int)((ns + NS_PER_MS - 1) / NS_PER_MS));
+	epoll_wait(loop->run.epoll, &event, 1, (int)((ns + NS_PER_MS - 1) / NS_PER_MS));
 }
 
 static int trace(struct loop *loop)
@@ -199,7 +197,7 @@ int run_collector(const char *command, const struct run_options *options,
 		  struct collector *collector)
 {
 	struct loop loop = {
-		.run = { .options = options, .epoll = -EBADF },
+		.run = { .options = options, .report_due_ns = UINT64_MAX, .epoll = -EBADF },
 		.command = command,
 		.collector = collector,
 		.signals.fd = -EBADF,

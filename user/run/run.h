@@ -12,13 +12,9 @@ struct run {
 	struct output output; /* for what is streamed; flushed after each poll */
 	bool probing; /* doctor only wants to know whether start() works */
 	bool busy; /* set by poll() when it has work left, so that the loop does not sleep */
-	bool report_wanted; /* set by poll() for a report at once */
+	uint64_t report_due_ns; /* set by poll() for one report at that time; UINT64_MAX for none */
+	bool keeps_reports; /* set by start() if the loop is not to write them, as by a server */
 	int epoll;
-	/*
-	 * Set by a server's start(): the loop then writes no report, and calls this instead of
-	 * sleeping. It must return within `ns`, and as soon as `epoll` is readable.
-	 */
-	void (*serve)(struct collector *self, uint64_t ns);
 };
 
 /* The first member of a collector's own struct. Only start() and report() are required. */
