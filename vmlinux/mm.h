@@ -15,6 +15,7 @@ typedef struct {
 
 struct mm_struct {
 	struct maple_tree mm_mt;
+	unsigned long task_size;
 	unsigned long exec_vm;
 	unsigned long end_code;
 	unsigned long start_stack;

@@ -22,11 +22,17 @@ static inline bool arch_is_32_bit(const __u64 *registers)
 	return registers[REGISTER_PSTATE] & 0x10;
 }
 
-/* Strips the pointer authentication code. Code lies below 2^48 unless a program asks otherwise. */
-static inline __u64 arch_code_address(__u64 return_address)
-{
-	return return_address & ((1ULL << 48) - 1);
-}
+/* Pointer authentication signs a return address in the bits that the address space leaves over. */
+#define RETURNS_ARE_TAGGED 1
+
+/* How far a call lowers the stack pointer. */
+#define CALL_PUSHES 0
+
+/* The rule at a function's first instruction. */
+#define ENTRY_RULE(of_kind) \
+	{ \
+		.kind = (of_kind), .cfa_base = BASE_SP, .ra_base = BASE_REGISTER + REGISTER_LINK \
+	}
 
 /* Where a signal's frame keeps a register, from the stack pointer of the trampoline. */
 static inline __u64 arch_signal_offset(__u32 number)

@@ -22,10 +22,17 @@ static inline bool arch_is_32_bit(const __u64 *registers)
 	return (registers[REGISTER_CS] & 0xffff) == 0x23;
 }
 
-static inline __u64 arch_code_address(__u64 return_address)
-{
-	return return_address;
-}
+#define RETURNS_ARE_TAGGED 0
+
+/* How far a call lowers the stack pointer. */
+#define CALL_PUSHES 8
+
+/* The rule at a function's first instruction. */
+#define ENTRY_RULE(of_kind) \
+	{ \
+		.kind = (of_kind), .cfa_base = BASE_SP, .cfa_offset = 8, .ra_base = BASE_CFA, \
+		.ra_offset = -8 \
+	}
 
 /* Where a signal's frame keeps a register, from the stack pointer of the trampoline. */
 static inline __u64 arch_signal_offset(__u32 number)

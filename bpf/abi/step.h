@@ -10,6 +10,7 @@
 #pragma once
 
 #include "abi/unwind.h"
+#include "code_signs.h"
 
 #define STEP static inline __attribute__((always_inline))
 
@@ -25,6 +26,14 @@ STEP void cursor_start(struct unwind_cursor *cursor)
 	cursor->signal_frame = 0;
 	cursor->interrupted = true;
 	cursor->by_frame_pointer = cursor->unreadable = cursor->astray = false;
+	cursor->doubt = DOUBT_NONE;
+	cursor->has_gaps = cursor->sp_unchecked = false;
+}
+
+/* A return address without its pointer authentication code. */
+STEP __u64 untagged(const struct unwind_cursor *cursor, __u64 address)
+{
+	return RETURNS_ARE_TAGGED ? address & ~cursor->tag_bits : address;
 }
 
 /* A return address belongs to the call before it, which may be its function's last instruction. */
@@ -113,9 +122,9 @@ STEP bool step_out_of_leaf(struct stack_memory *memory)
 
 	if (!cursor->interrupted || REGISTER_LINK < 0)
 		return false;
-	link = arch_code_address(any_register(memory, REGISTER_LINK));
+	link = untagged(cursor, any_register(memory, REGISTER_LINK));
 	if (link - cursor->pc + OWN_CALL_RANGE < 2ULL * OWN_CALL_RANGE ||
-	    link == arch_code_address(stack_word(memory, cursor->fp + 8)))
+	    link == untagged(cursor, stack_word(memory, cursor->fp + 8)))
 		return false;
 	cursor->pc = link;
 	return true;
@@ -160,29 +169,92 @@ STEP enum walk_end unwind_step(struct stack_memory *memory, const struct unwind_
 	struct unwind_cursor *cursor = &memory->cursor;
 	__u8 kind = rule->kind;
 
-	if (kind == RULE_CFI || kind == RULE_PLAIN || (kind == RULE_LEAF && cursor->interrupted))
+	/* Virtual machines push return addresses of their own, but only under a frame record. */
+	cursor->doubt = kind == RULE_FRAME_POINTER			  ? DOUBT_GAP :
+			kind == RULE_DERIVED && rule->cfa_base == BASE_SP ? DOUBT_CALL :
+									    DOUBT_NONE;
+	cursor->sp_unchecked |= kind == RULE_FRAME_POINTER || kind == RULE_FRAME_RECORD ||
+				(kind == RULE_DERIVED && rule->cfa_base == BASE_FP);
+	if (kind == RULE_CFI || kind == RULE_PLAIN || kind == RULE_DERIVED ||
+	    (kind == RULE_LEAF && cursor->interrupted))
 		step_by_rule(memory, rule);
-	else if (kind == RULE_END)
+	else if (kind == RULE_END || (kind == RULE_BASE && !cursor->interrupted))
 		return WALK_COMPLETE;
-	else if (kind == RULE_UNKNOWN)
+	else if (kind == RULE_UNKNOWN || kind == RULE_BASE)
 		return WALK_ASTRAY;
 	else if (kind == RULE_SIGNAL && (FRAME_RECORD_GIVES_SP || !cursor->by_frame_pointer))
 		step_out_of_signal(memory);
 	else if (cursor->fp)
 		step_by_frame_pointer(memory);
 	else /* a zero ends a chain, but proves nothing in code that may not keep one */
-		return cursor->by_frame_pointer ? WALK_COMPLETE : WALK_ASTRAY;
+		return cursor->by_frame_pointer && !cursor->doubt ? WALK_COMPLETE : WALK_ASTRAY;
 	if (cursor->astray)
 		return WALK_ASTRAY;
 	if (cursor->unreadable)
 		return WALK_UNREADABLE;
-	cursor->pc = arch_code_address(cursor->pc);
+	cursor->pc = untagged(cursor, cursor->pc);
 	/* A program starts with a link register of zero. */
 	return !cursor->pc && rule->ra_base >= BASE_REGISTER ? WALK_COMPLETE : WALK_ON;
+}
+
+/* Puts back the return address that a uretprobe replaced. A longjmp leaves stale ones before it. */
+STEP void undo_return_probe(struct unwind_cursor *cursor)
+{
+	if (cursor->interrupted || !cursor->pc || cursor->pc != cursor->probed.trampoline)
+		return;
+	for (int i = 0; i < MAX_PROBED_RETURNS; i++) {
+		struct probed_return *probed = &cursor->probed.innermost[i];
+
+		if (probed->address && probed->sp + CALL_PUSHES >= cursor->sp) {
+			cursor->pc = untagged(cursor, probed->address);
+			return;
+		}
+	}
+}
+
+/*
+ * For a pc outside all code. Fiber libraries mark a stack's base with a return address of zero, and
+ * a call through a bad pointer leaves the registers as they are at any function's entry.
+ */
+STEP enum walk_end outside_code(const struct unwind_cursor *cursor, struct unwind_rule *rule)
+{
+	/* A program starts with a link register and a frame pointer of zero. */
+	if (REGISTER_LINK >= 0 && !cursor->interrupted && !cursor->pc && !cursor->fp &&
+	    cursor->doubt != DOUBT_GAP)
+		return WALK_COMPLETE;
+	if (!cursor->interrupted)
+		return cursor->pc || cursor->doubt || cursor->sp_unchecked ? WALK_ASTRAY :
+									     WALK_COMPLETE;
+	*rule = (struct unwind_rule)ENTRY_RULE(RULE_DERIVED);
+	return cursor->signal_frame ? WALK_ON : WALK_ASTRAY;
+}
+
+/* No call leads to a signal's trampoline or to the base of a fiber. */
+STEP bool must_follow_call(const struct unwind_cursor *cursor, const struct unwind_rule *rule)
+{
+	return cursor->doubt == DOUBT_CALL && rule->kind != RULE_SIGNAL && rule->kind != RULE_BASE;
+}
+
+/* How far back from a pc the code is searched for what it does with the frame pointer. */
+#define SIGN_REACH 16384
+
+/* The rule for code that has none, by the sign that was found in it. */
+STEP struct unwind_rule rule_by_sign(enum frame_sign sign)
+{
+	if (sign == SIGN_THUNK)
+		return (struct unwind_rule)THUNK_RULE;
+	return (struct unwind_rule){ .kind = sign == SIGN_KEEPS ? RULE_FRAME_RECORD :
+								  RULE_FRAME_POINTER };
+}
+
+STEP enum walk_end end_of_walk(const struct unwind_cursor *cursor, enum walk_end end)
+{
+	return end == WALK_COMPLETE && cursor->has_gaps ? WALK_GAPS : end;
 }
 
 /* What stands in the stack for `frame`. */
 STEP struct frame frame_for(const struct unwind_rule *rule, struct frame frame)
 {
+	frame.offset += rule->kind == RULE_BASE;
 	return rule->kind == RULE_SIGNAL ? (struct frame){ IMAGE_SIGNAL, 0 } : frame;
 }

@@ -124,7 +124,8 @@ struct unwind_cursor {
 	bool unreadable, astray;
 	__u8 doubt;
 	bool has_gaps;
-	__u16 unused;
+	bool sp_unchecked; /* at some step it came from a frame pointer, and no CFI */
+	__u8 unused;
 	__u64 tag_bits; /* those of a return address that are no part of the address */
 	__u64 registers[REGISTER_COUNT];
 	struct probed_returns probed;

@@ -113,7 +113,7 @@ __noinline int walk_plain_frames(struct walker *walker)
 		}
 		if (!step_plainly(walker, rule, address, &last))
 			break;
-		address = arch_code_address(window_word(&walker->memory, last)) - 1;
+		address = untagged(&walker->memory.cursor, window_word(&walker->memory, last)) - 1;
 		walker->hash = hash;
 	}
 	if (i) {

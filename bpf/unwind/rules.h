@@ -62,12 +62,18 @@ static __always_inline __u64 cached_rule(struct frame frame)
 	return rule < MAX_RULES ? rule : RULE_MISSING;
 }
 
+static __always_inline void cache_rule(struct frame frame, __u32 rule)
+{
+	__u64 key = frame_key(frame), slot = bounded(key, MAX_RULES);
+
+	rule_cache[slot] = key - slot + rule;
+}
+
 static __always_inline __u32 search_and_cache_rule(struct frame frame)
 {
 	__u32 rule = search_rule(frame.image, frame.offset);
-	__u64 key = frame_key(frame), slot = bounded(key, MAX_RULES);
 
 	if (rule != RULE_MISSING)
-		rule_cache[slot] = key - slot + rule;
+		cache_rule(frame, rule);
 	return rule;
 }

@@ -2,65 +2,17 @@
 #pragma once
 
 #include "unwind/copy.h"
+#include "unwind/frame.h"
 #include "unwind/peek_image.h"
 #include "unwind/plain.h"
-
-static __always_inline __u32 rule_at(struct walker *walker, struct frame frame)
-{
-	if (stacks.unwind_mode == UNWIND_FP || (frame.image & IMAGE_ANONYMOUS))
-		return RULE_OF_FRAME_POINTER;
-	if (stacks.self_check && walker->memory.uncached)
-		return search_rule(frame.image, frame.offset);
-	return cached_rule(frame) ?: search_and_cache_rule(frame);
-}
-
-static __always_inline void push_frame(struct walker *walker, struct frame frame)
-{
-	walker->stack.frames[bounded(walker->stack.depth++, MAX_USER_FRAMES)] = frame;
-	walker->hash = hash_frame(walker->hash, frame);
-}
-
-/* Most walks need only the few that prepare_walk() read. */
-static __always_inline void read_all_registers(struct walker *walker)
-{
-	bpf_probe_read_kernel(walker->memory.cursor.registers,
-			      sizeof(walker->memory.cursor.registers), (void *)walker->registers);
-}
-
-/* Records the cursor's frame, of whatever kind, and steps out of it. Returns an enum walk_end. */
-__noinline int walk_frame(struct walker *walker)
-{
-	const struct unwind_rule *rule;
-	struct frame frame;
-	__u64 address;
-	__u32 number;
-
-	if (!walker)
-		return WALK_ASTRAY;
-	if (walker->stack.depth >= MAX_USER_FRAMES)
-		return WALK_TOO_DEEP;
-	if (!walker->stack.depth)
-		read_all_registers(walker);
-	if (stacks.unwind_mode == UNWIND_COPY)
-		return WALK_NO_TABLE;
-	address = cursor_address(&walker->memory.cursor);
-	if (!holds(&walker->here, address) && !enter_mapping(walker, address))
-		return WALK_ASTRAY;
-	frame = frame_in(&walker->here, address);
-	number = rule_at(walker, frame);
-	if (number == RULE_MISSING)
-		return WALK_NO_TABLE;
-	rule = &unwind_rules[bounded(number, MAX_RULES)];
-	push_frame(walker, frame_for(rule, frame));
-	return unwind_step(&walker->memory, rule);
-}
 
 static long walk_further(__u32 index, struct walker **context)
 {
 	struct walker *walker = *context;
 
 	walker->stack.end = walk_frame(walker);
-	if (walker->stack.end == WALK_ON && !(stacks.self_check && walker->memory.uncached))
+	if (walker->stack.end == WALK_ON && !walker->memory.cursor.doubt &&
+	    !(stacks.self_check && walker->memory.uncached))
 		walker->stack.end = walk_plain_frames(walker);
 	return walker->stack.end != WALK_ON;
 }
@@ -70,8 +22,11 @@ __noinline int walk_rest(struct walker *walker)
 {
 	struct walker *context = walker;
 
-	if (walker)
-		bpf_loop(MAX_USER_FRAMES + 1, walk_further, &context, 0);
+	if (!walker)
+		return 0;
+	read_probed_returns(walker);
+	bpf_loop(MAX_USER_FRAMES + 1, walk_further, &context, 0);
+	walker->stack.end = end_of_walk(&walker->memory.cursor, walker->stack.end);
 	return 0;
 }
 
@@ -133,6 +88,9 @@ static __always_inline bool prepare_walk(struct walker *walker, struct task_stru
 		return false;
 	walker->registers = (__u64)regs;
 	arch_read_main_registers(regs, registers);
+	/* The size of an address space is a power of two: 2^39 to 2^52, by the kernel's build. */
+	if (RETURNS_ARE_TAGGED)
+		walker->memory.cursor.tag_bits = -mm->task_size;
 	enter_space(walker, task, mm);
 	return registers[REGISTER_PC];
 }
@@ -181,6 +139,7 @@ static __always_inline __u64 resting_user_stack(struct task_struct *task,
 	if (!prepare_walk(walker, task, (void *)bpf_task_pt_regs(task)))
 		return STACK_NONE;
 	read_all_registers(walker);
+	read_probed_returns(walker);
 	rewind_walk(walker);
 	walker->source = SOURCE_ITERATOR;
 	/* One list serves all of a process's threads, even while it is busy creating more. */

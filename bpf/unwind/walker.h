@@ -33,6 +33,10 @@ struct walker {
 	__u64 hash;
 	__u16 strides[2048]; /* between return addresses, by the low bits of the first */
 	__u32 source;
+	struct frame frame; /* the last one that was not a plain one */
+	struct unwind_rule rule; /* of that frame */
+	__u64 scanned; /* how far back the search for a sign has come */
+	__u32 sign;
 
 	struct maple_cursor areas;
 	struct mapping found;

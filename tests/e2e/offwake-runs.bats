@@ -120,9 +120,11 @@ setup() {
 	cast "$PROGRAMS/stacks-O0"
 	cast "$PROGRAMS/sleeper"
 	profile_cast --unwind fp
-	assert_verdicts report/sound go/sleep
+	assert_verdicts report/sound
 	assert_jq "$OUT" '.rows | map(select(.kernel_stack | any(contains("nanosleep"))))
-		| (map(select(.comm == "leaf")) | some(.user_stack | index(["play"]) != null)),
+		| (map(through("main.night")) | every(.user_stack
+			| fits("<any>;main.(*bed).doze;main.night;main.main;runtime.main;<any>"))),
+		(map(select(.comm == "leaf")) | every(.complete | not), some(.user_stack | index(["play"]) != null)),
 		(map(select(.comm == "sleeper")) | every(.complete | not))'
 }
 

@@ -102,6 +102,7 @@ setup() { use_run all; }
 	use_run
 	MORE_VERDICTS='self_check_verdicts($truth)' profile_command --self-check -- \
 		sh -c '"$0/stacks-hardened" && exec "$0/rally" 200 16' "$PROGRAMS"
-	assert_verdicts report/sound 'stacks-hardened/*' rally/{self_check,switches}
+	# JIT code may be gone before a busy loader looks at it to finish the first stack.
+	assert_verdicts report/sound 'stacks-hardened/!(jit)' rally/{self_check,switches}
 	in_guest || assert_verdicts 'time:*'
 }

@@ -20,6 +20,7 @@
 #define SAMPLES 150
 #define MAX_DEPTH 64
 #define STACK_BYTES 65536
+#define TAG_BITS (UINT64_MAX << 48)
 
 static VEC(struct mapping) mappings;
 static VEC(struct objfile *) files; /* a mapping's image is twice its index here */
@@ -114,7 +115,8 @@ __attribute__((no_sanitize("address"))) static void take_sample(UNUSED int numbe
 
 	sample.depth = __backtrace(sample.truth, MAX_DEPTH); /* safe once libgcc is loaded */
 	sample.cursor = (struct unwind_cursor){
-		.pc = arch_code_address((uintptr_t)__builtin_return_address(0)),
+		.pc = (uintptr_t)__builtin_return_address(0) & ~TAG_BITS,
+		.tag_bits = TAG_BITS,
 		.sp = (uintptr_t)sp,
 	};
 	sample.size = MIN(stack_top - sp, STACK_BYTES);

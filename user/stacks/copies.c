@@ -102,12 +102,30 @@ static void fetch_page(void *context, struct stack_copy *stack, uint64_t address
 		stack_copy_add(stack, address, page, sizeof(page));
 }
 
+/* JIT code is read from the process, through any thread that still lives. */
+static bool read_code(void *context, const struct mapping *mapping, uint64_t address, void *to,
+		      size_t size)
+{
+	const struct walking *walking = context;
+	const struct peeker *peeker = &walking->copies->peeker;
+	struct witness witness = walking->copy->witness;
+	struct images *images = walking->copies->store->images;
+	uint64_t switches;
+
+	memset(to, 0, size);
+	if (images_open(images, mapping, witness) != IMAGE_HAS_NO_RULES)
+		return images_read(images, frame_in(mapping, address), to, size);
+	return peeker->read &&
+	       (peeker->read(peeker->context, (pid_t)witness.tid, address, to, size, &switches) ||
+		peeker->read(peeker->context, (pid_t)witness.pid, address, to, size, &switches));
+}
+
 static void finish_walk(struct copies *copies, struct copy *copy)
 {
 	struct walking walking = { copies, copy->unwalked };
 	struct stack_copy *stack = &copy->unwalked->stack;
-	enum walk_end end =
-		replay(stack, &(struct replay_source){ find_rule, fetch_page, &walking });
+	enum walk_end end = replay(
+		stack, &(struct replay_source){ find_rule, fetch_page, &walking, read_code });
 
 	copy->stack = store_add_replayed(copies->store, stack->frames.at, stack->frames.len, end);
 	copies->not_stored += copy->stack == STACK_LOST;

@@ -7,6 +7,7 @@
 #include "sym/cfi.h"
 #include "sym/demangle.h"
 #include "sym/dynamic.h"
+#include "sym/instruction.h"
 
 #define MAX_SYMBOLS (16 << 20)
 #define MAX_ALIASES 32
@@ -179,6 +180,33 @@ void symtab_free(struct symtab *table)
 	free(table);
 }
 
+/*
+ * How far the code that starts at a dynamic symbol runs on, up to the entry's limit. What follows
+ * may be hidden functions, which nothing else tells of in a library such as musl.
+ */
+static uint64_t reach_of_code(struct elf_file *elf, const struct entry *entry)
+{
+	uint8_t code[MAX_UNSIZED_DYNAMIC];
+	int64_t at = 0, farthest = 0;
+	struct extent rest;
+
+	if (entry->source != FROM_DYNAMIC || elf->header.e_machine != arch_machine ||
+	    !elffile_extent_at(elf, entry->address, &rest) ||
+	    rest.offset + entry->size > (uint64_t)elf->opened_as.st_size ||
+	    !elffile_read(elf, rest.offset, code, entry->size))
+		return entry->size;
+	while (at < entry->size) {
+		struct instruction instruction = arch_decode(code, at, entry->size);
+
+		if (instruction.flow == FLOW_BRANCH && at + instruction.distance < entry->size)
+			farthest = MAX(farthest, at + instruction.distance);
+		at += instruction.size;
+		if (instruction.flow >= FLOW_JUMP && at > farthest)
+			break;
+	}
+	return at;
+}
+
 static const struct entry *find_covering(struct symtab *table, uint64_t address)
 {
 	size_t low = 0, high = table->entries.len;
@@ -200,7 +228,8 @@ static const struct entry *find_covering(struct symtab *table, uint64_t address)
 			return entry;
 		/* It ends at the next symbol, or where the unwind tables know of a function. */
 		if (entry->address == table->entries.at[low - 1].address &&
-		    address < cfi_next_function(table->elf, entry->address))
+		    address < cfi_next_function(table->elf, entry->address) &&
+		    address - entry->address < reach_of_code(table->elf, entry))
 			return entry;
 	}
 	return NULL;

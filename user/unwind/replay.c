@@ -2,6 +2,8 @@
 
 #include "base/util.h"
 
+#define CODE_PAGE 4096
+
 struct stack_memory {
 	struct unwind_cursor cursor;
 	struct stack_copy *copy;
@@ -57,21 +59,102 @@ static int locate(const void *key, const void *element)
 	return address < mapping->start ? -1 : address - mapping->start >= mapping->size;
 }
 
+/* The page of code that was read last. */
+struct code_reader {
+	const struct replay_source *source;
+	const struct mapping *mapping;
+	uint64_t start;
+	bool is_read;
+	uint8_t page[CODE_PAGE];
+};
+
+static bool code_word(struct code_reader *reader, uint64_t address, __u64 *word)
+{
+	const struct replay_source *source = reader->source;
+	uint8_t *bytes = (uint8_t *)word;
+
+	for (uint64_t at = address; at - address < sizeof(*word); at++) {
+		if (!reader->is_read || at - reader->start >= CODE_PAGE) {
+			reader->start = at - at % CODE_PAGE;
+			reader->is_read = source->code && !locate(&at, reader->mapping) &&
+					  source->code(source->context, reader->mapping,
+						       reader->start, reader->page, CODE_PAGE);
+		}
+		if (!reader->is_read)
+			return false;
+		*bytes++ = reader->page[at - reader->start];
+	}
+	return true;
+}
+
+/* The same search as in bpf/unwind/signs.h. */
+static enum frame_sign find_sign(struct code_reader *reader, uint64_t pc)
+{
+	uint64_t start = reader->mapping->start;
+	enum frame_sign sign;
+	__u64 after, word;
+
+	if (!code_word(reader, pc, &after))
+		return SIGN_OMITS;
+	sign = arch_sign_at_pc(after);
+	for (uint64_t at = pc; !sign && at > start && pc - at < SIGN_REACH;) {
+		at -= MIN(at - start, sizeof(word));
+		if (!code_word(reader, at + sizeof(word), &after) || !code_word(reader, at, &word))
+			break;
+		sign = arch_last_sign(word, after);
+	}
+	return sign;
+}
+
+/* Code that cannot be read speaks against nothing. */
+static bool may_follow_call(struct code_reader *reader, uint64_t pc)
+{
+	__u64 before;
+
+	return !code_word(reader, pc - sizeof(before), &before) || arch_ends_in_call(before);
+}
+
+static enum walk_end look_up(struct stack_memory *memory, struct frame *frame,
+			     struct unwind_rule *rule)
+{
+	const struct unwind_cursor *cursor = &memory->cursor;
+	const struct stack_copy *copy = memory->copy;
+	struct code_reader reader = { .source = memory->source };
+	uint64_t address = cursor_address(cursor);
+
+	if (copy->mappings.len)
+		reader.mapping = bsearch(&address, copy->mappings.at, copy->mappings.len,
+					 sizeof(*reader.mapping), locate);
+	if (!reader.mapping) {
+		*frame = (struct frame){ IMAGE_NOWHERE, address };
+		return outside_code(cursor, rule);
+	}
+	*frame = frame_in(reader.mapping, address);
+	*rule = memory->source->rule(memory->source->context, reader.mapping, frame->offset);
+	if (must_follow_call(cursor, rule) && !may_follow_call(&reader, cursor->pc))
+		return WALK_ASTRAY;
+	if (rule->kind == RULE_FRAME_POINTER)
+		*rule = rule_by_sign(find_sign(&reader, cursor->pc));
+	return WALK_ON;
+}
+
 static enum walk_end replay_frame(struct stack_memory *memory)
 {
 	struct stack_copy *copy = memory->copy;
-	uint64_t address = cursor_address(&memory->cursor);
-	const struct mapping *mapping = NULL;
 	struct unwind_rule rule;
 	struct frame frame;
+	enum walk_end end;
 
-	if (copy->mappings.len)
-		mapping = bsearch(&address, copy->mappings.at, copy->mappings.len, sizeof(*mapping),
-				  locate);
-	if (!mapping)
-		return WALK_ASTRAY;
-	frame = frame_in(mapping, address);
-	rule = memory->source->rule(memory->source->context, mapping, frame.offset);
+	undo_return_probe(&memory->cursor);
+	end = look_up(memory, &frame, &rule);
+	if (end != WALK_ON)
+		return end;
+	if (memory->cursor.doubt == DOUBT_GAP) {
+		vec_push(&copy->frames, (struct frame){ IMAGE_GAP, 0 });
+		memory->cursor.has_gaps = true;
+	}
+	if (copy->frames.len >= MAX_USER_FRAMES)
+		return WALK_TOO_DEEP;
 	vec_push(&copy->frames, frame_for(&rule, frame));
 	return unwind_step(memory, &rule);
 }
@@ -85,5 +168,5 @@ enum walk_end replay(struct stack_copy *copy, const struct replay_source *source
 		return WALK_32_BIT;
 	while (end == WALK_ON && copy->frames.len < MAX_USER_FRAMES)
 		end = replay_frame(&memory);
-	return end == WALK_ON ? WALK_TOO_DEEP : end;
+	return end == WALK_ON ? WALK_TOO_DEEP : end_of_walk(&memory.cursor, end);
 }

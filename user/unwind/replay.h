@@ -11,7 +11,7 @@ struct stack_piece {
 	uint8_t *bytes;
 };
 
-/* Starts out zeroed, and owns its pieces' bytes. */
+/* It owns its pieces' bytes. */
 struct stack_copy {
 	struct unwind_cursor cursor;
 	VEC(struct frame) frames; /* those already walked */
@@ -25,6 +25,9 @@ struct replay_source {
 	/* Adds a piece that holds `address` to the copy, if it can. May be NULL. */
 	void (*fetch)(void *context, struct stack_copy *copy, uint64_t address);
 	void *context;
+	/* Reads code, within one page of the mapping. May fail, and may be NULL. */
+	bool (*code)(void *context, const struct mapping *mapping, uint64_t address, void *to,
+		     size_t size);
 };
 
 void stack_copy_add(struct stack_copy *copy, uint64_t address, const void *bytes, size_t size);

@@ -23,6 +23,7 @@ from .roots import Roots
 
 Json = dict[str, Any]
 
+GAP = "[frames may be missing]"
 WHOLE_PERCENT = 99
 MIN_WAITS = 500  # with fewer, the load has not arrived
 
@@ -59,7 +60,10 @@ def sleeps(pid: int) -> int:
 
 def check_share(name: str, report: Json, roots: Roots) -> list[str]:
     def is_whole(row: Json) -> bool:
-        return bool(row["complete"] and row["user_stack"] and row["user_stack"][-1] in roots)
+        stack = row["user_stack"]
+        # JIT code that is preempted before it has made its frame hides its caller, and says so.
+        in_prologue = row["state"] == "R" and GAP in stack[:3] and GAP not in stack[3:]
+        return bool((row["complete"] or in_prologue) and stack and stack[-1] in roots)
 
     def whole_percent(rows: list[Json], weight: Callable[[Json], int]) -> float:
         return 100 * sum(map(weight, filter(is_whole, rows))) / max(sum(map(weight, rows)), 1)

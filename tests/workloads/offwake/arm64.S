@@ -27,10 +27,13 @@ function trap_at_entry
 
 function dead_end
 	stp x29, x30, [sp, #-16]!
-	stp xzr, xzr, [sp, #-16]!
+	str x19, [sp, #-16]!
+	mov x19, sp
+	and sp, x19, #-64
 	mov x29, x1
 	blr x0
-	add sp, sp, #16
+	mov sp, x19
+	ldr x19, [sp], #16
 	ldp x29, x30, [sp], #16
 	ret
 	.size dead_end, . - dead_end

@@ -11,7 +11,7 @@
 void leaf_sleep(const struct timespec *time);
 /* Raises SIGILL at its first instruction, where "the address before" is another function's. */
 void trap_at_entry(void);
-/* Calls `function` from code without unwind rules, with junk for a frame pointer. */
+/* Calls `function` from a frame of unknown size without rules, with junk for a frame pointer. */
 void dead_end(void (*function)(void), uintptr_t frame_pointer);
 /* Code to copy: calls function(argument) from a 16 KiB frame that has a frame pointer. */
 extern const char jit_code[], jit_code_end[];

@@ -26,11 +26,13 @@ function trap_at_entry
 
 function dead_end
 	push %rbp
-	push $0
-	push $0
+	push %rbx
+	mov %rsp, %rbx
+	and $-64, %rsp
 	mov %rsi, %rbp
 	call *%rdi
-	add $16, %rsp
+	mov %rbx, %rsp
+	pop %rbx
 	pop %rbp
 	ret
 	.size dead_end, . - dead_end
