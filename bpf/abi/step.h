@@ -130,12 +130,12 @@ STEP bool step_out_of_leaf(struct stack_memory *memory)
 	return true;
 }
 
-STEP void step_by_frame_pointer(struct stack_memory *memory)
+STEP void step_by_frame_pointer(struct stack_memory *memory, bool has_record)
 {
 	struct unwind_cursor *cursor = &memory->cursor;
 	__u64 record = cursor->fp;
 
-	if (!step_out_of_leaf(memory)) {
+	if (has_record || !step_out_of_leaf(memory)) {
 		cursor->fp = stack_word(memory, record);
 		cursor->pc = stack_word(memory, record + 8);
 		cursor->sp = record + 16;
@@ -161,6 +161,17 @@ STEP void step_out_of_signal(struct stack_memory *memory)
 }
 
 /*
+ * A thread can stop between lowering its stack pointer and setting its frame pointer, or on the way
+ * back. A rule that says where the record belongs then serves as CFI.
+ */
+STEP bool lacks_record(const struct unwind_cursor *cursor, const struct unwind_rule *rule)
+{
+	return rule->kind == RULE_FRAME_RECORD && cursor->interrupted &&
+	       rule->cfa_base == BASE_SP &&
+	       cursor->fp != cursor->sp + rule->cfa_offset + rule->fp_offset;
+}
+
+/*
  * Moves the cursor to the caller of the frame that `rule` describes. A signal frame cannot be found
  * from a guessed stack pointer, but where that happens the kernel has put a frame record in it.
  */
@@ -176,7 +187,7 @@ STEP enum walk_end unwind_step(struct stack_memory *memory, const struct unwind_
 	cursor->sp_unchecked |= kind == RULE_FRAME_POINTER || kind == RULE_FRAME_RECORD ||
 				(kind == RULE_DERIVED && rule->cfa_base == BASE_FP);
 	if (kind == RULE_CFI || kind == RULE_PLAIN || kind == RULE_DERIVED ||
-	    (kind == RULE_LEAF && cursor->interrupted))
+	    (kind == RULE_LEAF && cursor->interrupted) || lacks_record(cursor, rule))
 		step_by_rule(memory, rule);
 	else if (kind == RULE_END || (kind == RULE_BASE && !cursor->interrupted))
 		return WALK_COMPLETE;
@@ -185,7 +196,8 @@ STEP enum walk_end unwind_step(struct stack_memory *memory, const struct unwind_
 	else if (kind == RULE_SIGNAL && (FRAME_RECORD_GIVES_SP || !cursor->by_frame_pointer))
 		step_out_of_signal(memory);
 	else if (cursor->fp)
-		step_by_frame_pointer(memory);
+		step_by_frame_pointer(memory,
+				      kind == RULE_FRAME_RECORD && rule->cfa_base == BASE_SP);
 	else /* a zero ends a chain, but proves nothing in code that may not keep one */
 		return cursor->by_frame_pointer && !cursor->doubt ? WALK_COMPLETE : WALK_ASTRAY;
 	if (cursor->astray)

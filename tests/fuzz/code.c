@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "fuzz.h"
 #include "sym/elffile.h"
+#include "unwind/derive.h"
 #include "unwind/replay.h"
 #include "unwind/spans.h"
 
@@ -58,6 +59,17 @@ static void find_names(struct objfile *file, uint64_t from, uint64_t to)
 void fuzz_unwind(struct fuzz_input input)
 {
 	visit_code(fuzz_write("input", input), 1024, make_rules);
+}
+
+void fuzz_code(struct fuzz_input input)
+{
+	span_list spans = derive_spans(input.bytes, input.size);
+
+	require(!input.size || (spans.len && spans.at[0].offset == 0));
+	for (size_t i = 1; i < spans.len; i++)
+		require(spans.at[i].offset > spans.at[i - 1].offset &&
+			spans.at[i].offset < input.size);
+	vec_free(&spans);
 }
 
 void fuzz_elf(struct fuzz_input input)

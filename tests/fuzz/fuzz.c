@@ -11,10 +11,10 @@ static const struct target {
 	const char *name;
 	void (*run)(struct fuzz_input input);
 } targets[] = {
-	{ "perfdata", fuzz_perfdata }, { "spe", fuzz_spe },	  { "saved", fuzz_saved },
-	{ "audit", fuzz_audit },       { "unwind", fuzz_unwind }, { "replay", fuzz_replay },
-	{ "elf", fuzz_elf },	       { "go", fuzz_go },	  { "perfmap", fuzz_perfmap },
-	{ "kallsyms", fuzz_kallsyms }, { "events", fuzz_events },
+	{ "perfdata", fuzz_perfdata }, { "spe", fuzz_spe },	      { "saved", fuzz_saved },
+	{ "audit", fuzz_audit },       { "unwind", fuzz_unwind },     { "replay", fuzz_replay },
+	{ "code", fuzz_code },	       { "elf", fuzz_elf },	      { "go", fuzz_go },
+	{ "perfmap", fuzz_perfmap },   { "kallsyms", fuzz_kallsyms }, { "events", fuzz_events },
 };
 
 static const struct target *chosen;

@@ -34,6 +34,8 @@ seed_unwind() {
 	cp "$WORKLOADS/sym/shapes-x86" seeds
 }
 
+seed_code() { objcopy -O binary -j .text "$WORKLOADS/unwind/bare" seeds/bare; }
+
 seed_elf() { cp "$WORKLOADS"/sym/{c-clang,c-dwarf4,c-zlib,cxx-clang,cxx-lto,shapes-*} seeds; }
 
 seed_go() { cp "$WORKLOADS/sym/go-plain" go-program; }

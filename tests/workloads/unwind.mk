@@ -26,3 +26,10 @@ $(call unwind,musl musl-static): $(UNWIND_STACKS) $(UNWIND_SRC)/dprintf.c
 		-nostdlib -Wl,-z,stack-size=8388608 $(MUSL_LINK_$(@F)) -o $@ $(MUSL_LIB)/Scrt1.o $(MUSL_LIB)/crti.o \
 		$(filter %.c %.S,$^) -L$(MUSL_LIB) -lc -lgcc \
 		$(MUSL_LIB)/crtn.o
+
+WORKLOADS += $(call unwind,callback)
+$(call unwind,callback): $(wildcard $(UNWIND_SRC)/callback/*)
+	$(call say,GO)
+	@mkdir -p $(@D)
+	$(Q)cd $(<D) && GOARCH=$(ARCH:x86=amd64) CGO_ENABLED=1 CC='$(CC)' \
+		GOCACHE=$(abspath $(O))/go-cache go build -buildvcs=false -o $(abspath $@)

@@ -18,6 +18,7 @@ struct search {
 	struct elf_file *elf;
 	const struct origin *origin;
 	struct build_id id; /* of the file that is wanted */
+	const char *section; /* if set, any file that has it will do */
 	bool has_checksum;
 	uint32_t checksum;
 	struct elf_file *found;
@@ -66,7 +67,8 @@ static bool try_file(struct search *search, int fd)
 		search->elf->damaged |= error == -ENOEXEC || error == -EMFILE;
 		return false;
 	}
-	if (has_names(candidate) && is_wanted(search, candidate)) {
+	if (search->section ? !!elffile_section(candidate, search->section) :
+			      has_names(candidate) && is_wanted(search, candidate)) {
 		search->found = candidate;
 		return true;
 	}
@@ -209,6 +211,32 @@ struct elf_file *debugfile_find_shared(struct elf_file *elf, const struct origin
 		return search.found;
 	try_link(&search, link.bytes);
 	elf->damaged |= !search.found;
+	return search.found;
+}
+
+struct elf_file *debugfile_find_split(struct elf_file *elf, const struct origin *origin,
+				      const char *name, const char *directory)
+{
+	struct search search = { .elf = elf, .origin = origin, .section = ".debug_info.dwo" };
+	autofree char *relative = xstrndup(name, PATH_MAX);
+	autofree char *as_built = *name == '/' || !directory ?
+					  xstrdup(relative) :
+					  xasprintf("%.*s/%s", PATH_MAX, directory, relative);
+
+	if (*as_built != '/' || !try_roots(&search, as_built))
+		try_link(&search, relative);
+	if (!search.found && strchr(relative, '/'))
+		try_link(&search, basename(relative));
+	return search.found;
+}
+
+struct elf_file *debugfile_find_package(struct elf_file *elf, const struct origin *origin)
+{
+	struct search search = { .elf = elf, .origin = origin, .section = ".debug_cu_index" };
+	autofree char *name = origin->path ? xasprintf("%s.dwp", basename(origin->path)) : NULL;
+
+	if (name)
+		try_link(&search, name);
 	return search.found;
 }
 

@@ -1,4 +1,4 @@
-/* Finding what was stripped from a file. Nothing is fetched from the network. */
+/* Finding what was stripped from a file. */
 #pragma once
 
 #include "sym/elffile.h"
@@ -18,5 +18,10 @@ struct origin {
 struct elf_file *debugfile_find(struct elf_file *elf, const struct origin *origin);
 /* The file in which dwz put the DWARF that `elf` shares with others. */
 struct elf_file *debugfile_find_shared(struct elf_file *elf, const struct origin *origin);
+/* The .dwo file of one unit, which was compiled in `directory`. That may be NULL. */
+struct elf_file *debugfile_find_split(struct elf_file *elf, const struct origin *origin,
+				      const char *name, const char *directory);
+/* The .dwp file that holds those of all units. */
+struct elf_file *debugfile_find_package(struct elf_file *elf, const struct origin *origin);
 /* MiniDebugInfo: a compressed symbol table inside the file. */
 struct elf_file *debugfile_embedded(struct elf_file *elf);

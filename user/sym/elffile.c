@@ -134,13 +134,20 @@ const char *elffile_section_name(const struct elf_file *elf, const Elf64_Shdr *s
 							    "";
 }
 
+/* The older way to compress a .debug_ section renames it to .zdebug_. */
+static bool is_named(const char *actual, const char *name)
+{
+	return streq(actual, name) ||
+	       (after_prefix(actual, ".zdebug_") && streq(actual + 2, name + 1));
+}
+
 const Elf64_Shdr *elffile_section(const struct elf_file *elf, const char *name)
 {
 	for (size_t i = 0; i < elf->section_count; i++) {
 		const Elf64_Shdr *section = &elf->sections[i];
 
 		if (section->sh_type != SHT_NOBITS && section->sh_size &&
-		    streq(elffile_section_name(elf, section), name))
+		    is_named(elffile_section_name(elf, section), name))
 			return section;
 	}
 	return NULL;

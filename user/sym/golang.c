@@ -10,6 +10,7 @@
 
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
+#define FLAG_WRITES_SP 0x200 /* in the last word of a record */
 #define MAX_INLINED 256
 #define MAX_STEPS (1 << 20)
 
@@ -175,7 +176,11 @@ bool golang_span(struct golang *go, uint64_t address, struct go_span *span)
 	name = function_name(go, function.record.name);
 	if (!name || step.value < 0)
 		return false;
-	*span = (struct go_span){ .end = step.end, .name = name, .frame_size = step.value };
+	*span = (struct go_span){ .end = step.end,
+				  .name = name,
+				  .frame_size = step.value,
+				  .switches_stack =
+					  get_word(go, function.pcdata - 4) & FLAG_WRITES_SP };
 	return true;
 }
 

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/util.h"
 #include "sym/diename.h"
+#include "sym/split.h"
 
 #define MAX_NESTING 512
 #define MAX_RANGES (4 << 20) /* of all units, and again of the functions in one */
@@ -26,8 +27,10 @@ struct function {
 
 struct unit_index {
 	bool is_built;
+	struct split_unit split; /* where the entries are, if the unit is only a skeleton */
 	VEC(struct function) functions;
 	range_list ranges;
+	Dwarf_Addr missing_base;
 };
 
 struct known_name {
@@ -41,19 +44,28 @@ struct inlines {
 	range_list unit_ranges;
 	struct unit_index *indexes; /* one for each unit */
 	struct known_name *names;
+	struct split_files split_files;
 };
 
-/* Returns whether the entry has any code. */
-static bool add_ranges(range_list *ranges, Dwarf_Die *die, uint32_t owner)
+/*
+ * Returns whether the entry has any code. Lists of ranges count from the unit's start, which libdw
+ * takes for 0 in a split unit: `missing_base` is that of its skeleton.
+ */
+static bool add_ranges(range_list *ranges, Dwarf_Die *die, uint32_t owner, uint64_t missing_base)
 {
 	size_t before = ranges->len;
 	Dwarf_Addr base, low, high;
 	ptrdiff_t at = 0;
 
 	/* Linkers move the code that they discard to address 0 or 1. */
-	while (ranges->len < MAX_RANGES && (at = dwarf_ranges(die, at, &base, &low, &high)) > 0)
-		if (low > 1 && low < high && high - low <= UINT32_MAX)
-			vec_push(ranges, (struct range){ low, high - low, owner });
+	while (ranges->len < MAX_RANGES && (at = dwarf_ranges(die, at, &base, &low, &high)) > 0) {
+		uint64_t start = low < missing_base && dwarf_hasattr(die, DW_AT_ranges) ?
+					 low + missing_base :
+					 low;
+
+		if (start > 1 && low < high && high - low <= UINT32_MAX)
+			vec_push(ranges, (struct range){ start, high - low, owner });
+	}
 	return ranges->len > before;
 }
 
@@ -83,7 +95,8 @@ static const struct range *find_range(const range_list *ranges, uint64_t address
 	return NULL;
 }
 
-struct inlines *inlines_open(struct elf_file *elf, struct elf_file *shared)
+struct inlines *inlines_open(struct elf_file *elf, struct elf_file *shared,
+			     const struct origin *origin)
 {
 	struct units *units = units_open(elf, shared);
 	struct inlines *inlines;
@@ -92,13 +105,14 @@ struct inlines *inlines_open(struct elf_file *elf, struct elf_file *shared)
 		return NULL;
 	inlines = xnew(struct inlines);
 	inlines->units = units;
+	inlines->split_files.origin = origin;
 	inlines->indexes = xcalloc(units->all.len, sizeof(*inlines->indexes));
 	/* Ask the units themselves: .debug_aranges leaves out those that clang compiled. */
 	for (size_t i = 0; i < units->all.len; i++) {
 		Dwarf_Die root;
 
 		if (units_root(units, &units->all.at[i], false, &root))
-			add_ranges(&inlines->unit_ranges, &root, i);
+			add_ranges(&inlines->unit_ranges, &root, i, 0);
 	}
 	vec_sort(&inlines->unit_ranges, by_start);
 	return inlines;
@@ -115,10 +129,12 @@ void inlines_free(struct inlines *inlines)
 	if (!inlines)
 		return;
 	for (size_t i = 0; i < inlines->units->all.len; i++) {
+		split_close(&inlines->indexes[i].split);
 		vec_free(&inlines->indexes[i].functions);
 		vec_free(&inlines->indexes[i].ranges);
 	}
 	free(inlines->indexes);
+	elffile_free(inlines->split_files.package);
 	vec_free(&inlines->unit_ranges);
 	hash_free(inlines->names, free_known);
 	units_free(inlines->units);
@@ -134,7 +150,7 @@ static uint32_t index_entry(struct unit_index *index, Dwarf_Die *die, uint32_t c
 		caller = NO_CALLER;
 	else if (tag != DW_TAG_inlined_subroutine || caller == NO_CALLER)
 		return caller;
-	if (!add_ranges(&index->ranges, die, index->functions.len))
+	if (!add_ranges(&index->ranges, die, index->functions.len, index->missing_base))
 		return caller;
 	vec_push(&index->functions, (struct function){ dwarf_cuoffset(die), caller });
 	return index->functions.len - 1;
@@ -166,17 +182,17 @@ static bool index_unit(struct unit_index *index, Dwarf_Die *root)
 	return status > 0;
 }
 
-static const char *name_of(struct inlines *inlines, Dwarf_Die *die)
+static const char *name_of(struct inlines *inlines, struct units *units, Dwarf_Die *die)
 {
 	struct known_name *known;
 	Dwarf_Die origin = *die;
 
-	units_follow(inlines->units, die, DW_AT_abstract_origin, &origin);
+	units_follow(units, die, DW_AT_abstract_origin, &origin);
 	HASH_FIND_PTR(inlines->names, &origin.addr, known);
 	if (!known) {
 		known = xnew(struct known_name);
 		known->origin = origin.addr;
-		known->name = die_function_name(inlines->units, &origin);
+		known->name = die_function_name(units, &origin);
 		HASH_ADD_PTR(inlines->names, origin, known);
 	}
 	return known->name;
@@ -219,7 +235,12 @@ static uint32_t innermost_function(struct inlines *inlines, uint32_t unit, Dwarf
 
 	if (!index->is_built) {
 		index->is_built = true;
-		inlines->units->view.file->damaged |= !index_unit(index, root);
+		if (split_is_skeleton(root)) {
+			index->split = split_open(&inlines->split_files, inlines->units, root);
+			dwarf_lowpc(root, &index->missing_base);
+		}
+		inlines->units->view.file->damaged |=
+			!index_unit(index, index->split.units ? &index->split.root : root);
 		vec_sort(&index->ranges, by_start);
 	}
 	range = find_range(&index->ranges, address);
@@ -246,17 +267,22 @@ size_t inlines_lookup(struct inlines *inlines, const struct lookup *lookup, cons
 		symbol = place_of_address(&root, lookup);
 	for (uint32_t at = innermost_function(inlines, range->owner, &root, lookup->address);
 	     at != NO_CALLER;) {
-		const struct function *function = &inlines->indexes[range->owner].functions.at[at];
+		struct unit_index *index = &inlines->indexes[range->owner];
+		const struct function *function = &index->functions.at[at];
+		struct units *holder = index->split.units ?: units;
+		Dwarf_Die *first = index->split.units ? &index->split.root : &root;
 		const char *name;
 
-		if (!dwarf_offdie(units->dwarf, unit->start + function->offset, &die))
+		if (!dwarf_offdie(holder->dwarf,
+				  dwarf_dieoffset(first) - dwarf_cuoffset(first) + function->offset,
+				  &die))
 			return 0;
 		at = function->caller;
 		if (at == NO_CALLER) {
-			outer_name = outer_name ?: name_of(inlines, &die);
+			outer_name = outer_name ?: name_of(inlines, holder, &die);
 			break;
 		}
-		name = name_of(inlines, &die);
+		name = name_of(inlines, holder, &die);
 		if (name) {
 			symbol.name = intern(lookup->pool, name);
 			count = lookup_add(lookup, count, symbol);

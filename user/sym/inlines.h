@@ -1,13 +1,14 @@
 /* Inlined functions and source lines, from DWARF. */
 #pragma once
 
-#include "sym/elffile.h"
+#include "sym/debugfile.h"
 #include "sym/lookup.h"
 
 struct inlines;
 
 /* `shared` is the dwz file, or NULL. Both must outlive the result. NULL without usable DWARF. */
-struct inlines *inlines_open(struct elf_file *elf, struct elf_file *shared);
+struct inlines *inlines_open(struct elf_file *elf, struct elf_file *shared,
+			     const struct origin *origin);
 void inlines_free(struct inlines *inlines);
 
 /*

@@ -26,7 +26,7 @@ struct objfile {
 
 	/* The rest is loaded on first use. */
 	struct cfi eh_frame, debug_frame;
-	bool looked_for_go;
+	bool looked_for_go, looked_for_debug;
 	struct golang *go;
 	struct elf_file *debug, *shared, *embedded;
 	struct symtab *symtab;
@@ -135,7 +135,7 @@ void objfile_unload(struct objfile *file)
 	symtab_free(take_ptr(file->symtab));
 	inlines_free(take_ptr(file->inlines));
 	golang_free(take_ptr(file->go));
-	file->looked_for_go = false;
+	file->looked_for_go = file->looked_for_debug = false;
 	plt_close(&file->plt);
 	file->plt = (struct plt){};
 	elffile_free(take_ptr(file->embedded));
@@ -212,6 +212,24 @@ size_t objfile_read(struct objfile *file, uint64_t offset, void *to, size_t size
 	return elffile_read(file->elf, offset, to, size) ? size : 0;
 }
 
+static bool has_section(const struct elf_file *elf, const char *name)
+{
+	return elf && elffile_section(elf, name);
+}
+
+static bool is_stripped(const struct elf_file *elf)
+{
+	return !has_section(elf, ".symtab") || !has_section(elf, ".debug_info");
+}
+
+static struct elf_file *debug_file(struct objfile *file)
+{
+	if (!file->looked_for_debug && is_stripped(file->elf))
+		file->debug = debugfile_find(file->elf, &file->origin);
+	file->looked_for_debug = true;
+	return file->debug;
+}
+
 Dwarf_CFI *objfile_eh_frame(struct objfile *file)
 {
 	return cfi_eh_frame(&file->eh_frame, file->elf);
@@ -219,7 +237,10 @@ Dwarf_CFI *objfile_eh_frame(struct objfile *file)
 
 Dwarf_CFI *objfile_debug_frame(struct objfile *file)
 {
-	return cfi_debug_frame(&file->debug_frame, file->elf);
+	bool is_apart = !file->debug_frame.tried && !has_section(file->elf, ".debug_frame") &&
+			debug_file(file);
+
+	return cfi_debug_frame(&file->debug_frame, is_apart ? file->debug : file->elf);
 }
 
 void objfile_release_cfi(struct objfile *file)
@@ -241,17 +262,11 @@ bool objfile_go_span(struct objfile *file, uint64_t address, struct go_span *spa
 	return objfile_is_go(file) && golang_span(file->go, address, span);
 }
 
-static bool has_section(const struct elf_file *elf, const char *name)
-{
-	return elf && elffile_section(elf, name);
-}
-
 static void load_names(struct objfile *file)
 {
 	struct elf_file *elf = file->elf, *dwarf;
 
-	if (!has_section(elf, ".symtab") || !has_section(elf, ".debug_info"))
-		file->debug = debugfile_find(elf, &file->origin);
+	debug_file(file);
 	if (!has_section(elf, ".symtab") && !has_section(file->debug, ".symtab"))
 		file->embedded = debugfile_embedded(elf);
 	file->symtab = symtab_load(elf, file->embedded ?: file->debug);
@@ -259,7 +274,7 @@ static void load_names(struct objfile *file)
 	dwarf = has_section(file->debug, ".debug_info") ? file->debug : elf;
 	if (has_section(dwarf, ".debug_info") && !file->origin.paths->skip_dwarf) {
 		file->shared = debugfile_find_shared(dwarf, &file->origin);
-		file->inlines = inlines_open(dwarf, file->shared);
+		file->inlines = inlines_open(dwarf, file->shared, &file->origin);
 	}
 }
 

@@ -45,6 +45,7 @@ struct go_span {
 	uint64_t end; /* the answer holds from the address asked for up to here */
 	const char *name; /* valid as long as the file */
 	uint32_t frame_size; /* how far the function has lowered the stack pointer by now */
+	bool switches_stack; /* it may also set the stack pointer to something else altogether */
 };
 
 struct objfile;
@@ -84,7 +85,8 @@ uint64_t objfile_entry(const struct objfile *file);
 /* Bytes of the file; returns how many there were. None of a file rebuilt from memory. */
 size_t objfile_read(struct objfile *file, uint64_t offset, void *to, size_t size);
 
-/* .eh_frame, and .debug_frame of the file itself; NULL where absent. The file owns them. */
+/* .eh_frame, and .debug_frame of the file or its debug file; NULL where absent. The file owns them.
+ */
 Dwarf_CFI *objfile_eh_frame(struct objfile *file);
 Dwarf_CFI *objfile_debug_frame(struct objfile *file);
 /* Frees both, with all that libdw has cached of them. The next call for one reads it again. */

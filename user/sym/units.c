@@ -35,6 +35,56 @@ static bool open_sections(struct units *units)
 	return units->dwarf;
 }
 
+/* In a package, only the unit's own share of the section. */
+static struct view_part *add_share(struct view *view, const char *name, struct extent share)
+{
+	struct view_part *part = view_add_section(view, name);
+
+	if (part && share.size) {
+		part->failed = part->compression || share.offset + share.size > part->size;
+		part->stored.offset += share.offset;
+		part->size = MIN(share.size, part->size);
+	}
+	return part;
+}
+
+/* Room for bytes that come from elsewhere. */
+static struct view_part *add_room(struct view *view, const char *name, size_t size)
+{
+	struct view_part *part = view_add(view, name, (struct extent){ .size = !!size });
+
+	if (part)
+		part->size = size;
+	return part;
+}
+
+static bool open_split_sections(struct units *units, const struct split_parts *parts)
+{
+	const struct extent *shares = parts->in_package;
+	struct view *view = &units->view;
+	struct view_part *addresses = add_room(view, ".debug_addr.dwo", parts->addresses.size);
+	struct view_part *ranges = add_room(view, ".debug_ranges.dwo", parts->ranges.size);
+	struct view_part *whole[] = {
+		add_share(view, ".debug_abbrev.dwo", shares[DW_SECT_ABBREV]),
+		add_share(view, ".debug_str_offsets.dwo", shares[DW_SECT_STR_OFFSETS]),
+		add_share(view, ".debug_rnglists.dwo", shares[DW_SECT_RNGLISTS]),
+	};
+
+	units->info = add_share(view, ".debug_info.dwo", shares[DW_SECT_INFO]);
+	units->strings = view_add_section(view, ".debug_str.dwo");
+	if (!units->info || !view_open(view))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(whole); i++)
+		if (!view_load_all(view, whole[i]))
+			return false;
+	if (addresses)
+		memcpy(addresses->data, parts->addresses.bytes, addresses->size);
+	if (ranges)
+		memcpy(ranges->data, parts->ranges.bytes, ranges->size);
+	units->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
+	return units->dwarf;
+}
+
 /* To reach any unit, libdw walks the headers of all before it. */
 static void list_units(struct units *units)
 {
@@ -53,12 +103,12 @@ static void list_units(struct units *units)
 	units->view.file->damaged |= units->info && start != units->info->size;
 }
 
-static struct units *open_one(struct elf_file *elf)
+static struct units *open_one(struct elf_file *elf, const struct split_parts *parts)
 {
 	struct units *units = xnew(struct units);
 
 	units->view.file = elf;
-	if (!open_sections(units)) {
+	if (!(parts ? open_split_sections(units, parts) : open_sections(units))) {
 		elf->damaged = true;
 		units_free(units);
 		return NULL;
@@ -69,13 +119,18 @@ static struct units *open_one(struct elf_file *elf)
 
 struct units *units_open(struct elf_file *elf, struct elf_file *shared)
 {
-	struct units *units = open_one(elf);
+	struct units *units = open_one(elf, NULL);
 
 	if (units && shared)
-		units->shared = open_one(shared);
+		units->shared = open_one(shared, NULL);
 	if (units && units->shared)
 		dwarf_setalt(units->dwarf, units->shared->dwarf);
 	return units;
+}
+
+struct units *units_open_split(struct elf_file *elf, const struct split_parts *parts)
+{
+	return open_one(elf, parts);
 }
 
 static void free_one(struct units *units)

@@ -24,8 +24,20 @@ struct units {
 	VEC(struct unit) all;
 };
 
+struct borrowed {
+	const char *bytes;
+	size_t size;
+};
+
+/* What a split unit needs beside its file. */
+struct split_parts {
+	struct borrowed addresses, ranges; /* from the file of its skeleton */
+	struct extent in_package[9]; /* its share of each section, by DW_SECT_*; or all empty */
+};
+
 /* `shared` may be NULL. Returns NULL without usable DWARF. */
 struct units *units_open(struct elf_file *elf, struct elf_file *shared);
+struct units *units_open_split(struct elf_file *elf, const struct split_parts *parts);
 void units_free(struct units *units);
 
 /* The unit's first entry. Its children may be visited only if `whole`. */

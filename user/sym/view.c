@@ -51,12 +51,39 @@ static bool read_compression(struct elf_file *file, struct view_part *part)
 	       (part->compression == ELFCOMPRESS_ZLIB || part->compression == COMPRESS_ZSTD);
 }
 
+/* A .zdebug section starts with "ZLIB" and its size, highest byte first. */
+static bool read_old_compression(struct elf_file *file, struct view_part *part)
+{
+	struct __attribute__((packed)) {
+		char magic[4];
+		uint64_t size;
+	} header;
+
+	if (part->stored.size < sizeof(header) ||
+	    !elffile_read(file, part->stored.offset, &header, sizeof(header)))
+		return false;
+	part->stored.offset += sizeof(header);
+	part->stored.size -= sizeof(header);
+	part->compression = ELFCOMPRESS_ZLIB;
+	part->size = be64toh(header.size);
+	return part->size && part->size <= MAX_LOAD;
+}
+
+static bool read_any_compression(struct elf_file *file, const Elf64_Shdr *section,
+				 struct view_part *part)
+{
+	if (section->sh_flags & SHF_COMPRESSED)
+		return read_compression(file, part);
+	return streq(elffile_section_name(file, section), part->name) ||
+	       read_old_compression(file, part);
+}
+
 struct view_part *view_add_section(struct view *view, const char *name)
 {
 	const Elf64_Shdr *section = elffile_section(view->file, name);
 	struct view_part *part = section ? view_add(view, name, section_extent(section)) : NULL;
 
-	if (part && (section->sh_flags & SHF_COMPRESSED) && !read_compression(view->file, part)) {
+	if (part && !read_any_compression(view->file, section, part)) {
 		view->file->damaged = true;
 		view->count--;
 		return NULL;

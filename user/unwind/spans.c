@@ -6,6 +6,7 @@
 #include "unwind/arch.h"
 #include "unwind/cfi.h"
 #include "unwind/derive.h"
+#include "unwind/go.h"
 #include "sym/instruction.h"
 
 /* A pattern may straddle either end of the stretch. */
@@ -19,8 +20,6 @@
 #define DERIVE_AFTER 16384
 
 static const struct unwind_rule by_frame_pointer = { .kind = RULE_FRAME_POINTER };
-static const struct unwind_rule by_frame_record = { .kind = RULE_FRAME_RECORD };
-static const struct unwind_rule at_entry = ENTRY_RULE(RULE_LEAF);
 static const struct unwind_rule outermost = { .kind = RULE_END };
 
 struct survey {
@@ -60,35 +59,6 @@ static void overlay(struct survey *survey, uint64_t start, uint64_t end,
 	vec_each(span, &old)
 		note(survey, MAX(span->offset, end), &span->rule);
 	vec_free(&old);
-}
-
-/* Past these, Go's frame pointers lead nowhere, or into a goroutine that has since moved on. */
-static bool is_go_root(const char *name)
-{
-	static const char *const roots[] = { "goexit", "mcall",	    "mstart",
-					     "rt0_go", "morestack", "clone" };
-	const char *in_runtime = after_prefix(name, "runtime.");
-
-	for (size_t i = 0; in_runtime && i < ARRAY_SIZE(roots); i++)
-		if (streq(in_runtime, roots[i]))
-			return true;
-	return false;
-}
-
-/* Go keeps frame pointers, but its system call stubs make no frame. */
-static bool go_rule_at(struct objfile *file, uint64_t address, struct unwind_rule *rule,
-		       uint64_t *end)
-{
-	struct go_span span;
-
-	if (!objfile_go_span(file, address, &span) || span.end <= address)
-		return false;
-	*end = span.end;
-	if (is_go_root(span.name))
-		*rule = outermost;
-	else
-		*rule = span.frame_size ? by_frame_record : at_entry;
-	return true;
 }
 
 static bool rule_at(const struct survey *survey, uint64_t offset, struct unwind_rule *rule,
@@ -178,14 +148,16 @@ static bool is_padding(const uint8_t *code, size_t size)
 	return true;
 }
 
-static void note_gap(struct survey *survey, uint64_t start, uint64_t end, bool after_rules)
+static void note_gap(struct survey *survey, uint64_t start, uint64_t end, bool after_rules,
+		     bool before_rules)
 {
 	autofree uint8_t *code = xcalloc(end - start, 1);
 	size_t size = objfile_read(survey->file, start, code, end - start);
 	uint64_t entry = objfile_entry(survey->file) - survey->bias;
 
 	note(survey, start, &by_frame_pointer);
-	if (start < survey->to && end > survey->from && !is_padding(code, size))
+	if (start < survey->to && end > survey->from &&
+	    !(after_rules && before_rules && is_padding(code, size)))
 		derive_gap(survey, start, end);
 	size = size ?: presume_code(code, end - start);
 	for (size_t at = 0; at < size; at++) {
@@ -239,7 +211,7 @@ static void survey_segment(struct survey *survey, const struct code_segment *seg
 			note(survey, at, &rule);
 		} else {
 			end = end_of_gap(survey, at, limit);
-			note_gap(survey, at, end, at > first);
+			note_gap(survey, at, end, at > first, end < limit);
 		}
 	}
 	note(survey, limit, &by_frame_pointer);

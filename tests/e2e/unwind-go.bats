@@ -1,0 +1,35 @@
+#!/usr/bin/env bats
+# runs-on: host
+# also-on: arm64-6.12
+#
+# Go's stacks where frame pointers alone would skip frames.
+# shellcheck disable=SC2016
+
+load ../lib/common
+
+JQ_LIBRARY=offwake
+
+setup() { use_run; }
+
+# The first stacks of a signal handler can be cut short, as a copy holds only the handler's stack.
+check_stacks_of() { # PROGRAM
+	"$BPFPROF" wall -F 999 -o "$OUT" --format json -- "$1" 2>"$ERR"
+	assert_jq "$OUT" '.rows
+		| (map(through("syscall.Nanosleep") | through("main.backInGo")) | some(.user_stack
+			| fits("<any>;crosscall2;backInGo;c_inner;c_outer;<any>;main.viaC;main.main;<root>"))),
+		(map(select(.complete)) | ("main.inner;main.outer", "main.outer") as $chain
+			| map(through($chain | split(";")[0]).user_stack)
+			| every(fits("<any>;\($chain);main.spin;main.main;runtime.main;<root>")))'
+}
+
+@test "whole stacks through a callback from C, and at every instruction of a function" {
+	check_stacks_of "$WORKLOADS/unwind/callback"
+}
+
+@test "the same with a current Go" {
+	host_only
+	[[ ${NEW_GO-} ]] || skip "set NEW_GO to the go command of Go 1.21 or later"
+	(cd "$REPO/tests/workloads/unwind/callback" &&
+		CGO_ENABLED=1 CC=gcc "$NEW_GO" build -buildvcs=false -o "$BATS_TEST_TMPDIR/callback")
+	check_stacks_of "$BATS_TEST_TMPDIR/callback"
+}
