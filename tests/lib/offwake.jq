@@ -27,7 +27,7 @@ def library_regex: "(?:(?!\\[(?!vdso)|0x)[^\t]+\t){0,12}";
 
 # In a stripped libc, a thread starts in two frames without names: clone3 and start_thread.
 def root_regex:
-	"(?:_start|_*(?:GI_+)?clone3?|thread_start|libc\\.so\\+0x[0-9a-f]+"
+	"(?:_start|libc_start_main_stage2|_*(?:GI_+)?clone3?|thread_start|libc\\.so\\+0x[0-9a-f]+"
 	+ "|libc\\.so\\.6\\+0x[0-9a-f]+\tlibc\\.so\\.6\\+0x[0-9a-f]+"
 	+ "|runtime\\.(?:goexit|mstart|rt0_go|clone)(?:\\.abi0)?)\t";
 
