@@ -53,10 +53,8 @@ static __always_inline int look_up(struct walker *walker)
 }
 
 /* Records the frame that was looked up, and steps out of it. Returns an enum walk_end. */
-__noinline int leave_frame(struct walker *walker)
+static __always_inline int leave_frame(struct walker *walker)
 {
-	if (!walker)
-		return WALK_ASTRAY;
 	if (walker->memory.cursor.doubt == DOUBT_GAP) {
 		push_frame(walker, (struct frame){ IMAGE_GAP, 0 });
 		walker->memory.cursor.has_gaps = true;
@@ -80,7 +78,7 @@ __noinline int walk_frame(struct walker *walker)
 		read_all_registers(walker);
 	if (stacks.unwind_mode == UNWIND_COPY)
 		return WALK_NO_TABLE;
-	if (walker->memory.cursor.pc == walker->memory.cursor.probed.trampoline)
+	if (walker->memory.cursor.pc % PAGE_SIZE_MIN == 0) /* as the kernel's trampoline is */
 		restore_probed_return(walker);
 	end = look_up(walker);
 	return end == WALK_ON ? leave_frame(walker) : end;

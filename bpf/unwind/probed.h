@@ -34,7 +34,9 @@ __noinline int read_probed_returns(struct walker *walker)
 /* A function of its own, so that the verifier goes through its loop once. */
 __noinline int restore_probed_return(struct walker *walker)
 {
-	if (walker)
-		undo_return_probe(&walker->memory.cursor);
+	if (!walker)
+		return 0;
+	read_probed_returns(walker);
+	undo_return_probe(&walker->memory.cursor);
 	return 0;
 }

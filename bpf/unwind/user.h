@@ -24,8 +24,9 @@ __noinline int walk_rest(struct walker *walker)
 
 	if (!walker)
 		return 0;
-	read_probed_returns(walker);
 	bpf_loop(MAX_USER_FRAMES + 1, walk_further, &context, 0);
+	if (walker->stack.end == WALK_NO_TABLE)
+		read_probed_returns(walker); /* for the copy */
 	walker->stack.end = end_of_walk(&walker->memory.cursor, walker->stack.end);
 	return 0;
 }

@@ -233,6 +233,34 @@ static void any_rules_and_any_stack_end_the_walk(UNUSED void **state)
 	assert_true(deepest > 10);
 }
 
+static struct unwind_rule by_frame_record(UNUSED void *context,
+					  UNUSED const struct mapping *mapping, uint64_t offset)
+{
+	return (struct unwind_rule){ .kind = offset < 0x200 ? RULE_FRAME_RECORD : RULE_END };
+}
+
+static void return_addresses_are_signed_in_all_bits_above_the_address_space(UNUSED void **state)
+{
+	static const int sizes[] = { 39, 42, 47, 48, 52 };
+
+	if (!RETURNS_ARE_TAGGED)
+		skip();
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		const uint64_t tag_bits = UINT64_MAX << sizes[i], code = ~tag_bits - 0xfff;
+		const uint64_t record[] = { 0, (code + 0x300) | (tag_bits & ~(UINT64_C(1) << 55)) };
+		struct stack_copy copy = {
+			.cursor = { .pc = code + 0x100, .fp = 0x8000, .tag_bits = tag_bits }
+		};
+
+		vec_push(&copy.mappings, (struct mapping){ .start = code, .size = 0x1000 });
+		stack_copy_add(&copy, 0x8000, record, sizeof(record));
+		assert_int_equal(replay(&copy, &(struct replay_source){ .rule = by_frame_record }),
+				 WALK_COMPLETE);
+		assert_int_equal(copy.frames.at[1].offset, 0x2ff);
+		stack_copy_free(&copy);
+	}
+}
+
 static void rules_do_not_depend_on_where_a_chunk_starts(UNUSED void **state)
 {
 	for (int round = 0; round < 60; round++) {
@@ -258,6 +286,7 @@ int main(UNUSED int argc, char **argv)
 		cmocka_unit_test(agrees_with_libgcc_wherever_it_is_interrupted),
 		cmocka_unit_test(a_short_copy_is_never_called_complete),
 		cmocka_unit_test(any_rules_and_any_stack_end_the_walk),
+		cmocka_unit_test(return_addresses_are_signed_in_all_bits_above_the_address_space),
 		cmocka_unit_test(rules_do_not_depend_on_where_a_chunk_starts),
 	};
 

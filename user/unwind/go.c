@@ -63,7 +63,8 @@ bool go_rule_at(struct objfile *file, uint64_t address, struct unwind_rule *rule
 		*rule = (struct unwind_rule){ .kind = RULE_END };
 	else if (span.frame_size)
 		*rule = rule_in_frame(&span);
-	else if (CALL_PUSHES && !span.switches_stack) /* preemption makes such a function a caller */
+	else if (CALL_PUSHES &&
+		 !span.switches_stack) /* preemption makes such a function a caller */
 		*rule = (struct unwind_rule)ENTRY_RULE(RULE_CFI);
 	else
 		*rule = (struct unwind_rule)ENTRY_RULE(RULE_LEAF);
