@@ -35,6 +35,20 @@ static const struct loss_kind inlining_too_deep = {
 	"those; nothing to do",
 };
 
+static const struct loss_kind download_unfinished = {
+	"debuginfod_unfinished",
+	"debug files had not yet come from debuginfod, so frames lack names; trace for longer, or "
+	"fetch them first with debuginfod-find",
+};
+
+static const struct loss_kind download_failed = {
+	"debuginfod_failed",
+	"debug files could not be fetched within 60 s, so frames lack names; check "
+	"DEBUGINFOD_URLS, "
+	"that its cache can be written, and that libdebuginfod1 is installed, which the static "
+	"build cannot use",
+};
+
 static const struct loss_kind of_setback[SETBACKS] = {
 	[SETBACK_HUNG] = { "hung_filesystem",
 			   "files lack names and unwind rules, as a file system does not answer; "
@@ -102,6 +116,8 @@ static const struct loss_kind *flaw_of(const struct image *image)
 		return NULL;
 	if (image->jit)
 		return jit_map_was_refused(image->jit) ? &refused_maps : NULL;
+	if (image->download == DOWNLOAD_FAILED)
+		return &download_failed;
 	if (image->file ? objfile_damaged(image->file) : image->error == -ENOEXEC)
 		return &damaged_files;
 	return (image->file ? objfile_was_gone(image->file) : image->error) ? &unreadable_files :
@@ -118,6 +134,8 @@ void images_report_losses(struct images *images, struct report *report)
 
 		if (image->jit)
 			report_add_loss(report, &bad_map_lines, jit_take_bad_lines(image->jit));
+		if (image->named && image->download == DOWNLOAD_RUNNING)
+			count(image, &download_unfinished, report);
 		if (!flaw || !image->named || image->counted)
 			continue;
 		image->counted = true;

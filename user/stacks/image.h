@@ -15,6 +15,8 @@ struct image {
 	/* Masks of enum setback: since the last retry, and from before it but in no report yet. */
 	unsigned int setbacks, unreported;
 	bool lacks_rules; /* a setback hit its unwind tables */
+	enum download download;
+	uint64_t awaited_until_ns; /* a report waits for the download until then */
 	bool used;
 	bool named, counted; /* it has been in a report, and in its losses */
 	UT_hash_handle hh;

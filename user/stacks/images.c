@@ -14,6 +14,8 @@
 /* The time between retries doubles, as most of what fails twice fails for good. */
 #define FIRST_RETRY_NS NS_PER_S
 #define LATEST_RETRY_NS (32 * NS_PER_S)
+/* How long after a file was opened a report still waits for its debug file from debuginfod. */
+#define DOWNLOAD_PATIENCE_NS (2 * NS_PER_S)
 #define KERNEL_MINOR_BITS 20
 
 struct images images_new(struct sym_paths paths, struct memory_reader memory, bool lines)
@@ -86,6 +88,12 @@ static int open_through(struct images *images, struct image *image, uint32_t pid
 				   images->memory.read ? &images->memory : NULL, &image->file);
 }
 
+static void follow_download(struct images *images, struct image *image)
+{
+	image->download = objfile_download(image->file);
+	images->naming_epoch += image->download == DOWNLOAD_DONE && image->named;
+}
+
 /* The thread comes first, as a leader that has exited has no mappings to show. */
 static void open_file(struct images *images, struct image *image)
 {
@@ -101,6 +109,12 @@ static void open_file(struct images *images, struct image *image)
 	image->attempts =
 		image->error == -ENOEXEC || image->setbacks ? MAX_ATTEMPTS : image->attempts + 1;
 	images->naming_epoch += image->file && image->named;
+	if (image->file) {
+		file_take_setbacks();
+		image->awaited_until_ns = now_ns() + DOWNLOAD_PATIENCE_NS;
+		follow_download(images, image);
+		image->setbacks |= file_take_setbacks();
+	}
 	if (image->file && objfile_from_memory(image->file) && !images->told_of_permission) {
 		images->told_of_permission = true;
 		log_warning("may not open the files of pid %" PRIu32 ", so they are read from its "
@@ -234,8 +248,24 @@ bool images_retry(struct images *images, uint64_t now)
 	return any;
 }
 
+/* Returns whether any is still worth waiting for. */
+static bool follow_downloads(struct images *images)
+{
+	bool is_awaited = false;
+
+	for (struct image *image = images->table; image; image = image->hh.next) {
+		if (image->file && image->download == DOWNLOAD_RUNNING)
+			follow_download(images, image);
+		is_awaited |=
+			image->download == DOWNLOAD_RUNNING && now_ns() < image->awaited_until_ns;
+	}
+	return is_awaited;
+}
+
 void images_refresh(struct images *images)
 {
+	while (follow_downloads(images))
+		reader_pause();
 	for (struct image *image = images->table; image; image = image->hh.next) {
 		if (!image->jit)
 			continue;

@@ -54,7 +54,7 @@ bool images_retry(struct images *images, uint64_t now);
  */
 bool images_name(struct images *images, struct frame frame, bool places, struct pool *pool,
 		 frame_list *named);
-/* Before a report's frames are named: catches up with the perf maps. */
+/* Before a report's frames are named: catches up with the perf maps and with downloads. */
 void images_refresh(struct images *images);
 /* After naming: adds what has newly turned out to be missing or damaged. */
 void images_report_losses(struct images *images, struct report *report);

@@ -214,6 +214,14 @@ struct elf_file *debugfile_find_shared(struct elf_file *elf, const struct origin
 	return search.found;
 }
 
+struct elf_file *debugfile_at(struct elf_file *elf, const char *path)
+{
+	struct search search = { .elf = elf, .id = elf->build_id };
+
+	try_file(&search, root_open(NULL, path));
+	return search.found;
+}
+
 struct elf_file *debugfile_find_split(struct elf_file *elf, const struct origin *origin,
 				      const char *name, const char *directory)
 {

@@ -18,6 +18,8 @@ struct origin {
 struct elf_file *debugfile_find(struct elf_file *elf, const struct origin *origin);
 /* The file in which dwz put the DWARF that `elf` shares with others. */
 struct elf_file *debugfile_find_shared(struct elf_file *elf, const struct origin *origin);
+/* The one that was downloaded to `path`, if it has the build id of `elf`. */
+struct elf_file *debugfile_at(struct elf_file *elf, const char *path);
 /* The .dwo file of one unit, which was compiled in `directory`. That may be NULL. */
 struct elf_file *debugfile_find_split(struct elf_file *elf, const struct origin *origin,
 				      const char *name, const char *directory);

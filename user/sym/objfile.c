@@ -23,6 +23,8 @@ struct objfile {
 	size_t snapshot_size;
 	char build_id[2 * BUILD_ID_MAX + 1];
 	struct origin origin;
+	enum download download;
+	char *downloaded; /* the path of the debug file from debuginfod */
 
 	/* The rest is loaded on first use. */
 	struct cfi eh_frame, debug_frame;
@@ -152,6 +154,7 @@ void objfile_free(struct objfile *file)
 	objfile_unload(file);
 	elffile_free(file->elf);
 	root_release(file->origin.root);
+	free(file->downloaded);
 	free(file->origin.path);
 	free(file->origin.path_in_root);
 	snapshots_total -= file->snapshot_size;
@@ -225,9 +228,36 @@ static bool is_stripped(const struct elf_file *elf)
 static struct elf_file *debug_file(struct objfile *file)
 {
 	if (!file->looked_for_debug && is_stripped(file->elf))
-		file->debug = debugfile_find(file->elf, &file->origin);
+		file->debug = file->downloaded ? debugfile_at(file->elf, file->downloaded) :
+						 debugfile_find(file->elf, &file->origin);
 	file->looked_for_debug = true;
 	return file->debug;
+}
+
+static bool should_download(struct objfile *file)
+{
+	const char *servers = getenv("DEBUGINFOD_URLS");
+
+	return servers && servers[strspn(servers, " \t\n")] && file->origin.path &&
+	       file->build_id[0] && !has_section(file->elf, ".debug_info") && !debug_file(file);
+}
+
+enum download objfile_download(struct objfile *file)
+{
+	int error;
+
+	if (file->download == DOWNLOAD_UNASKED)
+		file->download = should_download(file) ? DOWNLOAD_RUNNING : DOWNLOAD_NONE;
+	if (file->download != DOWNLOAD_RUNNING)
+		return file->download;
+	error = file_download(file->build_id, &file->downloaded);
+	if (error != -EINPROGRESS)
+		file->download = !error		  ? DOWNLOAD_DONE :
+				 error == -ENOENT ? DOWNLOAD_NONE :
+						    DOWNLOAD_FAILED;
+	if (!error)
+		objfile_unload(file);
+	return file->download;
 }
 
 Dwarf_CFI *objfile_eh_frame(struct objfile *file)

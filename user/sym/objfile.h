@@ -76,6 +76,17 @@ bool objfile_damaged(const struct objfile *file);
 /* In hexadecimal; NULL without one. */
 const char *objfile_build_id(const struct objfile *file);
 
+enum download {
+	DOWNLOAD_UNASKED,
+	DOWNLOAD_NONE, /* no server is named, the file needs no debug file, or no server has one */
+	DOWNLOAD_RUNNING,
+	DOWNLOAD_DONE, /* names that were given before may now have better ones */
+	DOWNLOAD_FAILED,
+};
+
+/* Starts to fetch the debug file from debuginfod, or looks how that is going. It does not wait. */
+enum download objfile_download(struct objfile *file);
+
 /* The executable segments, by index: false past the last. */
 struct code_segment {
 	uint64_t offset, address, size;

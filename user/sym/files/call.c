@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "sym/files/fetch.h"
 
 #define MAX_LINKS 40 /* as in the kernel */
 #define MAX_DEPTH 256
@@ -179,6 +180,8 @@ void call_perform(struct call *call, char *data, call_gate *gate, void *context)
 {
 	if (call->kind == CALL_RESOLVE)
 		call->result = resolve(call, data, gate, context);
+	else if (call->kind == CALL_FETCH)
+		call->result = fetch_poll(data, call->size);
 	else if (gate && !gate(context, &call->place) && call->kind < CALL_CLOSE)
 		call->result = -ETIMEDOUT;
 	else

@@ -18,6 +18,7 @@ enum call_kind {
 	CALL_CONFINE, /* the thread, to the `size` capabilities in `data`; only the reader knows it
 		       */
 	CALL_DRAIN, /* reads `fd`, which is the caller's own, to its end */
+	CALL_FETCH, /* as fetch_poll() on `data`, without `fd` */
 	CALL_CLOSE,
 	CALL_LET_GO, /* closes `fd`, which only names a file; that waits for nothing */
 };

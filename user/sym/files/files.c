@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+#include <limits.h>
+
 #include "base/util.h"
 #include "sym/files/reader.h"
 
@@ -287,4 +289,20 @@ int file_drain(int fd, struct file_place place, pid_t pid)
 	else
 		call_perform(&call, NULL, NULL, NULL);
 	return (int)MIN(result_of(&call), 0);
+}
+
+int file_download(const char *build_id, char **path)
+{
+	struct call call = { .kind = CALL_FETCH, .size = PATH_MAX };
+	char data[PATH_MAX];
+
+	snprintf(data, sizeof(data), "%s", build_id);
+	if (reader_pid())
+		reader_call(&call, data, 0);
+	else
+		call_perform(&call, data, NULL, NULL);
+	if (call.result < 0)
+		return (int)call.result;
+	*path = xstrndup(data, call.result);
+	return 0;
 }

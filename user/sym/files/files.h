@@ -43,6 +43,9 @@ ssize_t file_read(int handle, uint64_t offset, void *to, size_t size, struct sta
 /* Reads our own descriptor, which is one that may wait for the file system of `place`. */
 int file_drain(int fd, struct file_place place, pid_t pid);
 
+/* As fetch_poll(), in the reader if there is one. Returns 0 once it has set `path`, to be freed. */
+int file_download(const char *build_id, char **path);
+
 /* Why an operation failed although the file may be sound, so that it can succeed later. */
 enum setback {
 	SETBACK_HUNG,

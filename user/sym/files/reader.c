@@ -113,6 +113,13 @@ void reader_while_waiting(void (*work)(void *context), void *context)
 	reader.context = context;
 }
 
+void reader_pause(void)
+{
+	usleep(SLICE_NS / 1000);
+	if (reader.work)
+		reader.work(reader.context);
+}
+
 /* A thread that only lacks a CPU says nothing about the file system. */
 static bool is_runnable(const struct desk *desk)
 {
@@ -264,7 +271,7 @@ void reader_call(struct call *call, char *data, pid_t pid)
 		call->result = -errno;
 		return;
 	}
-	if (opens_file(call))
+	if (opens_file(call) || call->kind == CALL_FETCH)
 		snprintf(desk->data, sizeof(desk->data), "%s", data);
 	ask(desk, call);
 	if (!await_answer(desk)) {
@@ -275,7 +282,8 @@ void reader_call(struct call *call, char *data, pid_t pid)
 		return;
 	}
 	*call = desk->call;
-	if ((call->kind == CALL_READ || call->kind == CALL_PATH) && call->result > 0)
+	if ((call->kind == CALL_READ || call->kind == CALL_PATH || call->kind == CALL_FETCH) &&
+	    call->result > 0)
 		memcpy(data, desk->data, call->result);
 	if (call->kind == CALL_REOPEN)
 		snprintf(data, PATH_MAX, "%.*s", PATH_MAX - 1, desk->data);

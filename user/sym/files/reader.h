@@ -24,6 +24,8 @@ pid_t reader_pid(void);
 
 /* Has `work` called every few milliseconds while a call is waited for. */
 void reader_while_waiting(void (*work)(void *context), void *context);
+/* Lets those few milliseconds pass once. */
+void reader_pause(void);
 
 /*
  * As call_perform(), with at most READER_DATA_SIZE of data. The result is -ETIMEDOUT for a file
