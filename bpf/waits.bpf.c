@@ -12,8 +12,12 @@
  *
  * The hooks run from before `window_start` to after `window_end`, and count what lies between.
  * Iterators add the waits that were under way at either edge.
+ *
+ * To follow waits beyond their first waker, every thread is watched, and each wait is also written
+ * to a journal. Without one, all of that is dead code to the verifier.
  */
-#include "waits/running.h"
+#include "waits/samples.h"
+#include "waits/titles.h"
 #include "waits/totals.h"
 
 /* With a share of 1 in N, a thread that waits at most once in N times this keeps all stacks. */
@@ -49,14 +53,22 @@ static __always_inline bool admit(struct thread *thread, struct task_struct *tas
 				  __u32 state)
 {
 	thread->counted = traced && wait_wanted(task, state);
-	if (waits.hops && traced)
-		thread->reach = waits.hops + 1;
-	return waits.hops || thread->counted;
+	if (has_journal())
+		note_for_journal(thread, task, traced, state);
+	return has_journal() || thread->counted;
 }
 
-static __always_inline bool gets_stacks(const struct thread *thread, const struct sleeper *sleeper)
+/* Call it once for each wait. */
+static __always_inline bool gets_stacks(struct thread *thread, const struct sleeper *sleeper)
 {
-	return waits.hops ? thread->reach : !sleeper->idle;
+	if (!has_journal())
+		return !sleeper->idle;
+	if (sleeper->tid) {
+		thread->notes.pid = sleeper->pid;
+		thread->notes.tid = sleeper->tid;
+	}
+	thread->in_reach = take_reach(thread, sleeper->pid);
+	return thread->in_reach;
 }
 
 /* The exchange orders the sleeper's description before it, for an iterator on another CPU. */
@@ -103,6 +115,11 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 
 	describe_sleeper(sleeper, task, state, NULL);
 	if (gets_stacks(thread, sleeper) && !draws_blank(thread, now)) {
+		if (waits.causes)
+			send_title_if_due(thread, task, now);
+		/* Where a thread happened to be preempted says nothing of why it had to wait. */
+		if (waits.causes && !state)
+			return start_clock(thread, task, now, state);
 		if (waits.kernel_stacks)
 			sleeper->kernel_stack =
 				kernel_stack(ctx, locate_stack(ctx, task, regs),
@@ -112,12 +129,6 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 				task, regs, (struct copy_purpose){ task->pid, ROLE_SLEEPER }, true);
 	}
 	start_clock(thread, task, now, state);
-}
-
-/* Zero, unless the kernel did not run us when it switched the thread in: some skip events. */
-static __always_inline __u64 run_unseen(const struct thread *thread, struct task_struct *task)
-{
-	return task->se.sum_exec_runtime - thread->cpu_time;
 }
 
 /* Some interrupts have no tracepoint. They are known by their stack, here or in the loader. */
@@ -143,26 +154,20 @@ static __always_inline enum wake_source identify_waker(struct task_struct *curre
 	return WAKE_TASK;
 }
 
-/* Stacks spread to wakers, and to whom a user thread wakes: that may be a request. */
-static __always_inline void spread_reach(struct thread *wakee, struct thread *waker, bool forwards)
-{
-	if (wakee->reach > waker->reach + 1)
-		waker->reach = wakee->reach - 1;
-	else if (forwards && waker->reach > wakee->reach + 1)
-		wakee->reach = waker->reach - 1;
-}
-
 static __always_inline void follow_waker(struct thread *thread, struct task_struct *wakee,
 					 struct task_struct *current)
 {
 	struct thread *waker = thread->waker.source == WAKE_TASK ? known_thread(current) : NULL;
-	struct history *history = waker ? history_of(current) : NULL;
 
-	if (waker)
-		spread_reach(thread, waker, !(current->flags & PF_KTHREAD));
-	if (history && !(wakee->flags & PF_KTHREAD))
-		history->delivered = true;
-	explain_wait(thread, history_of(wakee), history);
+	note_waker(thread, wakee, current);
+	if (!waker)
+		return;
+	end_missed_wait(waker, current);
+	if (!(wakee->flags & PF_KTHREAD))
+		waker->notes.delivered = true;
+	if (thread->counted && thread->since && !(thread->notes.waker_flags & ENTRY_KILLED))
+		blame(thread->waker.pid);
+	lend_reach(thread, waker, current, waker->notes.flags & ENTRY_TRACED);
 }
 
 static __always_inline bool waker_wanted(struct thread *thread, struct task_struct *wakee)
@@ -172,8 +177,8 @@ static __always_inline bool waker_wanted(struct thread *thread, struct task_stru
 
 	if (since && thread->sleepers[bounded(since, 2)].user_stack == STACK_SKIPPED)
 		return false;
-	return waits.hops || ((since || target_thread(wakee)) && wait_wanted(wakee, state) &&
-			      !is_idle_wait(wakee, state));
+	return has_journal() || ((since || target_thread(wakee)) && wait_wanted(wakee, state) &&
+				 !is_idle_wait(wakee, state));
 }
 
 SEC("tp_btf/sched_waking")
@@ -195,15 +200,15 @@ int BPF_PROG(on_waking, struct task_struct *wakee)
 	regs = (void *)bpf_task_pt_regs(current);
 	scratch = locate_stack(ctx, current, regs);
 	waker->source = identify_waker(current, scratch && scratch->on_task_stack, waker);
-	if (waits.hops)
+	if (has_journal())
 		follow_waker(thread, wakee, current);
-	if (waits.hops && !thread->reach)
+	if (has_journal() && !thread->in_reach)
 		return 0;
 	/* Taken even under -U, for the loader to find interrupts in. */
 	waker->kernel_stack =
 		kernel_stack(ctx, scratch, waker->source,
 			     waker->source != WAKE_TASK || (scratch && !scratch->on_task_stack));
-	if (waits.user_stacks && waker->pid && current->tgid != observer.tgid)
+	if (waits.user_stacks && !waits.causes && waker->pid && current->tgid != observer.tgid)
 		waker->user_stack = user_stack(
 			current, regs, (struct copy_purpose){ wakee->pid, ROLE_WAKER }, false);
 	return 0;
@@ -224,13 +229,17 @@ int BPF_PROG(on_wakeup, struct task_struct *task)
 }
 
 /* Loaded only to follow wakers. No scheduler lock is held here. */
-SEC("tp_btf/sched_process_fork")
-int BPF_PROG(watch_on_fork, struct task_struct *parent, struct task_struct *child)
+SEC("tp_btf/task_newtask")
+int BPF_PROG(watch_on_fork, struct task_struct *child)
 {
+	struct task_struct *parent = bpf_get_current_task_btf();
 	struct thread *from = known_thread(parent), *to = watch_thread(child);
 
-	if (from && to)
-		spread_reach(to, from, !(parent->flags & PF_KTHREAD));
+	if (!from || !to)
+		return 0;
+	from->notes.delivered = true;
+	lend_reach(to, from, parent,
+		   (from->notes.flags & ENTRY_TRACED) || is_blamed(observed_pid(parent)));
 	return 0;
 }
 
@@ -239,7 +248,7 @@ int BPF_PROG(on_new_thread, struct task_struct *task)
 {
 	struct task_struct *creator = bpf_get_current_task_btf();
 	struct thread *traced = target_thread(task);
-	struct thread *thread = waits.hops ? known_thread(task) : traced;
+	struct thread *thread = has_journal() ? known_thread(task) : traced;
 	__u64 place;
 
 	if (!thread)
@@ -254,6 +263,10 @@ int BPF_PROG(on_new_thread, struct task_struct *task)
 	thread->waker.source = WAKE_TASK;
 	read_ids(creator, &thread->waker.pid, &thread->waker.tid);
 	copy_comm(thread->waker.name, creator);
+	if (has_journal()) {
+		note_waker(thread, task, creator);
+		gets_stacks(thread, &thread->sleepers[0]);
+	}
 	start_clock(thread, task, bpf_ktime_get_ns(), TASK_RUNNING);
 	return 0;
 }
@@ -268,39 +281,36 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	cpu_context_reset();
 	if (arriving && arriving->since) {
 		now = bpf_ktime_get_ns();
-		end_wait(arriving, history_of(next), now, 0);
+		end_wait(arriving, now, 0);
+	} else if (waits.causes) {
+		now = bpf_ktime_get_ns();
+		journal_arrival(next, now);
 	} else if (waits.wall && arriving) {
 		arriving->running_since = 0;
 	}
 	traced = target_thread(prev);
-	leaving = waits.hops && !traced ? known_thread(prev) : traced;
+	leaving = has_journal() && !traced ? known_thread(prev) : traced;
 	if (!leaving)
 		return 0;
 	now = now ?: bpf_ktime_get_ns();
 	if (leaving->since)
-		end_wait(leaving, history_of(prev), now, run_unseen(leaving, prev));
+		end_wait(leaving, now, run_unseen(leaving, prev));
 	if (leaving->generation != generation) {
 		leaving->generation = generation;
 		leaving->sleepers[0].cgroup = 0;
 	}
 	if (waits.wall && traced)
 		end_run(traced, prev, now);
-	if (prev_state & TASK_DEAD)
+	if (prev_state & TASK_DEAD) {
+		if (has_journal())
+			journal_exit(leaving, prev, now);
 		return 0;
+	}
 	/* A pending signal cancels the sleep, which not every kernel shows in prev_state. */
 	if (preempt || prev->__state == TASK_RUNNING)
 		prev_state = TASK_RUNNING;
 	if (admit(leaving, prev, traced, prev_state))
 		begin_wait(ctx, leaving, prev, prev_state, now);
-	return 0;
-}
-
-/* A byte of output lets the loader empty the ring buffer before the next task. */
-static __always_inline int pace(struct bpf_iter__task *ctx)
-{
-	static const char byte;
-
-	bpf_seq_write(ctx->meta->seq, &byte, sizeof(byte));
 	return 0;
 }
 
@@ -310,11 +320,32 @@ static __always_inline void describe_resting(struct thread *thread, struct task_
 	struct sleeper *sleeper = &thread->sleepers[FOUND_ASLEEP];
 
 	describe_sleeper(sleeper, task, state, &iterator_walker);
-	if (gets_stacks(thread, sleeper) && waits.kernel_stacks)
+	if (!gets_stacks(thread, sleeper))
+		return;
+	if (waits.kernel_stacks)
 		sleeper->kernel_stack = resting_kernel_stack(task);
-	if (gets_stacks(thread, sleeper) && waits.user_stacks)
+	if (waits.user_stacks)
 		sleeper->user_stack = resting_user_stack(
 			task, (struct copy_purpose){ task->pid, ROLE_FOUND_ASLEEP });
+}
+
+/* When a task last left the CPU, or about now if it is on one, by the scheduler's own clock. */
+static __always_inline __u64 end_of_last_run(struct task_struct *task)
+{
+	return task->sched_info.last_arrival + task->se.sum_exec_runtime -
+	       task->se.prev_sum_exec_runtime;
+}
+
+/* When a wait began that the hooks did not see begin, to within a few ticks; 0 if it is unknown. */
+static __always_inline __u64 estimate_start(struct task_struct *task)
+{
+	__u64 now = bpf_ktime_get_ns();
+	__s64 age;
+
+	if (!bpf_core_field_exists(task->sched_info.last_arrival) || !task->sched_info.last_arrival)
+		return 0;
+	age = (__s64)(end_of_last_run(bpf_get_current_task_btf()) - end_of_last_run(task));
+	return now - min((__u64)max(age, 0), now - 1);
 }
 
 /* At the start: gives a wait to each thread that left the CPU before the hooks were attached. */
@@ -329,7 +360,7 @@ int find_sleepers(struct bpf_iter__task *ctx)
 	if (!task || task->exit_state)
 		return 0;
 	traced = target_thread(task);
-	thread = waits.hops ? watch_thread(task) : traced;
+	thread = has_journal() ? watch_thread(task) : traced;
 	if (!thread)
 		return 0;
 	switches = count_switches(task);
@@ -339,6 +370,8 @@ int find_sleepers(struct bpf_iter__task *ctx)
 	if (thread->since || !admit(thread, task, traced, state) || is_on_cpu(task))
 		return 0;
 	describe_resting(thread, task, state);
+	if (waits.causes && !thread->began)
+		thread->began = estimate_start(task);
 	thread->cpu_time = task->se.sum_exec_runtime;
 	__sync_val_compare_and_swap(&thread->since, 0, FOUND_ASLEEP);
 	/* If it has run meanwhile, that wait is over, and the hooks have seen all since. */
@@ -387,8 +420,22 @@ int cut_waits(struct bpf_iter__task *ctx)
 	if (!thread)
 		return 0;
 	if (since && thread->counted)
-		cut_wait(thread, history_of(task), since, run_unseen(thread, task));
+		cut_wait(thread, since, run_unseen(thread, task));
 	if (counts_running() && target_thread(task))
 		cut_run(thread, task);
+	return pace(ctx);
+}
+
+/* At each report, with a journal: tells of the waits in reach that are under way. */
+SEC("iter/task")
+int list_waits(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	struct thread *thread = task ? known_thread(task) : NULL;
+	__u64 since = thread ? *(volatile __u64 *)&thread->since : 0;
+
+	if (!since || !thread->in_reach)
+		return 0;
+	list_wait(thread, since, run_unseen(thread, task));
 	return pace(ctx);
 }

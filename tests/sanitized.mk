@@ -6,11 +6,11 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZED_CFLAGS ?= -O0
 COVERAGE := -fsanitize=fuzzer-no-link
 # What only a live trace reaches is taken from the plain build.
-LIVE_ONLY := $(addprefix user/,kwork/% loader/% run/run.c run/target.c waits/collector.c \
+LIVE_ONLY := $(addprefix user/,kwork/% loader/% run/run.c run/target.c waits/collector.c waits/start.c \
 	pmu/perf_watch.c pmu/audit/collector.c pmu/audit/journal.c pmu/throttle/collector.c \
-	pmu/stat/collector.c pmu/stat/accounts.c pmu/stat/counters.c waits/feed.c \
+	pmu/stat/collector.c pmu/stat/accounts.c pmu/stat/counters.c \
 	spe/record/collector.c spe/record/dry_run.c spe/record/session.c \
-	stacks/copies.c stacks/stacks.c) \
+	stacks/stacks.c) \
 	$(addprefix user/cmd/,agent.c doctor.c kwork.c spe_record.c stat.c wait_options.c)
 LIVE_ONLY := $(filter-out user/kwork/histogram.c,$(filter $(LIVE_ONLY),$(SOURCES)))
 SANITIZED_OBJECTS := $(patsubst %.c,$(SANITIZED)/obj/%.o,$(filter-out $(LIVE_ONLY),$(SOURCES)))

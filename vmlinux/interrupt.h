@@ -6,3 +6,7 @@
 struct irqaction {
 	const char *name;
 } CORE;
+
+struct hrtimer {
+	int (*function)(struct hrtimer *);
+} CORE;

@@ -13,6 +13,7 @@
 #define TASK_NEW 0x800
 
 #define MAX_RT_PRIO 100
+#define SIGKILL 9
 
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
@@ -47,8 +48,13 @@ struct cgroup_subsys_state {
 	struct cgroup_subsys_state *parent;
 } CORE;
 
+struct cgroup_root {
+	int hierarchy_id;
+} CORE;
+
 struct cgroup {
 	struct cgroup_subsys_state self;
+	struct cgroup_root *root;
 	struct kernfs_node *kn;
 } CORE;
 
@@ -64,7 +70,19 @@ struct cred {
 	kuid_t euid;
 } CORE;
 
+struct cfs_bandwidth {
+	__u64 quota;
+	int nr_throttled;
+} CORE;
+
+struct task_group {
+	struct cgroup_subsys_state css;
+	struct cfs_bandwidth cfs_bandwidth;
+} CORE;
+
 struct cfs_rq {
+	struct task_group *tg;
+	__u64 throttled_clock_pelt;
 	__u64 throttled_clock_pelt_time;
 	int throttle_count;
 } CORE;
@@ -72,7 +90,24 @@ struct cfs_rq {
 struct sched_entity {
 	__u64 sum_exec_runtime;
 	__u64 prev_sum_exec_runtime;
+	struct sched_entity *parent;
 	struct cfs_rq *cfs_rq;
+} CORE;
+
+struct sched_info {
+	unsigned long long last_arrival;
+} CORE;
+
+typedef struct {
+	unsigned long sig[1];
+} CORE sigset_t;
+
+struct sigpending {
+	sigset_t signal;
+} CORE;
+
+struct signal_struct {
+	struct sigpending shared_pending;
 } CORE;
 
 struct task_struct {
@@ -80,8 +115,10 @@ struct task_struct {
 	void *stack;
 	unsigned int flags;
 	int on_cpu; /* a single byte in newer kernels */
+	int wake_cpu;
 	int prio;
 	struct sched_entity se;
+	struct sched_info sched_info;
 	struct mm_struct *mm;
 	int exit_state;
 	int pid;
@@ -95,6 +132,9 @@ struct task_struct {
 	const struct cred *cred;
 	char comm[16];
 	struct fs_struct *fs;
+	struct signal_struct *signal;
+	sigset_t blocked;
+	struct sigpending pending;
 	__u64 self_exec_id;
 	struct css_set *cgroups;
 	struct bpf_local_storage *bpf_storage;

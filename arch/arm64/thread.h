@@ -35,3 +35,14 @@ static __always_inline __u32 arch_syscall_number(const struct pt_regs *regs)
 {
 	return regs->syscallno;
 }
+
+/* The first argument of the system call that the thread is in; 0 outside one. */
+static __always_inline __u64 arch_syscall_argument(const struct pt_regs *regs)
+{
+	return (int)arch_syscall_number(regs) < 0 ? 0 : regs->orig_x0;
+}
+
+static __always_inline bool arch_is_poll(__u32 syscall)
+{
+	return syscall == 73 /* ppoll */;
+}

@@ -4,7 +4,6 @@
 #include "abi/stacks.h"
 
 #define WAKER_NAME_SIZE 32
-#define MAX_HOPS 6
 /* The unit of `stack_share`. */
 #define ALL_WAITS 65536
 
@@ -12,6 +11,7 @@ enum wait_loss {
 	LOSS_ROWS_FULL = STACK_LOSSES,
 	LOSS_WAKER_MISSED,
 	LOSS_SWITCH_MISSED,
+	LOSS_JOURNAL_FULL,
 	WAIT_LOSSES,
 };
 
@@ -24,8 +24,9 @@ struct waits_config {
 	bool hide_idle;
 	bool wall; /* time on the CPU can be counted too */
 	bool send_each; /* for a timeline */
-	__u8 hops; /* how many wakers to follow; 0 takes the first and keeps no history */
-	__u8 unused[3];
+	bool causes; /* waits are explained from the journal alone, so sums need no waker */
+	bool unused;
+	__u16 journal_shift; /* each CPU's journal has 2^this entries; 0: there is no journal */
 };
 
 enum wake_source {
@@ -74,36 +75,6 @@ struct waker {
 	char name[WAKER_NAME_SIZE];
 };
 
-/* Where a thread in a chain waited, and who ended that. */
-struct link {
-	__u64 user_stack, kernel_stack;
-	struct waker waker;
-};
-
-/* What a thread in a chain did while it was waited for, other than wait as its link says. */
-enum hop_part {
-	PART_RUNNING,
-	PART_QUEUED,
-	PART_THROTTLED,
-	PART_ELSEWHERE, /* other waits, and those past a cycle or the last hop */
-	HOP_PARTS,
-};
-
-struct hop_account {
-	__u64 parts_ns[HOP_PARTS];
-	__u64 woken_at;
-	struct link link;
-};
-
-/*
- * Divides a wait's blocked time among its wakers, the direct one first. Entries up to `links` have
- * parts, and those below it a link. The time that is in no part belongs to the last waker.
- */
-struct chain {
-	__u64 links;
-	struct hop_account hops[MAX_HOPS];
-};
-
 struct wait_sums {
 	__u64 count, blocked_ns, runq_ns, max_ns;
 };
@@ -113,12 +84,6 @@ struct wait_total {
 	struct wait_sums sums;
 	struct sleeper sleeper;
 	struct waker waker;
-};
-
-/* Takes its place, in the map and in records, when wakers are followed. */
-struct chained_total {
-	struct wait_total total;
-	struct chain chain;
 };
 
 /* Time without a row of its own: entry `2 * which + epoch` of `set_aside`. */
@@ -134,5 +99,4 @@ struct wait_record {
 	struct record_header header;
 	__u64 ended_at; /* 0 if it goes on */
 	struct wait_total total;
-	struct chain chain; /* sent only when wakers are followed */
 };

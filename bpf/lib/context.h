@@ -4,6 +4,8 @@
  * preempt_count would tell, but BPF cannot find it without CONFIG_KALLSYMS_ALL, and it would name
  * nothing. So the tracepoints on either side of each are followed. Exits come first here so that
  * they are attached first.
+ *
+ * The includer defines TIMES_INTERRUPTS, and count_interrupt_time() for when that is true.
  */
 #pragma once
 
@@ -14,6 +16,7 @@
 
 struct cpu_context {
 	const char *irq_name; /* NULL outside a handler */
+	__u64 entered_at; /* the outermost interrupt, if they are timed */
 	__u16 softirq; /* its number plus one */
 	__u16 timers; /* callbacks under way */
 	__u16 timers_outside_irq;
@@ -42,13 +45,31 @@ static __always_inline void cpu_context_reset(void)
 		*context = (struct cpu_context){};
 }
 
+/* After each entry and exit. Handing over a task's own packet is that task's work. */
+static __always_inline int time_interrupts(struct cpu_context *context)
+{
+	bool inside;
+
+	if (!TIMES_INTERRUPTS)
+		return 0;
+	inside = context->irq_name || context->timers || (context->softirq && !context->delivering);
+	if (inside && !context->entered_at) {
+		context->entered_at = bpf_ktime_get_ns();
+	} else if (!inside && context->entered_at) {
+		count_interrupt_time(bpf_ktime_get_ns() - context->entered_at);
+		context->entered_at = 0;
+	}
+	return 0;
+}
+
 static __always_inline int count_timer(int change)
 {
 	struct cpu_context *context = cpu_context();
 
-	if (context && context->timers + change >= 0)
-		context->timers += change;
-	return 0;
+	if (!context || context->timers + change < 0)
+		return 0;
+	context->timers += change;
+	return time_interrupts(context);
 }
 
 static __always_inline int set_softirq(__u16 softirq)
@@ -61,18 +82,18 @@ static __always_inline int set_softirq(__u16 softirq)
 	context->delivering = context->sent && softirq == NET_RX_SOFTIRQ + 1;
 	if (context->delivering)
 		context->sent = false;
-	return 0;
+	return time_interrupts(context);
 }
 
 static __always_inline int set_irq(const char *name)
 {
 	struct cpu_context *context = cpu_context();
 
-	if (context) {
-		context->irq_name = name;
-		context->timers_outside_irq = context->timers;
-	}
-	return 0;
+	if (!context)
+		return 0;
+	context->irq_name = name;
+	context->timers_outside_irq = context->timers;
+	return time_interrupts(context);
 }
 
 SEC("tp_btf/irq_handler_exit")

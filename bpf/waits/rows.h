@@ -5,24 +5,10 @@
 
 __u64 rows_added WRITTEN_BY_ALL;
 
-/*
- * A row belongs to one thread, so one CPU at a time adds to it and no atomics are needed. The
- * loader makes the value a struct chained_total when wakers are followed.
- */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u64));
-	__uint(value_size, sizeof(struct wait_total));
-} totals SEC(".maps");
-
+/* A row belongs to one thread, so one CPU at a time adds to it and no atomics are needed. */
+DEFINE_MAP(totals, BPF_MAP_TYPE_HASH, 1, __u64, struct wait_total);
 DEFINE_MAP(set_aside, BPF_MAP_TYPE_PERCPU_ARRAY, 2 * ASIDES, __u32, struct wait_sums);
 DEFINE_MAP(wait_scratches, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct wait_record);
-
-static __always_inline __u64 wait_record_size(void)
-{
-	return waits.hops ? sizeof(struct wait_record) : offsetof(struct wait_record, chain);
-}
 
 static __always_inline void add_sums(struct wait_sums *to, const struct wait_sums *sums)
 {
@@ -50,53 +36,19 @@ static __always_inline __u64 hash_words(__u64 hash, const void *data, __u32 size
 	return hash;
 }
 
-static __always_inline __u64 hash_chain(__u64 hash, const struct chain *chain)
+static __always_inline bool add_to_row(const struct wait_total *wait)
 {
-#pragma nounroll
-	for (__u32 i = 0; i < MAX_HOPS && i < *(volatile __u64 *)&chain->links; i++)
-		hash = hash_words(hash, &chain->hops[i].link, sizeof(struct link));
-	return hash;
-}
+	__u64 key = hash_words(0, &wait->sleeper, sizeof(wait->sleeper));
+	struct wait_total *row;
 
-static __always_inline void add_parts(struct chain *to, const struct chain *chain)
-{
-#pragma nounroll
-	for (__u32 i = 0; i < MAX_HOPS && i <= *(volatile __u64 *)&chain->links; i++) {
-#pragma unroll
-		for (int part = 0; part < HOP_PARTS; part++)
-			to->hops[i].parts_ns[part] += chain->hops[i].parts_ns[part];
-	}
-}
-
-/* `chain` may be NULL, here and below. */
-static __always_inline void attach_chain(struct wait_record *record, const struct chain *chain)
-{
-	if (!waits.hops)
-		return;
-	if (chain)
-		bpf_probe_read_kernel(&record->chain, sizeof(*chain), chain);
-	else
-		__builtin_memset(&record->chain, 0, offsetof(struct chain, hops[0].link));
-}
-
-static __always_inline bool add_to_row(struct wait_record *record, const struct chain *chain)
-{
-	const struct wait_total *wait = &record->total;
-	__u64 key = hash_words(0, &wait->sleeper, sizeof(wait->sleeper)) ^
-		    hash_words(1, &wait->waker, sizeof(wait->waker));
-	struct chained_total *row;
-
-	if (waits.hops && chain)
-		key = hash_chain(key, chain);
+	if (!waits.causes)
+		key ^= hash_words(1, &wait->waker, sizeof(wait->waker));
 	key = key << 1 | (epoch & 1);
 	row = bpf_map_lookup_elem(&totals, &key);
 	if (row) {
-		add_sums(&row->total.sums, &wait->sums);
-		if (waits.hops && chain)
-			add_parts(&row->chain, chain);
+		add_sums(&row->sums, &wait->sums);
 		return true;
 	}
-	attach_chain(record, chain);
 	if (bpf_map_update_elem(&totals, &key, wait, BPF_NOEXIST))
 		return count_loss(LOSS_ROWS_FULL);
 	__sync_fetch_and_add(&rows_added, 1);
@@ -104,7 +56,7 @@ static __always_inline bool add_to_row(struct wait_record *record, const struct 
 }
 
 /* Sums what began at `since`, or sends it where only the loader can. Its time is never dropped. */
-static __always_inline void keep(struct wait_record *record, const struct chain *chain, __u64 since)
+static __always_inline void keep(struct wait_record *record, __u64 since)
 {
 	struct wait_total *wait = &record->total;
 	bool kept = true;
@@ -112,14 +64,13 @@ static __always_inline void keep(struct wait_record *record, const struct chain 
 	if (is_copy(wait->sleeper.user_stack) || is_copy(wait->waker.user_stack) ||
 	    since < (cut_at & ~FOUND_ASLEEP) ||
 	    (waits.send_each && wait->sleeper.kind != ROW_SAMPLE && !wait->sleeper.idle)) {
-		attach_chain(record, chain);
-		kept = send(record, wait_record_size(),
+		kept = send(record, sizeof(*record),
 			    (since & FOUND_ASLEEP) || (waits.send_each && ring_above(2))) ||
 		       count_loss(LOSS_RING_FULL);
 	} else if (wait->sleeper.idle) {
 		put_aside(ASIDE_IDLE, epoch, &wait->sums);
 	} else {
-		kept = add_to_row(record, chain);
+		kept = add_to_row(wait);
 	}
 	if (!kept && wait->sleeper.kind != ROW_SAMPLE)
 		put_aside(wait->sleeper.kind == ROW_WAIT ? ASIDE_OVERFLOW : ASIDE_OVERFLOW_ON_CPU,

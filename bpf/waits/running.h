@@ -51,7 +51,7 @@ __noinline int count_run(const struct sleeper *sleeper, __u64 since, __u64 now)
 		return 0;
 	record->total.sleeper = *sleeper;
 	if (describe_run(record, since, now))
-		keep(record, NULL, since & ~FOUND_ASLEEP);
+		keep(record, since & ~FOUND_ASLEEP);
 	return 0;
 }
 
@@ -78,40 +78,8 @@ static __always_inline void cut_run(struct thread *thread, struct task_struct *t
 	describe_sleeper(&record.total.sleeper, task, TASK_RUNNING, &iterator_walker);
 	if (describe_run(&record, start_of_run(noted, task, bpf_ktime_get_ns()), cut_at) &&
 	    __sync_val_compare_and_swap(&thread->running_since, noted, cut_at) == noted &&
-	    !send(&record, wait_record_size(), false)) {
+	    !send(&record, sizeof(record), false)) {
 		count_loss(LOSS_RING_FULL);
 		put_aside(ASIDE_OVERFLOW_ON_CPU, epoch - 1, &record.total.sums);
 	}
-}
-
-/* The timer's interrupt cannot come on top of the hooks, so their scratch space is free. */
-SEC("perf_event")
-int on_sample(void *ctx)
-{
-	METERED;
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct wait_record *record = array_at(&wait_scratches, 0);
-	struct thread *thread = task->pid && window_start != ~0ULL ? target_thread(task) : NULL;
-	struct sleeper *sleeper;
-
-	if (!record || !thread)
-		return 0;
-	if (is_real_time(task))
-		__sync_val_compare_and_swap(&thread->running_since, 0, bpf_ktime_get_ns());
-	sleeper = &record->total.sleeper;
-	sleeper->cgroup = 0;
-	describe_sleeper(sleeper, task, TASK_RUNNING, NULL);
-	sleeper->kind = ROW_SAMPLE;
-	record->header.kind = RECORD_WAIT;
-	record->ended_at = 0;
-	record->total.waker = (struct waker){};
-	record->total.sums = (struct wait_sums){ .count = 1 };
-	if (waits.kernel_stacks)
-		sleeper->kernel_stack = sampled_kernel_stack(ctx);
-	if (waits.user_stacks)
-		sleeper->user_stack =
-			user_stack(task, (void *)bpf_task_pt_regs(task),
-				   (struct copy_purpose){ task->pid, ROLE_SAMPLE }, false);
-	keep(record, NULL, ~FOUND_ASLEEP);
-	return 0;
 }

@@ -7,6 +7,22 @@
 /* The lowest bit of `since`: an iterator found the wait under way, and wrote sleepers[1]. */
 #define FOUND_ASLEEP 1ULL
 
+/* What the journal's next entry needs besides the sums. See struct journal_entry. */
+struct journal_notes {
+	__u64 task; /* its struct task_struct */
+	__u64 argument, limit, titled_at;
+	__u32 switches, waker_switches, incarnation, waker_incarnation;
+	__u32 pid, tid;
+	__u16 queue_cpu, flags, waker_flags;
+	bool delivered;
+};
+
+/* See waits/reach.h. */
+struct loan {
+	__u32 until;
+	__u8 waits, hops, count;
+};
+
 struct thread {
 	struct target_mark mark;
 	/* From when the wait is uncounted; 0 if none. Whoever counts it swaps this atomically. */
@@ -19,11 +35,19 @@ struct thread {
 	__u64 queue, queue_throttled_ns; /* its cfs_rq and that one's clock, on becoming runnable */
 	__u32 generation; /* in which its cgroup was announced */
 	bool counted; /* false for a wait that is followed only to explain others' */
-	__u8 reach; /* for so many more hops, this thread and its wakers get stacks */
+	bool in_reach; /* with a journal: the wait has stacks, and so has its waker */
 	struct waker waker;
 	/* The iterator has one of its own, as the thread may run while it is being filled. */
 	struct sleeper sleepers[2];
+	struct journal_notes notes;
+	struct loan loan;
 };
+
+const volatile struct waits_config waits = {};
+
+/* For lib/context.h. */
+#define TIMES_INTERRUPTS waits.causes
+static __always_inline void count_interrupt_time(__u64 ns);
 
 #include "lib/cgroup.h"
 #include "lib/context.h"
@@ -31,12 +55,24 @@ struct thread {
 #include "unwind/kernel.h"
 #include "unwind/user.h"
 
-const volatile struct waits_config waits = {};
-
 /* Set by the loader. */
 __u64 window_start = ~0ULL, window_end = ~0ULL;
 __u64 cut_at; /* the last report's end */
 __u64 epoch; /* its lowest bit: the loader switches it, and drains the other half in peace */
+
+static __always_inline bool has_journal(void)
+{
+	return waits.journal_shift;
+}
+
+/* A byte of output lets the loader empty the ring buffer before an iterator's next task. */
+static __always_inline int pace(struct bpf_iter__task *ctx)
+{
+	static const char byte;
+
+	bpf_seq_write(ctx->meta->seq, &byte, sizeof(byte));
+	return 0;
+}
 
 static __always_inline bool is_idle_wait(struct task_struct *task, __u32 state)
 {

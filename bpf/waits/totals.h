@@ -1,8 +1,9 @@
 /* Turns a thread's wait into sums. */
 #pragma once
 
-#include "waits/chains.h"
+#include "waits/journal.h"
 #include "waits/rows.h"
+#include "waits/throttling.h"
 
 /* False if none of the wait lies in the window, or -m or -M rules it out. */
 static __always_inline bool measure(const struct thread *thread, __u64 since, __u64 until,
@@ -21,19 +22,18 @@ static __always_inline bool measure(const struct thread *thread, __u64 since, __
 	return whole >= waits.min_ns && whole <= waits.max_ns;
 }
 
-static __always_inline void describe_wait(struct wait_record *record, const struct thread *thread,
+static __always_inline void describe_wait(struct wait_total *wait, const struct thread *thread,
 					  __u64 since)
 {
-	record->header.kind = RECORD_WAIT;
-	record->total.sleeper = thread->sleepers[bounded(since, 2)];
-	record->total.waker = thread->waker;
+	wait->sleeper = thread->sleepers[bounded(since, 2)];
+	wait->waker = thread->waker;
 	/* A waker left over from a sleep that was called off must not be blamed. */
-	if (record->total.sleeper.state == TASK_RUNNING)
-		record->total.waker = (struct waker){ .source = WAKE_PREEMPTED };
-	else if (record->total.sleeper.user_stack == STACK_SKIPPED)
-		record->total.waker = (struct waker){ .source = WAKE_SKIPPED };
-	else if (record->total.waker.source == WAKE_UNKNOWN)
-		record->total.waker = (struct waker){};
+	if (wait->sleeper.state == TASK_RUNNING)
+		wait->waker = (struct waker){ .source = WAKE_PREEMPTED };
+	else if (wait->sleeper.user_stack == STACK_SKIPPED)
+		wait->waker = (struct waker){ .source = WAKE_SKIPPED };
+	else if (wait->waker.source == WAKE_UNKNOWN)
+		wait->waker = (struct waker){};
 }
 
 static __always_inline void count_what_was_missed(const struct wait_total *wait, __u64 ran)
@@ -45,11 +45,11 @@ static __always_inline void count_what_was_missed(const struct wait_total *wait,
 }
 
 /* Counts the wait of a thread that was switched in `ran` nanoseconds before `now`. */
-__noinline int end_wait(struct thread *thread, struct history *history, __u64 now, __u64 ran)
+__noinline int end_wait(struct thread *thread, __u64 now, __u64 ran)
 {
 	struct wait_record *record = array_at(&wait_scratches, 0);
-	struct chain *chain = NULL;
 	struct wait_total *wait;
+	bool counted;
 	__u64 since;
 
 	if (!thread || !record)
@@ -58,22 +58,39 @@ __noinline int end_wait(struct thread *thread, struct history *history, __u64 no
 	since = __sync_lock_test_and_set(&thread->since, 0);
 	if (!since)
 		return 0;
-	describe_wait(record, thread, since);
+	describe_wait(wait, thread, since);
 	/* The waker of a preempted thread may still be at work, and end its next wait. */
 	if (wait->sleeper.state != TASK_RUNNING)
 		thread->waker.source = WAKE_UNKNOWN;
 	if (waits.wall)
 		thread->running_since = now - ran;
-	if (waits.hops && history)
-		chain = chain_of(history, &wait->waker, now - ran);
-	if (measure(thread, since, now - ran, wait) && thread->counted) {
-		count_what_was_missed(wait, ran);
-		record->ended_at = min(now - ran, window_end);
-		keep(record, chain, since);
-	}
-	if (waits.hops)
-		remember_wait(history, thread, wait, now - ran);
+	counted = measure(thread, since, now - ran, wait) && thread->counted;
+	if (waits.causes && wait->sleeper.throttled)
+		thread->notes.limit = find_limit(array_at(&walkers, 0), thread->notes.task);
+	if (has_journal())
+		journal_wait(thread, wait, since, counted, now, now - ran);
+	if (!counted)
+		return 0;
+	count_what_was_missed(wait, ran);
+	if (waits.causes)
+		wait->waker = (struct waker){ .source = WAKE_SKIPPED };
+	record->header.kind = RECORD_WAIT;
+	record->ended_at = min(now - ran, window_end);
+	keep(record, since);
 	return 0;
+}
+
+/* Zero, unless the kernel did not run us when it switched the thread in: some skip events. */
+static __always_inline __u64 run_unseen(const struct thread *thread, struct task_struct *task)
+{
+	return task->se.sum_exec_runtime - thread->cpu_time;
+}
+
+/* For the current task. The journal must have its wait before anything that it then does. */
+static __always_inline void end_missed_wait(struct thread *thread, struct task_struct *task)
+{
+	if (thread->since)
+		end_wait(thread, bpf_ktime_get_ns(), run_unseen(thread, task));
 }
 
 /* Takes the part up to `cut_at` off the wait `since`. False if there is none, or it is over. */
@@ -102,31 +119,61 @@ static __always_inline int cut_without_room(struct thread *thread, __u64 since, 
 	return count_loss(LOSS_RING_FULL);
 }
 
-/*
- * Sends the wait `since` as far as `cut_at`, unless the thread wakes first.
- */
-__noinline int cut_wait(struct thread *thread, struct history *history, __u64 since, __u64 ran)
+/* The waker of a wait that a report finds under way, as of `at`. */
+static __always_inline void describe_under_way(struct wait_total *wait, const struct thread *thread,
+					       __u64 since, __u64 at, __u64 ran)
+{
+	describe_wait(wait, thread, since);
+	if (!ran && (!thread->runnable_at || thread->runnable_at > at))
+		wait->waker = (struct waker){ .source = WAKE_NOT_YET };
+}
+
+/* Sends the wait `since` as far as `cut_at`, unless the thread wakes first. */
+__noinline int cut_wait(struct thread *thread, __u64 since, __u64 ran)
 {
 	__u64 until = bpf_ktime_get_ns() - ran;
 	struct wait_record *record;
-	bool woken;
 
 	if (!thread)
 		return 0;
-	record = bpf_ringbuf_reserve(&records, wait_record_size(), 0);
+	record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
 	if (!record)
 		return cut_without_room(thread, since, until, ran);
-	describe_wait(record, thread, since);
+	record->header.kind = RECORD_WAIT;
 	record->ended_at = ran ? min(cut_at, until) : 0;
-	if (!ran && (!thread->runnable_at || thread->runnable_at > cut_at))
-		record->total.waker = (struct waker){ .source = WAKE_NOT_YET };
-	woken = record->total.waker.source == WAKE_TASK;
-	attach_chain(record, history && woken ? &wait_of_age(history, 0)->chain : NULL);
+	describe_under_way(&record->total, thread, since, cut_at, ran);
 	if (!claim_part(thread, since, until, ran, &record->total)) {
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 		return 0;
 	}
 	count_what_was_missed(&record->total, ran);
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
+/* Set by the loader: the time as of which list_wait() tells of waits. */
+__u64 listed_at;
+
+/* Sends the wait `since` as the journal would have it at `listed_at`, and leaves it whole. */
+__noinline int list_wait(struct thread *thread, __u64 since, __u64 ran)
+{
+	__u64 until = min(bpf_ktime_get_ns() - ran, listed_at);
+	static struct entry_record record;
+	static struct wait_total wait;
+	bool counted;
+
+	if (!has_journal() || !thread)
+		return 0;
+	describe_under_way(&wait, thread, since, listed_at, ran);
+	counted = measure(thread, since, until, &wait) && thread->counted;
+	if (wait.sleeper.throttled)
+		thread->notes.limit = find_limit(&iterator_walker, thread->notes.task);
+	record.header.kind = RECORD_WAIT_UNDER_WAY;
+	record.entry.kind = ENTRY_WAIT;
+	record.entry.written = record.entry.ran = until;
+	describe_entry(&record.entry, thread, &wait, since, counted);
+	/* If the thread has run meanwhile, the journal has its wait. */
+	if (*(volatile __u64 *)&thread->since == since && !send(&record, sizeof(record), false))
+		count_loss(LOSS_RING_FULL);
 	return 0;
 }

@@ -42,15 +42,15 @@ setup_file() { publish; }
 		(.rows | some(.state == "running" and .complete and any(.user_stack[]; . == "hot_three")))'
 }
 
-@test "where perf_event_open is refused, wall keeps its totals and says why it has no stacks" {
+@test "where perf_event_open is refused, wall takes its samples at the tick" {
 	[[ $TEST_PLACE == amd64-* ]] || skip "the same on every kernel"
 	assert_equal "$(</proc/sys/kernel/perf_event_paranoid)" 3
 	background sh -c 'while :; do :; done'
 	TRACE_PREFIX=("${WITH_BOTH[@]}")
 	trace_start wall -p $! --format json 0.5
 	trace_wait
-	assert_matches "$(<"$ERR")" 'no stacks.*perf_event_paranoid=3.*CAP_SYS_ADMIN'
-	assert_jq "$OUT" '. as $report | .rows | (total(.ns) | within($report.duration_ns; 3)),
-		(map(select(.state == "running")) | every(.user_stack == ["[not sampled]"]),
-			(total(.ns) | equals($report.losses.cpu_not_sampled_ns)))'
+	assert_jq "$OUT" '. as $report | (.losses.cpu_not_sampled_ns | equals(null)), (.rows
+		| (total(.ns) | within($report.duration_ns; 3)),
+		(map(select(.state == "running")) | some(.complete),
+			every(all(.kernel_stack[]; test("hrtimer|bpf_trace") | not))))'
 }

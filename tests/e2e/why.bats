@@ -27,7 +27,7 @@ setup_file() {
 	assert_jq "$OUT" 'waiting_in("take_lock") | every(.wait_kind == "lock"),
 		(traced(computed_in("crunch_under_lock")) | part_of(truth_of("lock"; $truth))),
 		some(.sentence | test("^causes waited .* in take_lock, for a lock held by server, "
-			+ "which was computing, and woke it from crunch_under_lock.$"))'
+			+ "which was computing in crunch_under_lock.$"))'
 }
 
 @test "a wait is divided between its waker's sleep and its computing" {

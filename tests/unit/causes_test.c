@@ -60,48 +60,67 @@ static void own_code_is_past_the_runtime(UNUSED void **state)
 	assert_null(own_function(STACK("[lost]")));
 }
 
-static struct party party_of(const char *name, uint32_t tid)
+static struct finding_party waiter(const char *comm, const struct stack *user, enum wait_kind kind)
 {
-	return (struct party){ name, STACK("wait", name), STACK("pipe_read"), 1, tid };
+	return (struct finding_party){
+		.comm = comm, .user = user, .function = own_function(user), .kind = kind, .pid = 1
+	};
+}
+
+static struct finding timed(struct finding_party sleeper, uint64_t ns)
+{
+	return (struct finding){ .sleeper = sleeper,
+				 .kind = WAKER_TIMER,
+				 .name = "timer",
+				 .times.ns = ns,
+				 .threads = 1 };
+}
+
+static void assert_sentence(const struct finding *finding, const char *expected)
+{
+	autofree char *sentence = NULL;
+	struct causes causes = {};
+
+	causes_add(&causes, finding);
+	causes_rank(&causes, 3 * NS_PER_S, 0);
+	assert_int_equal(causes.ranked.len, 1);
+	sentence = cause_sentence(causes.ranked.at[0]);
+	assert_string_equal(sentence, expected);
+	causes_clear(&causes);
 }
 
 static void a_chain_reads_as_a_sentence(UNUSED void **state)
 {
-	const struct chain_step steps[] = {
-		{ party_of("middle", 2), WAKER_TASK, STACK("middle_wait"), STACK("pipe_read"),
-		  .running_ns = 60 * NS_PER_MS },
-		{ party_of("backend", 3), WAKER_TASK, STACK("backend_sleep"), STACK("do_nanosleep"),
-		  .running_ns = 0 },
-		{ .waker = party_of("timer", 0), .kind = WAKER_TIMER },
-	};
-	struct wait_identity who = { .sleeper = party_of("client", 1), .state = "S" };
-	autofree char *sentence = NULL;
-	struct causes causes = {};
+	struct finding finding = timed(waiter("client", STACK("ask"), WAIT_PIPE), 2 * NS_PER_S);
 
-	who.sleeper.user = STACK("client_wait");
-	causes_add(&causes, &who, &(struct wait_times){ .blocked_ns = 2060 * NS_PER_MS }, steps, 3);
-	causes_rank(&causes, 3 * NS_PER_S, 0);
-	assert_int_equal(causes.ranked.len, 2);
-	sentence = cause_sentence(causes.ranked.at[0]);
-	assert_string_equal(sentence,
-			    "client waited 2.00 s (97%) in client_wait, for middle, which waited "
-			    "for backend, which slept on a timer in backend_sleep.");
-	causes_clear(&causes);
+	finding.hops[finding.hop_count++] = waiter("middle", STACK("pass_on"), WAIT_PIPE);
+	finding.hops[finding.hop_count++] = waiter("backend", STACK("look_up"), WAIT_SLEEP);
+	assert_sentence(&finding,
+			"client waited 2.00 s (100%) in ask, for middle, which waited for "
+			"backend, which slept on a timer in look_up.");
+	finding.hops[0].comm = finding.hops[1].comm = "client";
+	finding.hops[1].pid = 7;
+	finding.sleeper.kind = WAIT_LOCK;
+	finding.behind = 6.6;
+	assert_sentence(&finding, "client waited 2.00 s (100%) in ask, behind 7 others, for a lock "
+				  "held by another client thread, which waited for client (pid 7), "
+				  "which slept on a timer in look_up.");
 }
 
 static void one_function_is_told_apart_by_its_callers(UNUSED void **state)
 {
-	const struct chain_step timer = { .waker = party_of("timer", 0), .kind = WAKER_TIMER };
-	struct wait_identity who = { .sleeper = party_of("server", 1), .state = "S" };
+	const struct stack *stacks[] = {
+		STACK("poll", "await", "latch", "app+0x10", "flush", "main"),
+		STACK("poll", "await", "latch", "vacuum", "main"), STACK("poll", "nap", "main")
+	};
 	struct causes causes = {};
 
-	who.sleeper.kernel = STACK("do_nanosleep");
-	who.sleeper.user = STACK("poll", "await", "latch", "app+0x10", "flush", "main");
-	causes_add(&causes, &who, &(struct wait_times){ .blocked_ns = 30 }, &timer, 1);
-	who.sleeper.user = STACK("poll", "await", "latch", "vacuum", "main");
-	causes_add(&causes, &who, &(struct wait_times){ .blocked_ns = 20 }, &timer, 1);
-	who.sleeper.user = STACK("poll", "nap", "main");
-	causes_add(&causes, &who, &(struct wait_times){ .blocked_ns = 10 }, &timer, 1);
+	for (size_t i = 0; i < ARRAY_SIZE(stacks); i++) {
+		struct finding finding =
+			timed(waiter("server", stacks[i], WAIT_SLEEP), 30 - 10 * i);
+
+		causes_add(&causes, &finding);
+	}
 	causes_rank(&causes, 100, 0);
 	assert_int_equal(causes.ranked.len, 3);
 	assert_string_equal(causes.ranked.at[0]->caller, "flush");
@@ -110,50 +129,63 @@ static void one_function_is_told_apart_by_its_callers(UNUSED void **state)
 	causes_clear(&causes);
 }
 
-static size_t random_chain(unsigned short seed[3], struct chain_step *steps)
+static bool is_taken_for_idle(const struct finding *finding)
 {
-	static const char *const names[] = { "a", "b", "c" };
-	size_t count = 1 + nrand48(seed) % MAX_HOPS;
+	struct causes causes = {};
+	bool idle;
 
-	for (size_t i = 0; i < count; i++) {
-		bool last = i + 1 == count;
+	causes_add(&causes, finding);
+	causes_rank(&causes, NS_PER_S, 0);
+	idle = causes.idle.len;
+	causes_clear(&causes);
+	return idle;
+}
 
-		steps[i] = (struct chain_step){
-			.waker = party_of(names[nrand48(seed) % 3], 10 + i),
-			.kind = last ? nrand48(seed) % WAKER_PREEMPTED : WAKER_TASK,
-			.wait_user = last ? NULL : STACK("wait"),
-			.wait_kernel = STACK("io_schedule"),
-			.running_ns = nrand48(seed) % 200,
-			.queued_ns = nrand48(seed) % 200,
-			.throttled_ns = nrand48(seed) % 2,
-			.elsewhere_ns = nrand48(seed) % 20,
-		};
-	}
-	return count;
+static void a_pool_is_idle_and_queued_clients_are_not(UNUSED void **state)
+{
+	struct finding many = timed(waiter("worker", STACK("take"), WAIT_POLL), 8 * NS_PER_S);
+
+	many.threads = 8;
+	many.hops[many.hop_count++] = waiter("other", STACK("nap"), WAIT_SLEEP);
+	assert_true(is_taken_for_idle(&many));
+	many.behind = 7;
+	assert_false(is_taken_for_idle(&many));
+	many.on_one_object = true;
+	assert_true(is_taken_for_idle(&many));
+	many.aim = AIM_OUTPUT;
+	assert_false(is_taken_for_idle(&many));
 }
 
 static void ranking_loses_no_time(UNUSED void **state)
 {
+	static const char *const names[] = { "a", "b", "c" };
 	unsigned short seed[3] = { 1 };
 	struct causes causes = {};
 	uint64_t given = 0;
 
 	for (int i = 0; i < 2000; i++) {
-		struct wait_identity who = { .sleeper = party_of("x", 1 + i % 4), .state = "S" };
-		struct wait_times times = { .blocked_ns = nrand48(seed) % 2000, .runq_ns = i % 7 };
-		struct chain_step steps[MAX_HOPS];
-		size_t count = random_chain(seed, steps);
+		struct finding finding =
+			timed(waiter("x", STACK("wait"), i % 2 ? WAIT_LOCK : WAIT_IDLE),
+			      nrand48(seed) % 2000);
 
-		if (i % 2)
-			who.sleeper.kernel = STACK("__mutex_lock");
-		causes_add(&causes, &who, &times, steps, count);
-		given += off_cpu_ns(&times);
+		for (long hops = nrand48(seed) % 4; hops; hops--)
+			finding.hops[finding.hop_count++] =
+				waiter(names[nrand48(seed) % 3], STACK(names[i % 3]), WAIT_PIPE);
+		finding.kind = finding.hop_count && i % 5 ? CAUSE_CPU : WAKER_TIMER;
+		causes_add(&causes, &finding);
+		given += finding.times.ns;
 	}
 	causes_rank(&causes, given / 4, 0);
-	vec_each(cause, &causes.ranked)
-		given -= (*cause)->ns;
-	vec_each(cause, &causes.idle)
-		given -= (*cause)->ns;
+	assert_int_equal(causes.ranked_ns + causes.idle_ns, given);
+	for (int idle = 0; idle < 2; idle++) {
+		const cause_list *list = idle ? &causes.idle : &causes.ranked;
+		story_list stories = stories_of(list);
+
+		assert_in_range(stories.len, 1, list->len - 1);
+		vec_each(story, &stories)
+			given -= story->ns;
+		stories_free(&stories);
+	}
 	assert_int_equal(given, 0);
 	causes_clear(&causes);
 }
@@ -195,7 +227,7 @@ static void weighing_keeps_each_threads_totals(UNUSED void **state)
 				total.sums.count = 0;
 			if (total.sleeper.kind != ROW_WAIT)
 				total.sleeper.user_stack++;
-			wait_rows_add(&rows, &total, NULL);
+			wait_rows_add(&rows, &total, NULL, 0);
 		}
 		sum_by_thread(&rows, before);
 		wait_rows_weigh(&rows);
@@ -218,7 +250,7 @@ static void running_time_follows_the_samples(UNUSED void **state)
 	size_t i;
 
 	for (i = 0; i < ARRAY_SIZE(totals); i++)
-		wait_rows_add(&rows, &totals[i], NULL);
+		wait_rows_add(&rows, &totals[i], NULL, 0);
 	wait_rows_weigh(&rows);
 	i = 0;
 	for (const struct raw_row *row = rows.table; row && i < ARRAY_SIZE(expected);
@@ -235,6 +267,7 @@ int main(void)
 		cmocka_unit_test(own_code_is_past_the_runtime),
 		cmocka_unit_test(a_chain_reads_as_a_sentence),
 		cmocka_unit_test(one_function_is_told_apart_by_its_callers),
+		cmocka_unit_test(a_pool_is_idle_and_queued_clients_are_not),
 		cmocka_unit_test(ranking_loses_no_time),
 		cmocka_unit_test(weighing_keeps_each_threads_totals),
 		cmocka_unit_test(running_time_follows_the_samples),

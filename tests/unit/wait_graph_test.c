@@ -27,9 +27,11 @@ static void add(const char *chain, const char *computing_in, uint64_t ns)
 	for (size_t i = 0; i < count; i++)
 		points[i] = (struct standpoint){ .comm = intern_bytes(&pool, chain + i, 1),
 						 .kind = WAIT_PIPE,
-						 .waited = !computing_in || i + 1 < count };
+						 .doing = !computing_in || i + 1 < count ?
+								  DOING_WAITING :
+								  DOING_RUNNING };
 	points[count - 1].place = computing_in;
-	*cause = (struct cause){ .ns = ns,
+	*cause = (struct cause){ .times.ns = ns,
 				 .key = { .sleeper = points[0],
 					  .hops = points + 1,
 					  .hop_count = count - 1,

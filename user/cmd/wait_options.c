@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "sys/caps.h"
+#include "waits/chains.h"
 
 #define MAX_STACK_STORAGE (1 << 22)
 #define MAX_MICROSECONDS (UINT64_MAX / NS_PER_US)
@@ -46,10 +47,6 @@ static int parse_filter(int key, const char *value, struct waits_config *filter)
 		return parse_microseconds("-m", value, &filter->min_ns);
 	case 'M':
 		return parse_microseconds("-M", value, &filter->max_ns);
-	case KEY_CHAIN:
-		err = parse_number("--chain", value, 1, MAX_HOPS, &number);
-		filter->hops = number;
-		return err;
 	case KEY_STATE:
 		err = parse_number("--state", value, 0, UINT32_MAX, &number);
 		filter->by_state = true;
@@ -104,6 +101,11 @@ static int parse_option(int key, const char *value, void *context)
 		return 0;
 	case 'F':
 		return parse_number("-F", value, 1, MAX_SAMPLE_HZ, &settings->sample_hz);
+	case KEY_CHAIN:
+		return parse_number("--chain", value, 1, MAX_CHAIN, &settings->chain);
+	case KEY_PATH:
+		settings->path = true;
+		return 0;
 	case KEY_TOP:
 		return parse_number("--top", value, 1, INT32_MAX, &settings->top);
 	case KEY_STORAGE:
@@ -131,6 +133,24 @@ static int check_filter(const struct waits_config *filter)
 	return 0;
 }
 
+static int check_path(const struct wait_command *command)
+{
+	const struct run_options *options = &command->options;
+
+	if (!command->settings.path)
+		return 0;
+	if (!options->target.command)
+		return log_usage(
+			"--path follows a command from its start to its exit; name one after --");
+	if (options->interval_ns)
+		return log_usage("a path has one report, and --interval makes many; leave it out");
+	if (options->format != FORMAT_TEXT && options->format != FORMAT_JSON)
+		return log_usage(
+			"%s has no room for a path; choose text or json, or leave out --path",
+			format_name(options->format));
+	return 0;
+}
+
 int run_waits(struct command_line line, struct waits_settings settings, int argc, char **argv)
 {
 	struct wait_command command = { .settings = settings };
@@ -141,6 +161,7 @@ int run_waits(struct command_line line, struct waits_settings settings, int argc
 	line.parse = parse_option;
 	result = options_parse(&line, argc, argv, &command.options, &command);
 	result = result ?: check_filter(&command.settings.filter);
+	result = result ?: check_path(&command);
 	result = result ?: run_collector(line.name, &command.options, collector);
 	options_free(&command.options);
 	return result;

@@ -14,6 +14,7 @@ enum {
 	KEY_SYMFS,
 	KEY_SELF_CHECK,
 	KEY_CHAIN,
+	KEY_PATH,
 };
 
 /* clang-format off */

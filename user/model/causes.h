@@ -4,29 +4,7 @@
 #include "model/profile.h"
 #include "model/wait_kind.h"
 
-#define MAX_CAUSE_HOPS 8
-
-/* One waker in a chain, and how the time for which it was waited for divides. */
-struct chain_step {
-	struct party waker; /* with its stacks at the wakeup */
-	enum waker_kind kind;
-	const struct stack *wait_user, *wait_kernel; /* where it waited for the next; else NULL */
-	uint64_t running_ns, queued_ns, throttled_ns, elsewhere_ns;
-};
-
-static inline uint64_t step_own_ns(const struct chain_step *step)
-{
-	return step->running_ns + step->queued_ns + step->throttled_ns + step->elsewhere_ns;
-}
-
-/* Threads, of whichever process, by their name and function. Compared bytewise. */
-struct standpoint {
-	const char *comm;
-	const struct stack *user; /* only its functions, so that lines tell no two places apart */
-	const char *place; /* the innermost function that is the program's own; may be NULL */
-	uint32_t kind; /* an enum wait_kind, if it waited */
-	uint32_t waited;
-};
+#define MAX_CAUSE_HOPS 6
 
 /* Beyond the waker kinds. */
 enum {
@@ -34,50 +12,183 @@ enum {
 	CAUSE_KINDS,
 };
 
-#define CAUSE_ELSEWHERE "other waits"
+/* The names of roots of the kind WAKER_PREEMPTED. */
 #define CAUSE_CPU_QUEUE "CPU queue"
 #define CAUSE_CPU_LIMIT "cgroup CPU limit"
+/* The names of those of the kind WAKER_NONE, which say why the time is not explained. */
+#define CAUSE_STILL_BLOCKED "still blocked"
+#define CAUSE_KILLED "killed"
+#define CAUSE_BEFORE "before the trace"
+#define CAUSE_BEYOND "beyond the namespace"
+#define CAUSE_OBSERVER "bpfprof"
+#define CAUSE_LOST "records lost"
+#define CAUSE_UNKNOWN "unknown"
+#define CAUSE_ELSEWHERE "other waits" /* past the hops that --chain allows */
+/* Rivals that are no process. */
+#define RIVAL_IDLE "[idle]"
+#define RIVAL_INTERRUPTS "[interrupts]"
+
+enum doing {
+	DOING_WAITING,
+	DOING_RUNNING,
+	DOING_UNBORN, /* the next hop is its creator */
+	DOING_UNKNOWN,
+};
+
+/* Threads, of whichever process, by their name and function. Compared bytewise. */
+struct standpoint {
+	const char *comm;
+	const struct stack *user; /* only its functions, so that lines tell no two places apart */
+	const char *place; /* the innermost function that is the program's own; may be NULL */
+	uint32_t kind; /* an enum wait_kind, if it was waiting */
+	uint32_t doing;
+};
+
+/* Of the threads at a standpoint, the one that gave most of the time. */
+struct example {
+	uint32_t pid;
+	bool among_others; /* other processes stood there too */
+	const char *title; /* its command line; may be NULL */
+	const struct stack *user, *kernel;
+};
+
+/* Who had the CPU that a thread waited for. */
+struct rival {
+	const char *comm, *cgroup; /* the latter may be NULL */
+	uint32_t pid; /* 0 if it is not known, or stands for many */
+	uint64_t ns;
+};
+
+typedef VEC(struct rival) rival_list;
+
+struct cause_times {
+	uint64_t ns;
+	uint64_t count, max_ns; /* of the waits, and the most that one of them gave */
+	uint64_t ongoing_ns; /* of waits that a later report will count */
+	uint64_t since_ns; /* when the oldest wait that goes on began; 0 without one */
+};
 
 struct cause_key {
 	struct standpoint sleeper;
 	const struct standpoint *hops; /* from the direct waker outwards */
 	const char *name;
+	const char *file; /* that sets a CPU limit; may be NULL */
 	uint32_t hop_count, kind;
+	uint64_t has_gap; /* hops before the last are left out */
 };
 
 struct cause {
 	struct cause_key key;
-	uint64_t ns;
-	/* Of the largest contribution. */
-	struct party sleeper;
-	const struct stack *sleeper_user, *hop_users[MAX_CAUSE_HOPS]; /* to show, with lines */
-	uint32_t hop_pids[MAX_CAUSE_HOPS];
-	const struct stack *last_kernel; /* of the last hop; NULL without one */
+	struct cause_times times;
+	rival_list rivals; /* largest first, once it is ranked */
+	double behind; /* how many others the first hop served first, on average */
+	struct example sleeper, hops[MAX_CAUSE_HOPS];
 	const char *cgroup;
-	uint64_t largest_ns;
+	uint64_t largest_ns; /* of the findings in it; that one gave the examples */
 	/* Set by causes_rank(). */
-	double share; /* of all that threads of this name waited */
+	double share; /* of all that is ranked with it */
+	double share_of_name; /* of all that threads of this name waited */
 	size_t threads; /* that waited in this place */
 	const char *caller; /* that tells it from other places in the same function; may be NULL */
+	bool idle;
 	UT_hash_handle hh;
 };
 
 typedef VEC(struct cause *) cause_list;
 
-/* Starts out zeroed. */
+/* For people, causes that differ only in where the last hop computed are one. */
+struct story {
+	cause_list causes; /* largest first */
+	uint64_t ns;
+};
+
+typedef VEC(struct story) story_list;
+
+enum step_state {
+	STEP_RUNNING,
+	STEP_RUNNABLE,
+	STEP_BLOCKED,
+	STEP_UNKNOWN,
+	STEP_STATES,
+};
+
+/* Of a critical path. */
+struct path_step {
+	uint64_t start_ns, duration_ns;
+	uint32_t pid;
+	enum step_state state;
+	const char *comm, *title, *function; /* the last two may be NULL */
+};
+
+/* An empty one is all zeroes. */
 struct causes {
 	struct cause *table;
 	struct place_tally *places;
 	struct pool pool;
 	/* Largest first. Threads that only waited for work are ranked apart. */
 	cause_list ranked, idle;
+	uint64_t ranked_ns, idle_ns;
+	uint64_t unexplained_ns; /* of the ranked time */
+	uint64_t estimated_ns; /* divided by proportion, as the detail had been forgotten */
 	size_t top; /* how many of each to show; 0 leaves it to the format */
+	/* The thread that ran longest. */
+	struct {
+		const char *comm;
+		uint32_t pid;
+		uint64_t running_ns,
+			ready_ns; /* the latter includes the time that it was preempted */
+	} busiest;
+	bool has_path;
+	VEC(struct path_step) path; /* in the order of time, once the causes are ranked */
 };
 
-/* `steps` are the row's wakers: at least one. Names are copied, and stacks are borrowed. */
-void causes_add(struct causes *causes, const struct wait_identity *who,
-		const struct wait_times *times, const struct chain_step *steps, size_t count);
+/* One thread of a finding. Only `comm` is required. */
+struct finding_party {
+	const char *comm, *title, *function;
+	const struct stack *user, *kernel;
+	uint32_t pid;
+	enum wait_kind kind;
+	enum doing doing;
+	bool among_others;
+};
+
+/* Time that threads waited in one place for one reason. */
+struct finding {
+	struct finding_party sleeper, hops[MAX_CAUSE_HOPS];
+	size_t hop_count;
+	bool has_gap;
+	uint32_t kind;
+	const char *name, *file;
+	struct cause_times times;
+	rival_list rivals;
+	double behind;
+	/* Of the sleepers, and all their waits in that place. */
+	const char *cgroup;
+	size_t threads;
+	enum wait_aim aim;
+	bool on_one_object;
+};
+
+/* These three copy what they keep. Steps come from the last to the first. */
+void causes_add(struct causes *causes, const struct finding *finding);
+void causes_add_running(struct causes *causes, const char *comm, uint32_t pid, uint64_t running_ns,
+			uint64_t ready_ns);
+void causes_add_step(struct causes *causes, const struct path_step *step);
 void causes_rank(struct causes *causes, uint64_t duration_ns, size_t top);
 void causes_clear(struct causes *causes);
 
+/* Of the ranked time, that which leads to a thread that computed. */
+uint64_t causes_computing_ns(const struct causes *causes);
+
+/* Largest first, and without the waits that a later report will count. */
+story_list stories_of(const cause_list *list);
+void stories_free(story_list *stories);
+
+static inline const struct standpoint *last_standpoint(const struct cause_key *key)
+{
+	return key->hop_count ? &key->hops[key->hop_count - 1] : &key->sleeper;
+}
+
 const char *cause_kind_name(uint32_t kind);
+/* NULL for STEP_UNKNOWN. */
+const char *step_state_name(enum step_state state);

@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "base/util.h"
 
+#define SLIGHT_SHARE 0.01
+
 static struct utsname machine;
 
 static void read_machine(void)
@@ -80,17 +82,43 @@ char *report_heading(const struct report *report)
 			 host ?: "", target && (*span || host) ? ": " : "", target ?: "");
 }
 
+static struct loss *find_loss(const struct report *report, const struct loss_kind *kind)
+{
+	vec_each(loss, &report->losses)
+		if (streq(loss->kind->name, kind->name))
+			return loss;
+	return NULL;
+}
+
 void report_add_loss(struct report *report, const struct loss_kind *kind, uint64_t count)
 {
-	if (!count && !report->lists_zeros)
-		return;
-	vec_each(loss, &report->losses) {
-		if (streq(loss->kind->name, kind->name)) {
-			loss->count += count;
-			return;
-		}
-	}
-	vec_push(&report->losses, (struct loss){ kind, count });
+	struct loss *loss = find_loss(report, kind);
+
+	if (loss)
+		loss->count += count;
+	else if (count || report->lists_zeros)
+		vec_push(&report->losses, (struct loss){ kind, count, -1 });
+}
+
+uint64_t report_loss_count(const struct report *report, const struct loss_kind *kind)
+{
+	const struct loss *loss = find_loss(report, kind);
+
+	return loss ? loss->count : 0;
+}
+
+void report_weigh_loss(struct report *report, const struct loss_kind *kind, uint64_t part,
+		       uint64_t whole)
+{
+	struct loss *loss = find_loss(report, kind);
+
+	if (loss && whole)
+		loss->share = (double)MIN(part, whole) / (double)whole;
+}
+
+bool loss_is_slight(const struct loss *loss)
+{
+	return loss->share >= 0 && loss->share < SLIGHT_SHARE;
 }
 
 struct table *report_add_table(struct report *report, const char *key, const char *title,

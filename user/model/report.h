@@ -17,6 +17,7 @@ struct loss_kind {
 struct loss {
 	const struct loss_kind *kind;
 	uint64_t count;
+	double share; /* of the whole answer that it touches; negative if that is not known */
 };
 
 /* When, where and of what a report was made. What is not known is 0 or NULL. */
@@ -57,6 +58,12 @@ char *report_heading(const struct report *report);
 
 /* `kind` must outlive the report. A count of zero is no loss. */
 void report_add_loss(struct report *report, const struct loss_kind *kind, uint64_t count);
+uint64_t report_loss_count(const struct report *report, const struct loss_kind *kind);
+/* Says how much of the answer a loss touches, if the report has it. */
+void report_weigh_loss(struct report *report, const struct loss_kind *kind, uint64_t part,
+		       uint64_t whole);
+/* Whether a loss is known to be too small to change the answer. */
+bool loss_is_slight(const struct loss *loss);
 struct table *report_add_table(struct report *report, const char *key, const char *title,
 			       const struct column *columns);
 /* Takes over `sentence`. */

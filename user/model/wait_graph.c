@@ -24,13 +24,8 @@ static struct node_key key_of_thread(struct pool *pool, const struct standpoint 
 {
 	return (struct node_key){ intern(pool, point->comm),
 				  point->place ? intern(pool, point->place) : NULL,
-				  point->waited ? NODE_WAITER : NODE_WAKER,
-				  point->waited ? point->kind : 0 };
-}
-
-static const struct standpoint *last_thread(const struct cause_key *cause)
-{
-	return cause->hop_count ? &cause->hops[cause->hop_count - 1] : &cause->sleeper;
+				  point->doing == DOING_WAITING ? NODE_WAITER : NODE_WAKER,
+				  point->kind };
 }
 
 /* A thread that computed is the root itself. Any other root follows the last thread. */
@@ -43,8 +38,8 @@ static struct chain chain_of(struct pool *pool, const struct cause_key *cause)
 	for (size_t i = 0; i + (cause->kind == CAUSE_CPU) < cause->hop_count; i++)
 		keys[length++] = key_of_thread(pool, &cause->hops[i]);
 	if (cause->kind == CAUSE_CPU)
-		keys[length++] = (struct node_key){ intern(pool, last_thread(cause)->comm), NULL,
-						    NODE_COMPUTING, CAUSE_CPU };
+		keys[length++] = (struct node_key){ intern(pool, last_standpoint(cause)->comm),
+						    NULL, NODE_COMPUTING, CAUSE_CPU };
 	else
 		keys[length++] = (struct node_key){ intern(pool, cause->name), NULL, NODE_ROOT,
 						    cause->kind };
@@ -62,14 +57,14 @@ static chain_list gather_chains(struct pool *pool, const cause_list *causes, siz
 	struct numbering known = {};
 	chain_list chains = {};
 
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count && causes->at[i]->times.ns; i++) {
 		struct chain chain = chain_of(pool, &causes->at[i]->key);
 		bool fresh;
 		size_t number = number_of(&known, &chain.keys, sizeof(chain.keys), &fresh);
 
 		if (number > chains.len)
 			vec_push(&chains, chain);
-		chains.at[number - 1].ns += causes->at[i]->ns;
+		chains.at[number - 1].ns += causes->at[i]->times.ns;
 		vec_push(&chains.at[number - 1].causes, causes->at[i]);
 	}
 	numbering_free(&known);
@@ -142,13 +137,13 @@ static void note_computing(struct wait_graph *graph, struct computing *computing
 			   const struct cause *cause)
 {
 	struct graph_node *node = &graph->nodes.at[root];
-	struct node_key place = key_of_thread(&graph->pool, last_thread(&cause->key));
+	struct node_key place = key_of_thread(&graph->pool, last_standpoint(&cause->key));
 	bool fresh;
 	size_t number = number_of(&computing->places, &place, sizeof(place), &fresh);
 
 	if (number > computing->ns.len)
 		vec_push(&computing->ns, 0);
-	computing->ns.at[number - 1] += cause->ns;
+	computing->ns.at[number - 1] += cause->times.ns;
 	if (place.place && computing->ns.at[number - 1] > node->busiest_ns) {
 		node->busiest = place.place;
 		node->busiest_ns = computing->ns.at[number - 1];
@@ -200,7 +195,7 @@ struct wait_graph wait_graph_of(const struct causes *causes)
 	struct computing computing = {};
 
 	vec_each(cause, &causes->ranked)
-		graph.total_ns += (*cause)->ns;
+		graph.total_ns += (*cause)->times.ns;
 	graph.left_out_ns = graph.total_ns;
 	vec_each(chain, &chains) {
 		size_t root = add_chain(&graph, chain);
@@ -209,7 +204,7 @@ struct wait_graph wait_graph_of(const struct causes *causes)
 			const struct cause *cause = chain->causes.at[i];
 
 			graph.left_out--;
-			graph.left_out_ns -= cause->ns;
+			graph.left_out_ns -= cause->times.ns;
 			if (cause->key.kind == CAUSE_CPU)
 				note_computing(&graph, &computing, root, cause);
 		}

@@ -169,9 +169,22 @@ bool is_joining(const struct stack *user)
 			       "pthread_timedjoin", "thrd_join", "std::thread::join"));
 }
 
-bool is_accepting(const struct stack *kernel)
+bool is_futex_wait(const struct stack *kernel)
 {
-	return has_frame(kernel, SIZE_MAX, NAMES("do_accept", "__sys_accept", "inet_csk_accept"));
+	return has_frame(kernel, SIZE_MAX, NAMES("futex_", "__futex_", "do_futex"));
+}
+
+enum wait_aim wait_aim_at(const struct stack *user, const struct stack *kernel)
+{
+	if (has_frame(kernel, SIZE_MAX, NAMES("do_accept", "__sys_accept", "inet_csk_accept")))
+		return AIM_ACCEPT;
+	if (has_frame(kernel, SIZE_MAX,
+		      NAMES("vfs_write", "ksys_write", "do_writev", "pipe_write", "anon_pipe_write",
+			    "pipe_wait_writable", "wait_for_space", "do_msgsnd",
+			    "do_mq_timedsend")) ||
+	    has_frame(user, LOCK_FRAMES, NAMES("internal_connect", "sock_sendall", "secure_write")))
+		return AIM_OUTPUT;
+	return AIM_ANY;
 }
 
 bool holds_up(enum wait_kind kind)

@@ -40,5 +40,14 @@ const char *wait_kind_words(enum wait_kind kind);
 bool holds_up(enum wait_kind kind);
 /* Whether the thread waits for another of its process to end. */
 bool is_joining(const struct stack *user);
-/* Whether it waits for a connection. */
-bool is_accepting(const struct stack *kernel);
+/* Whether it waits on a futex. */
+bool is_futex_wait(const struct stack *kernel);
+
+/* What a wait is for, where the stacks say more than its kind does. */
+enum wait_aim {
+	AIM_ANY,
+	AIM_ACCEPT, /* a connection to come in */
+	AIM_OUTPUT, /* room to write, or its own connection to be taken: that is never work */
+};
+
+enum wait_aim wait_aim_at(const struct stack *user, const struct stack *kernel);

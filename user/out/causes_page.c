@@ -32,18 +32,9 @@ static void lines_free(line_list *lines)
 	vec_free(lines);
 }
 
-static uint64_t sum_from(const cause_list *list, size_t first)
-{
-	uint64_t ns = 0;
-
-	while (first < list->len)
-		ns += list->at[first++]->ns;
-	return ns;
-}
-
 static line_list opening_of(const struct report *report, const struct wait_graph *graph)
 {
-	uint64_t idle_ns = sum_from(&report->causes->idle, 0);
+	uint64_t idle_ns = report->causes->idle_ns;
 	char *heading = report_heading(report);
 	line_list lines = {};
 
@@ -152,53 +143,56 @@ static void write_frames(FILE *out, const struct stack *stack, const char *attri
 	}
 }
 
-static void write_thread(FILE *out, const struct standpoint *point, uint32_t pid,
-			 const struct stack *user, const struct stack *kernel)
+static void write_thread(FILE *out, const struct standpoint *point, const struct example *example,
+			 bool with_kernel)
 {
-	autofree char *heading = xasprintf("%s, pid %" PRIu32 ": %s", point->comm, pid,
-					   point->waited ? wait_kind_name(point->kind) : "running");
+	autofree char *heading = xasprintf("%s, pid %" PRIu32 ": %s", point->comm, example->pid,
+					   standpoint_words(point));
 
 	fputs("<div>", out);
 	markup_element(out, "h3", "", heading);
+	if (example->title)
+		markup_element(out, "p", "", example->title);
 	fputs("<ul>", out);
-	write_frames(out, user, "");
-	write_frames(out, kernel, "class=\"kernel\"");
+	write_frames(out, example->user, "");
+	write_frames(out, with_kernel ? example->kernel : NULL, "class=\"kernel\"");
 	fputs("</ul></div>\n", out);
 }
 
-static void write_cause(FILE *out, const struct cause *cause, bool open)
+static void write_story(FILE *out, const struct story *story, bool open)
 {
-	const struct cause_key *key = &cause->key;
-	autofree char *sentence = cause_sentence(cause);
-	/* Where a thread happened to be when it lost the CPU says nothing of why. */
-	bool queued = !key->hop_count && key->kind == WAKER_PREEMPTED;
+	const struct cause *cause = story->causes.at[0];
+	autofree char *sentence = story_sentence(story);
 
 	fprintf(out, "<li><details%s>", open ? " open" : "");
 	markup_element(out, "summary", "", sentence);
 	fputs("<div class=\"stacks\">\n", out);
-	write_thread(out, &key->sleeper, cause->sleeper.pid, cause->sleeper_user,
-		     queued ? NULL : cause->sleeper.kernel);
-	for (size_t i = 0; i < key->hop_count; i++)
-		write_thread(out, &key->hops[i], cause->hop_pids[i], cause->hop_users[i],
-			     i + 1 == key->hop_count ? cause->last_kernel : NULL);
+	write_thread(out, &cause->key.sleeper, &cause->sleeper, true);
+	for (size_t i = 0; i < cause->key.hop_count; i++)
+		write_thread(out, &cause->key.hops[i], &cause->hops[i],
+			     i + 1 == cause->key.hop_count);
 	fputs("</div></details></li>\n", out);
 }
 
 static void write_ranking(FILE *out, const struct causes *causes, bool idle)
 {
-	const cause_list *list = idle ? &causes->idle : &causes->ranked;
-	const size_t shown = MIN(list->len, causes->top ?: DEFAULT_TOP);
+	cleanup_with(stories_free) story_list stories =
+		stories_of(idle ? &causes->idle : &causes->ranked);
+	const size_t shown = MIN(stories.len, causes->top ?: DEFAULT_TOP);
+	uint64_t left_ns = idle ? causes->idle_ns : causes->ranked_ns;
 
 	if (!shown)
 		return;
 	fprintf(out, "<section id=\"%s\"><h2>%s</h2>\n<ol>\n", idle ? "idle" : "causes",
 		idle ? "Probably only waiting for work" : "Causes");
-	for (size_t i = 0; i < shown; i++)
-		write_cause(out, list->at[i], !idle && !i);
+	for (size_t i = 0; i < shown; i++) {
+		write_story(out, &stories.at[i], !idle && !i);
+		left_ns -= stories.at[i].ns;
+	}
 	fputs("</ol>\n", out);
-	if (shown < list->len)
+	if (shown < stories.len)
 		fprintf(out, "<p>%s in %zu smaller; <code>--top %zu</code> shows them all.</p>\n",
-			format_duration(sum_from(list, shown)).text, list->len - shown, list->len);
+			format_duration(left_ns).text, stories.len - shown, stories.len);
 	fputs("</section>\n", out);
 }
 

@@ -20,10 +20,11 @@ void text_write_profile(const struct output *output, const struct report *report
 void text_write_diff(const struct output *output, const struct report *report);
 void text_write_stack(const struct output *output, const char *label, const struct stack *stack,
 		      const char *colour);
+void text_write_path(const struct output *output, const struct report *report);
 void text_write_causes(const struct output *output, const struct report *report);
 void html_write_causes(const struct output *output, const struct report *report);
 void svg_write_causes(const struct output *output, const struct report *report);
-void json_write_causes(FILE *out, const struct causes *causes);
+void json_write_causes(FILE *out, const struct report *report);
 void text_write_table(const struct output *output, const struct table *table);
 /* One line of a streamed table; a NULL row gives the titles. */
 void text_write_line(const struct output *output, const struct column *columns, const json_t *row);

@@ -187,7 +187,7 @@ static json_t *report_json(const struct report *report)
 	vec_each(loss, &report->losses)
 		row_set_number(losses, loss->kind->name, (int64_t)loss->count);
 	json_object_set_new(object, "losses", losses);
-	if (report->profile)
+	if (report->profile || report->causes)
 		set_notes(object, report);
 	json_object_update(object, report->fields);
 	if (!report->profile && !report->row_source && !report->causes)
@@ -215,7 +215,7 @@ void json_write(const struct output *output, const struct report *report)
 	else if (report->profile)
 		write_profile(out, report->profile);
 	else if (report->causes)
-		json_write_causes(out, report->causes);
+		json_write_causes(out, report);
 	else if (report->row_source)
 		write_rows(out, report->row_source);
 	fputs("}\n", out);

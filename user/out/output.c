@@ -213,11 +213,21 @@ void output_add_losses(struct output *output, struct report *report)
 	move_loss(report, &reports_put_off, &output->reports_put_off);
 }
 
+static void tell_loss(const struct loss *loss)
+{
+	char share[32] = "";
+
+	if (loss->share >= 0)
+		snprintf(share, sizeof(share), " (%.*f%% of the whole)",
+			 loss_is_slight(loss) ? 2 : 0, 100 * loss->share);
+	(loss_is_slight(loss) ? log_debug : log_warning)("%s=%" PRIu64 "%s: %s", loss->kind->name,
+							 loss->count, share, loss->kind->advice);
+}
+
 void output_tell_losses(struct output *output, const struct report *report)
 {
 	vec_each(loss, &report->losses)
-		log_warning("%s=%" PRIu64 ": %s", loss->kind->name, loss->count,
-			    loss->kind->advice);
+		tell_loss(loss);
 	output->flawed |= report->fault || report->losses.len;
 }
 

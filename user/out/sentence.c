@@ -1,7 +1,51 @@
 #include "out/sentence.h"
 
+#include <inttypes.h>
+#include <math.h>
+
 #include "base/util.h"
 #include "out/style.h"
+
+/* What a sentence is made from: a cause, or the largest of a story's. */
+struct telling {
+	FILE *out;
+	const struct cause *cause;
+	uint64_t ns;
+	double share;
+};
+
+/* Index 0 is the sleeper, and the hops follow. */
+static const struct standpoint *point_at(const struct cause *cause, size_t index)
+{
+	return index ? &cause->key.hops[index - 1] : &cause->key.sleeper;
+}
+
+static const struct example *example_at(const struct cause *cause, size_t index)
+{
+	return index ? &cause->hops[index - 1] : &cause->sleeper;
+}
+
+/* A hop that has the name of one before it is told apart by its pid, or as another thread. */
+static void say_hop(const struct telling *telling, size_t index)
+{
+	const struct example *example = example_at(telling->cause, index);
+	const char *comm = point_at(telling->cause, index)->comm;
+	bool same_name = false, same_process = true;
+
+	for (size_t i = 0; i < index; i++) {
+		if (point_at(telling->cause, i)->comm != comm)
+			continue;
+		same_name = true;
+		same_process &= example_at(telling->cause, i)->pid == example->pid;
+	}
+	if (!same_name)
+		fputs(comm, telling->out);
+	else if (same_process && !example->among_others)
+		fprintf(telling->out, "another %s thread", comm);
+	else
+		fprintf(telling->out, "%s (pid %" PRIu32 "%s)", comm, example->pid,
+			example->among_others ? " and others" : "");
+}
 
 static void say_place(FILE *out, const struct standpoint *point)
 {
@@ -9,97 +53,207 @@ static void say_place(FILE *out, const struct standpoint *point)
 		fprintf(out, " in %s", point->place);
 }
 
-static void say_for(FILE *out, const struct standpoint *waiter, const struct standpoint *waker)
+/* Whom the thread at `index` waited for. */
+static void say_for(const struct telling *telling, size_t index)
 {
-	if (waiter->kind == WAIT_LOCK)
-		fprintf(out, "for a lock held by %s", waker->comm);
+	const struct standpoint *waiter = point_at(telling->cause, index);
+	const struct cause_key *key = &telling->cause->key;
+
+	if (key->has_gap && index + 1 == key->hop_count)
+		fputs("through further threads for ", telling->out);
+	else if (waiter->kind == WAIT_LOCK)
+		fputs("for a lock held by ", telling->out);
 	else if (holds_up(waiter->kind))
-		fprintf(out, "for %s, through %s", wait_kind_words(waiter->kind), waker->comm);
+		fprintf(telling->out, "for %s, through ", wait_kind_words(waiter->kind));
 	else
-		fprintf(out, "for %s", waker->comm);
+		fputs("for ", telling->out);
+	say_hop(telling, index + 1);
+}
+
+/* Why the last wait is not explained. */
+static const char *excuse(const char *name)
+{
+	static const char *const excuses[][2] = {
+		{ CAUSE_STILL_BLOCKED, "and was still waiting at the end" },
+		{ CAUSE_KILLED, "until it was killed or its process ended" },
+		{ CAUSE_BEFORE, "and was woken before the trace" },
+		{ CAUSE_BEYOND, "until a thread beyond this pid namespace woke it" },
+		{ CAUSE_OBSERVER, "until bpfprof woke it" },
+		{ CAUSE_LOST, "and the records of why were lost" },
+		{ CAUSE_ELSEWHERE, "for threads beyond --chain" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(excuses); i++)
+		if (streq(name, excuses[i][0]))
+			return excuses[i][1];
+	return "and its waker was missed";
+}
+
+static void say_rival(FILE *out, const struct cause *cause)
+{
+	const struct rival *rival = cause->rivals.at;
+	const char *how = cause->rivals.len == 1	  ? "" :
+			  rival->ns > cause->times.ns / 2 ? " mostly" :
+							    " most often";
+
+	if (streq(rival->comm, RIVAL_IDLE)) {
+		fprintf(out, ", which was%s waking from idle", how);
+	} else if (streq(rival->comm, RIVAL_INTERRUPTS)) {
+		fprintf(out, ", which interrupts%s had", how);
+	} else {
+		fprintf(out, ", which %s", rival->comm);
+		if (rival->pid)
+			fprintf(out, " (%" PRIu32 "%s%s)", rival->pid, rival->cgroup ? ", " : "",
+				rival->cgroup ?: "");
+		fprintf(out, "%s had", how);
+	}
 }
 
 /* What ended the last wait, to follow "waited for the disk". */
-static void say_ending(FILE *out, const struct cause_key *key)
+static void say_ending(FILE *out, const struct cause *cause)
 {
+	const struct cause_key *key = &cause->key;
+
 	if (key->kind == WAKER_TIMER)
 		fputs(", until a timer ran out", out);
 	else if (key->kind == WAKER_IRQ || key->kind == WAKER_SOFTIRQ)
 		fprintf(out, ", until %s %s", key->kind == WAKER_IRQ ? "interrupt" : "softirq",
 			key->name);
-	else if (key->kind == WAKER_NONE && streq(key->name, "still blocked"))
-		fputs(", and was still waiting at the end", out);
 	else if (key->kind == WAKER_NONE)
-		fputs(", and its waker was missed", out);
+		fprintf(out, ", %s", excuse(key->name));
+	else if (key->file)
+		fprintf(out, ", set in %s", key->file);
+	else if (cause->rivals.len)
+		say_rival(out, cause);
 }
 
-static void say_last_hop(FILE *out, const struct cause_key *key, const struct standpoint *hop)
+static void say_computing(const struct telling *telling, const struct standpoint *hop)
 {
-	if (!hop->waited) {
-		fputs(key->kind == CAUSE_CPU ? ", which was computing" :
-					       ", which was in other waits",
-		      out);
-		if (hop->place)
-			fprintf(out, ", and woke it from %s", hop->place);
-	} else if (hop->kind == WAIT_IDLE) {
-		fputs(", which was idle", out);
-		say_ending(out, key);
-	} else if (key->kind == WAKER_TIMER &&
-		   (hop->kind == WAIT_SLEEP || hop->kind == WAIT_OTHER)) {
-		fputs(", which slept on a timer", out);
-		say_place(out, hop);
-	} else {
-		fputs(", which waited", out);
-		if (hop->kind != WAIT_OTHER)
-			fprintf(out, " for %s", wait_kind_words(hop->kind));
-		say_place(out, hop);
-		say_ending(out, key);
+	uint64_t ns = telling->cause->times.ns;
+
+	fputs(", which was computing", telling->out);
+	if (hop->place && ns < telling->ns - telling->ns / 20)
+		fputs(ns > telling->ns / 2 ? ", mostly" : ", most often", telling->out);
+	say_place(telling->out, hop);
+}
+
+static void say_last_hop(const struct telling *telling)
+{
+	const struct cause_key *key = &telling->cause->key;
+	const struct standpoint *hop = last_standpoint(key);
+	FILE *out = telling->out;
+
+	if (hop->doing == DOING_RUNNING)
+		return say_computing(telling, hop);
+	if (hop->doing != DOING_WAITING) {
+		fprintf(out, ", %s, %s",
+			hop->doing == DOING_UNBORN ? "which had yet to start" : "which was late",
+			excuse(key->name));
+		return;
 	}
+	if (key->kind == WAKER_TIMER && (hop->kind == WAIT_SLEEP || hop->kind == WAIT_OTHER)) {
+		fputs(", which slept on a timer", out);
+		return say_place(out, hop);
+	}
+	fputs(hop->kind == WAIT_IDLE ? ", which was idle" : ", which waited", out);
+	if (hop->kind != WAIT_OTHER && hop->kind != WAIT_IDLE)
+		fprintf(out, " for %s", wait_kind_words(hop->kind));
+	say_place(out, hop);
+	say_ending(out, telling->cause);
 }
 
-static void say_hops(FILE *out, const struct cause_key *key)
+static void say_hops(const struct telling *telling)
 {
-	const struct standpoint *last = &key->hops[key->hop_count - 1];
+	const struct cause *cause = telling->cause;
+	long behind = lround(cause->behind);
+	FILE *out = telling->out;
 
-	fputs(key->sleeper.place ? ", " : " ", out);
-	say_for(out, &key->sleeper, key->hops);
-	for (const struct standpoint *hop = key->hops; hop < last; hop++) {
+	fputs(cause->key.sleeper.place ? ", " : " ", out);
+	if (behind)
+		fprintf(out, "behind %ld other%s, ", behind, behind == 1 ? "" : "s");
+	say_for(telling, 0);
+	for (size_t index = 1; index < cause->key.hop_count; index++) {
+		const struct standpoint *hop = point_at(cause, index);
+
+		if (hop->doing == DOING_UNBORN) {
+			fputs(", which had yet to be started by ", out);
+			say_hop(telling, index + 1);
+			continue;
+		}
 		fputs(", which waited", out);
 		if (holds_up(hop->kind))
 			say_place(out, hop);
 		fputc(' ', out);
-		say_for(out, hop, hop + 1);
+		say_for(telling, index);
 	}
-	say_last_hop(out, key, last);
+	say_last_hop(telling);
 }
 
-char *cause_sentence(const struct cause *cause)
+static void say_time(const struct telling *telling, bool slept)
+{
+	const struct cause *cause = telling->cause;
+
+	if (!telling->ns)
+		fprintf(telling->out, "%s been waiting %s", cause->threads > 1 ? "have" : "has",
+			format_duration(cause->times.ongoing_ns).text);
+	else
+		fprintf(telling->out, "%s %s", slept ? "slept" : "waited",
+			format_duration(telling->ns).text);
+	if (telling->ns && !cause->idle)
+		fprintf(telling->out, " (%.0f%%)", 100 * telling->share);
+}
+
+static char *tell(const struct cause *cause, uint64_t ns, double share)
 {
 	const struct cause_key *key = &cause->key;
 	bool slept = key->sleeper.kind == WAIT_SLEEP && key->kind == WAKER_TIMER && !key->hop_count;
 	char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
+	const struct telling telling = { out, cause, ns, share };
 
 	if (!out)
 		out_of_memory();
 	if (cause->threads > 1)
 		fprintf(out, "%zu threads named ", cause->threads);
-	fprintf(out, "%s %s %s (%.0f%%)", key->sleeper.comm, slept ? "slept" : "waited",
-		format_duration(cause->ns).text, 100 * cause->share);
+	fprintf(out, "%s ", key->sleeper.comm);
+	say_time(&telling, slept);
 	say_place(out, &key->sleeper);
 	if (cause->caller)
 		fprintf(out, " under %s", cause->caller);
 	if (key->hop_count)
-		say_hops(out, key);
+		say_hops(&telling);
 	else if (slept)
 		fputs(", on a timer", out);
 	else if (key->sleeper.kind != WAIT_OTHER)
 		fprintf(out, " for %s", wait_kind_words(key->sleeper.kind));
-	if (!key->hop_count && !slept)
-		say_ending(out, key);
+	if (!key->hop_count && !slept && ns)
+		say_ending(out, cause);
 	fputc('.', out);
 	if (fclose(out))
 		out_of_memory();
 	return text;
+}
+
+char *cause_sentence(const struct cause *cause)
+{
+	return tell(cause, cause->times.ns, cause->share);
+}
+
+char *story_sentence(const struct story *story)
+{
+	double share = 0;
+
+	vec_each(cause, &story->causes)
+		share += (*cause)->share;
+	return tell(story->causes.at[0], story->ns, share);
+}
+
+const char *standpoint_words(const struct standpoint *point)
+{
+	static const char *const words[] = { [DOING_RUNNING] = "running",
+					     [DOING_UNBORN] = "not yet started",
+					     [DOING_UNKNOWN] = "not recorded" };
+
+	return words[point->doing] ?: wait_kind_name(point->kind);
 }

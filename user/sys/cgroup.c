@@ -15,7 +15,8 @@
 #define UID_LENGTH 36
 #define STATIC_POD_UID_LENGTH 32
 
-static char *find_mount(void)
+/* `controller` is one of v1, or NULL for v2. */
+static char *find_mount(const char *controller)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	char *found = NULL;
@@ -23,7 +24,8 @@ static char *find_mount(void)
 	if (!mounts)
 		return NULL;
 	for (struct mntent *mount; !found && (mount = getmntent(mounts));)
-		if (streq(mount->mnt_type, "cgroup2"))
+		if (controller ? streq(mount->mnt_type, "cgroup") && hasmntopt(mount, controller) :
+				 streq(mount->mnt_type, "cgroup2"))
 			found = xstrdup(mount->mnt_dir);
 	endmntent(mounts);
 	return found;
@@ -50,7 +52,7 @@ int cgroup_open(const char *path, uint64_t *id)
 
 	if (direct >= 0)
 		return direct;
-	mount = find_mount();
+	mount = find_mount(NULL);
 	if (!mount)
 		return log_unsupported(
 			"cannot find cgroup %s: cgroup v2 is not mounted; mount it with "
@@ -64,6 +66,17 @@ int cgroup_open(const char *path, uint64_t *id)
 		return log_error(direct, "%s is not a v2 cgroup; name a directory under %s", path,
 				 mount);
 	return log_error(fd, "cannot open cgroup %s: %m; name a directory under %s", path, mount);
+}
+
+char *cgroup_cpu_limit_file(const char *path, bool v1)
+{
+	const char *name = v1 ? "cpu.cfs_quota_us" : "cpu.max";
+	autofree char *mount = find_mount(v1 ? "cpu" : NULL);
+	autofree char *file = mount ? xasprintf("%s%s/%s", mount, path, name) : NULL;
+
+	if (file && access(file, F_OK) == 0)
+		return take_ptr(file);
+	return xasprintf("/sys/fs/cgroup%s%s/%s", v1 ? "/cpu" : "", path, name);
 }
 
 /* ID, or docker-ID.scope and its kin from cri-containerd, crio and libpod. */

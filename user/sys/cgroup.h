@@ -1,6 +1,7 @@
-/* Control groups, version 2. */
+/* Control groups: version 2, and the CPU limits of version 1. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /*
@@ -8,6 +9,12 @@
  * root of the hierarchy as in /proc/PID/cgroup. Returns the descriptor.
  */
 int cgroup_open(const char *path, uint64_t *id);
+
+/*
+ * The file that holds the CPU limit of the cgroup at `path` from the root of its hierarchy. Where
+ * we cannot see it, as from another cgroup namespace, this is its usual place. The caller frees it.
+ */
+char *cgroup_cpu_limit_file(const char *path, bool v1);
 
 /* What a cgroup's path tells of its owner. Fields are empty where it does not. */
 struct cgroup_owner {

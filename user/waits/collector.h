@@ -21,7 +21,8 @@ struct waits_settings {
 	struct stack_settings stacks;
 	enum waits_view view;
 	uint64_t top, sample_hz;
-	bool idle, delimit;
+	uint64_t chain; /* the most wakers to follow; 0 is one for offwake, and all for why */
+	bool idle, delimit, path;
 	bool places; /* as pprof wants them, whatever the format */
 	/*
 	 * Forget stacks, files and cgroups that are no longer in use, so that a report's names last

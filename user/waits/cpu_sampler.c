@@ -1,9 +1,11 @@
 #include "waits/cpu_sampler.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "base/util.h"
 #include "loader/probes.h"
 #include "perf/event/open.h"
@@ -21,17 +23,30 @@ static void close_events(struct cpu_sampler *sampler)
 	vec_free(&sampler->events);
 }
 
-/* A failure leaves those that were open. */
-static int open_events(struct cpu_sampler *sampler)
+static struct perf_event_attr timer_of(uint64_t hz)
 {
-	const struct perf_event_attr attr = {
-		.size = sizeof(attr),
+	return (struct perf_event_attr){
+		.size = sizeof(struct perf_event_attr),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = NS_PER_S / sampler->hz,
+		.sample_period = NS_PER_S / hz,
 		.disabled = true,
 		.exclude_idle = true,
 	};
+}
+
+int cpu_sampler_probe(void)
+{
+	const struct perf_event_attr attr = timer_of(1);
+	autoclose int event = perf_event_open(&attr, -1, sched_getcpu(), -1);
+
+	return MIN(event, 0);
+}
+
+/* A failure leaves those that were open. */
+static int open_events(struct cpu_sampler *sampler)
+{
+	const struct perf_event_attr attr = timer_of(sampler->hz);
 	struct cpu_sampler fresh = {};
 	int err = 0;
 

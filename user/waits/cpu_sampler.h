@@ -6,7 +6,7 @@
 #include "loader/cpu_watch.h"
 #include "model/report.h"
 
-/* Starts out zeroed. */
+/* A zeroed one is closed. */
 struct cpu_sampler {
 	VEC(int) events;
 	const struct bpf_program *program;
@@ -15,6 +15,8 @@ struct cpu_sampler {
 	struct cpu_watch watch;
 };
 
+/* Whether this process may open such timers. Silent; returns a negative errno. */
+int cpu_sampler_probe(void);
 /* They start switched off. Silent; returns a negative errno, and then leaves nothing open. */
 int cpu_sampler_open(struct cpu_sampler *sampler, const struct bpf_program *program, uint64_t hz);
 /* Needs no privilege. */

@@ -5,24 +5,26 @@
 #include "stacks/stacks.h"
 #include "waits/names.h"
 
-/* Starts out zeroed but for the members above the gap. */
 struct wait_feed {
 	struct copies *copies;
 	struct wait_namer *namer;
 	struct timeline *timeline; /* may be NULL */
-	const struct bpf_map *totals, *set_aside;
-	bool chained, hide_sleepers;
+	bool hide_sleepers;
 	const struct report *report; /* while it is being collected */
 
 	struct wait_rows rows;
 	VEC(struct wait_total) late; /* what came meanwhile, and belongs to the next */
-	uint64_t rows_drained;
 	struct wait_sums idle_kernel_threads, slept_throughout;
 };
 
+/* With `hide_sleepers`, threads that sleep throughout a report are only summed. */
+struct wait_feed wait_feed_new(struct copies *copies, struct wait_namer *namer,
+			       struct timeline *timeline, bool hide_sleepers);
+
+/* One wait from the ring buffer. */
 void wait_feed_receive(struct wait_feed *feed, const struct wait_record *record);
-/* Takes all from one half of the maps, which the hooks have left. */
-int wait_feed_drain(struct wait_feed *feed, uint64_t epoch);
+/* A row of the kernel's sums. */
+void wait_feed_add(struct wait_feed *feed, const struct wait_total *total);
 /* Empties the rows, and adds what came too late for the last report. */
 void wait_feed_restart(struct wait_feed *feed);
 /* Tells how much idle time was left out since the last call. */

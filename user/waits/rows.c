@@ -21,35 +21,50 @@ void wait_sums_add(struct wait_sums *to, const struct wait_sums *sums)
 	to->max_ns = MAX(to->max_ns, sums->max_ns);
 }
 
-static const struct link *intern_links(struct pool *pool, const struct chain *chain)
-{
-	struct link links[MAX_HOPS];
-
-	for (size_t i = 0; i < chain->links; i++)
-		links[i] = chain->hops[i].link;
-	return intern_bytes(pool, links, chain->links * sizeof(*links));
-}
-
 void wait_rows_add(struct wait_rows *rows, const struct wait_total *total,
-		   const struct chain *chain)
+		   const struct waker *links, size_t link_count)
 {
-	struct raw_row wanted = { .who = { total->sleeper, total->waker } }, *row;
+	struct raw_row wanted = { .who = { total->sleeper, total->waker, NULL, link_count } }, *row;
 
-	if (chain && chain->links) {
-		wanted.who.links = intern_links(&rows->links, chain);
-		wanted.who.link_count = chain->links;
-	}
+	if (link_count)
+		wanted.who.links = intern_bytes(&rows->links, links, link_count * sizeof(*links));
 	row = hash_find(rows->table, &wanted.who);
 	if (!row) {
-		row = xcalloc(1,
-			      sizeof(*row) + (wanted.who.link_count + 1) * sizeof(*row->parts_ns));
-		row->who = wanted.who;
+		row = xmemdup(&wanted, sizeof(wanted));
 		hash_add(rows->table, who, row);
 	}
 	wait_sums_add(&row->sums, &total->sums);
-	for (size_t hop = 0; chain && hop <= chain->links; hop++)
-		for (int part = 0; part < HOP_PARTS; part++)
-			row->parts_ns[hop][part] += chain->hops[hop].parts_ns[part];
+}
+
+static __u64 take_up_to(__u64 *from, __u64 wanted)
+{
+	__u64 taken = MIN(*from, wanted);
+
+	*from -= taken;
+	return taken;
+}
+
+void wait_rows_divide(struct wait_rows *rows, struct wait_rows *chained)
+{
+	for (const struct raw_row *row = chained->table; row; row = row->hh.next) {
+		struct raw_row wanted = { .who = { row->who.sleeper, row->who.waker } };
+		struct raw_row *whole = hash_find(rows->table, &wanted.who);
+		struct wait_total part = { row->sums, row->who.sleeper, row->who.waker };
+
+		if (!whole || !whole->sums.count)
+			continue;
+		/* What is left must have a wait to belong to. */
+		if (part.sums.count >= whole->sums.count)
+			part.sums = whole->sums;
+		part.sums.count = take_up_to(&whole->sums.count, part.sums.count);
+		part.sums.blocked_ns = take_up_to(&whole->sums.blocked_ns, part.sums.blocked_ns);
+		part.sums.runq_ns = take_up_to(&whole->sums.runq_ns, part.sums.runq_ns);
+		part.sums.max_ns = MIN(part.sums.max_ns, part.sums.blocked_ns + part.sums.runq_ns);
+		whole->sums.max_ns =
+			MIN(whole->sums.max_ns, whole->sums.blocked_ns + whole->sums.runq_ns);
+		wait_rows_add(rows, &part, row->who.links, row->who.link_count);
+	}
+	wait_rows_clear(chained);
 }
 
 static bool is_bare(const struct sleeper *sleeper)
@@ -103,10 +118,7 @@ static struct wait_sums weights_of(const struct raw_row *row)
 
 static void give_up(__u64 *amount, __u64 *given)
 {
-	uint64_t part = MIN(*amount, *given);
-
-	*amount -= part;
-	*given -= part;
+	*given -= take_up_to(amount, *given);
 }
 
 void wait_rows_weigh(struct wait_rows *rows)

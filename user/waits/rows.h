@@ -9,15 +9,14 @@ struct raw_row {
 	struct {
 		struct sleeper sleeper;
 		struct waker waker;
-		const struct link *links; /* interned */
+		const struct waker *links; /* who woke the waker, and so on; interned */
 		size_t link_count;
 	} who;
 	struct wait_sums sums;
 	UT_hash_handle hh;
-	uint64_t parts_ns[][HOP_PARTS]; /* one more than there are links */
 };
 
-/* Starts out zeroed. */
+/* An empty one is all zeroes. */
 struct wait_rows {
 	struct raw_row *table;
 	struct pool links;
@@ -26,9 +25,12 @@ struct wait_rows {
 
 void wait_sums_add(struct wait_sums *to, const struct wait_sums *sums);
 
-/* `chain` may be NULL. */
 void wait_rows_add(struct wait_rows *rows, const struct wait_total *total,
-		   const struct chain *chain);
+		   const struct waker *links, size_t link_count);
+
+/* Moves time from the rows to their like in `chained`, as far as they have it. Empties `chained`.
+ */
+void wait_rows_divide(struct wait_rows *rows, struct wait_rows *chained);
 
 /*
  * Gives each thread's time without stacks to those of its rows that have some, in proportion: that

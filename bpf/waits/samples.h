@@ -1,0 +1,93 @@
+/*
+ * Samples of running threads. They come from a perf event where the loader may open one, and from
+ * the scheduler's own tick where it may not. Neither can come on top of the hooks, so the hooks'
+ * scratch space is free.
+ */
+#pragma once
+
+#include "waits/reach.h"
+#include "waits/running.h"
+#include "waits/totals.h"
+
+static __always_inline struct thread *sampled_thread(struct task_struct *task, bool *traced)
+{
+	struct thread *thread = target_thread(task);
+
+	*traced = thread;
+	if (thread || !waits.causes)
+		return thread;
+	thread = known_thread(task);
+	return thread && is_in_reach(thread, observed_pid(task)) ? thread : NULL;
+}
+
+static __always_inline int take_sample(void *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct wait_record *record = array_at(&wait_scratches, 0);
+	struct sleeper *sleeper;
+	struct thread *thread;
+	bool traced;
+
+	if (!record || !task->pid || window_start == ~0ULL || running_from == ~0ULL)
+		return 0;
+	thread = sampled_thread(task, &traced);
+	if (!thread)
+		return 0;
+	if (waits.wall && is_real_time(task))
+		__sync_val_compare_and_swap(&thread->running_since, 0, bpf_ktime_get_ns());
+	if (waits.causes)
+		end_missed_wait(thread, task);
+	sleeper = &record->total.sleeper;
+	sleeper->cgroup = 0;
+	describe_sleeper(sleeper, task, TASK_RUNNING, NULL);
+	sleeper->kind = ROW_SAMPLE;
+	/* A cause is named by the program's own function, wherever the kernel was on its behalf. */
+	if (waits.kernel_stacks && (!waits.causes || (task->flags & PF_KTHREAD)))
+		sleeper->kernel_stack = sampled_kernel_stack(ctx);
+	if (waits.user_stacks)
+		sleeper->user_stack =
+			user_stack(task, (void *)bpf_task_pt_regs(task),
+				   (struct copy_purpose){ task->pid, ROLE_SAMPLE }, false);
+	if (waits.causes) {
+		journal_sample(sleeper, task, traced);
+		return 0;
+	}
+	record->header.kind = RECORD_WAIT;
+	record->ended_at = 0;
+	record->total.waker = (struct waker){};
+	record->total.sums = (struct wait_sums){ .count = 1 };
+	keep(record, ~FOUND_ASLEEP);
+	return 0;
+}
+
+SEC("perf_event")
+int on_sample(void *ctx)
+{
+	METERED;
+
+	return take_sample(ctx);
+}
+
+/* The function of the timer that is the tick, once it has been seen. */
+__u64 tick_function;
+
+/* It is tick_sched_timer, tick_nohz_highres_handler or tick_nohz_handler, by kernel. */
+static __always_inline bool is_tick(__u64 function)
+{
+	char name[8];
+
+	if (tick_function)
+		return function == tick_function;
+	BPF_SNPRINTF(name, sizeof(name), "%ps", function);
+	if (bpf_strncmp(name, 7, "tick_sc") && bpf_strncmp(name, 7, "tick_no"))
+		return false;
+	tick_function = function;
+	return true;
+}
+
+/* Other timers go off when the programs that set them want, so they would be no fair sample. */
+SEC("tp_btf/hrtimer_expire_entry")
+int BPF_PROG(on_tick, struct hrtimer *timer)
+{
+	return is_tick((__u64)BPF_CORE_READ(timer, function)) ? take_sample(ctx) : 0;
+}

@@ -1,0 +1,80 @@
+#include "model/idle.h"
+
+#include "base/util.h"
+
+/* So many threads must wait in one place at a time, on average, to pass for a pool. */
+#define POOL_WAITERS 1.5
+#define THROUGHOUT 0.9
+
+static bool could_be_for_work(enum wait_kind kind)
+{
+	return kind == WAIT_CONDITION || kind == WAIT_POLL || kind == WAIT_PIPE ||
+	       kind == WAIT_SIGNAL || kind == WAIT_TERMINAL;
+}
+
+static bool is_held_up(const struct finding *finding)
+{
+	for (size_t i = 0; i < finding->hop_count; i++)
+		if (finding->hops[i].doing == DOING_WAITING && holds_up(finding->hops[i].kind))
+			return true;
+	return streq(finding->name, CAUSE_CPU_LIMIT);
+}
+
+/*
+ * Whoever hands a pool its work ends up waiting for that to come in. Behind a server, somebody has
+ * their hands full, if only by sleeping on a condition, as Java does.
+ */
+static bool is_served(const struct finding *finding)
+{
+	const struct finding_party *last;
+
+	if (!finding->hop_count || finding->behind < 0.5)
+		return false;
+	last = &finding->hops[finding->hop_count - 1];
+	if (last->doing != DOING_WAITING)
+		return true;
+	if (could_be_for_work(last->kind))
+		return finding->kind == WAKER_TIMER && finding->sleeper.kind == WAIT_CONDITION;
+	return last->kind != WAIT_NETWORK || wait_aim_at(last->user, last->kernel) != AIM_ACCEPT;
+}
+
+void place_facts_add(struct place_facts *facts, const struct finding *finding)
+{
+	uint64_t ns = finding->times.ns + finding->times.ongoing_ns;
+	bool by_itself = finding->kind == WAKER_NONE || finding->kind == WAKER_TIMER;
+
+	if (streq(finding->name, CAUSE_BEYOND) || streq(finding->name, CAUSE_LOST))
+		by_itself = false;
+	facts->ns += ns;
+	facts->woken_by_others_ns += finding->hop_count || !by_itself ? ns : 0;
+	facts->held_up_ns += is_held_up(finding) ? ns : 0;
+	facts->served_ns += is_served(finding) ? ns : 0;
+	facts->threads = MAX(facts->threads, finding->threads);
+	facts->aim = MAX(facts->aim, finding->aim);
+	facts->on_one_object |= finding->on_one_object;
+}
+
+/*
+ * Taken for idle are: joining a thread, whose own waits are ranked; many threads in one place,
+ * unless they queue at a server or what they wait for is held up; and a place to which next to
+ * nothing came.
+ */
+bool place_is_idle(const struct standpoint *place, const struct place_facts *facts,
+		   uint64_t duration_ns)
+{
+	double waiters =
+		MIN((double)facts->ns / (double)MAX(duration_ns, 1), (double)facts->threads);
+
+	if (place->kind == WAIT_IDLE || is_joining(place->user))
+		return true;
+	if (facts->aim == AIM_OUTPUT || facts->held_up_ns > facts->ns / 2)
+		return false;
+	if (place->kind == WAIT_SLEEP)
+		return waiters >= POOL_WAITERS;
+	if (facts->aim != AIM_ACCEPT &&
+	    (!could_be_for_work(place->kind) ||
+	     (!facts->on_one_object && facts->served_ns > facts->ns / 2)))
+		return false;
+	return waiters >= POOL_WAITERS ||
+	       (double)facts->woken_by_others_ns < (double)facts->ns * (1 - THROUGHOUT);
+}

@@ -1,0 +1,49 @@
+/* Turns the journal and the kernel's sums into the report of `why`. It needs no kernel itself. */
+#pragma once
+
+#include "waits/causes/past.h"
+#include "waits/causes/sites.h"
+#include "waits/feed.h"
+#include "waits/losses.h"
+#include "waits/reach.h"
+
+struct explainer_settings {
+	size_t hops; /* 0 follows every chain to its root */
+	size_t top;
+	uint32_t command; /* the pid whose critical path is wanted, or 0 */
+	struct reach reach;
+};
+
+struct explainer {
+	struct explainer_settings settings;
+	struct wait_feed *feed;
+	struct past past;
+	struct sites sites;
+	uint64_t named_ns; /* when the sites were last forgotten */
+	struct under_way *under_way; /* the waits that were last listed, by thread */
+	struct cut_stacks cut; /* since the last report */
+	uint64_t summed_ns, summed_waits; /* likewise */
+	struct causes causes;
+};
+
+/* The caller frees it with explainer_free(), which takes NULL. */
+struct explainer *explainer_new(const struct explainer_settings *settings, struct wait_feed *feed);
+void explainer_free(struct explainer *explainer);
+
+void explainer_begin_at(struct explainer *explainer, uint64_t start_ns);
+/* An entry_handler. */
+void explainer_receive(void *explainer, const struct journal_entry *entry);
+void explainer_receive_title(struct explainer *explainer, const struct title_record *record);
+/* A wait under way. Its stacks are kept, and the next report takes it unless it has ended by then.
+ */
+void explainer_receive_listed(struct explainer *explainer, const struct journal_entry *entry);
+void explainer_drop_listed(struct explainer *explainer);
+/* Between entries, a few times a second. `has_gaps` says that the journal has ever been full. */
+void explainer_tend(struct explainer *explainer, bool has_gaps);
+
+/* Takes the feed's rows. Call it before reading the journal to the present. */
+void explainer_take_sums(struct explainer *explainer);
+/* Before the journal's last entries are read. */
+void explainer_end_at(struct explainer *explainer, uint64_t end_ns);
+/* Fills in `report`, which borrows the causes until the next call. */
+void explainer_report(struct explainer *explainer, struct report *report);

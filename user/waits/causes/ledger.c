@@ -1,0 +1,399 @@
+#include "waits/causes/ledger.h"
+
+#include "base/util.h"
+
+/* A site is a pool's if so many of its waits follow another thread's on the same object. */
+#define SHARED_ONE_IN 4
+
+/* A sample's function with its votes, or a rival with its time. */
+struct detail {
+	struct site *site;
+	uint64_t amount;
+	UT_hash_handle hh;
+};
+
+struct ledger_row {
+	struct row_key {
+		struct site *site;
+		struct trail *trail;
+	} key;
+	struct cause_times times;
+	uint64_t serial, serial_ns; /* the wait that was last booked here, and its time so far */
+	double behind_ns; /* the sum of each wait's time multiplied by the others served first */
+	struct witnesses sleeper, hops;
+	struct detail *details;
+	uint64_t votes;
+	UT_hash_handle hh;
+};
+
+struct waiter {
+	uint32_t tid;
+	uint64_t ns;
+	UT_hash_handle hh;
+};
+
+struct account {
+	struct site *site;
+	struct witnesses
+		who; /* waited there, by the sums; nobody if only the journal has the site */
+	int64_t owed_ns, owed_waits; /* summed, less journalled */
+	uint64_t max_ns;
+	struct waiter *waiters;
+	size_t threads; /* counted from those, when the report is made */
+	UT_hash_handle hh;
+};
+
+static unsigned int hash_pointers(const void *a, const void *b)
+{
+	return mix(mix(0, (uintptr_t)a), (uintptr_t)b);
+}
+
+static struct account *account_of(struct ledger *ledger, struct site *site)
+{
+	unsigned int hash = hash_pointers(site, NULL);
+	struct account *account;
+
+	HASH_FIND_BYHASHVALUE(hh, ledger->accounts, &site, sizeof(void *), hash, account);
+	if (!account) {
+		account = xnew(struct account);
+		account->site = site;
+		HASH_ADD_BYHASHVALUE(hh, ledger->accounts, site, sizeof(void *), hash, account);
+	}
+	return account;
+}
+
+static struct ledger_row *row_of(struct ledger *ledger, const struct charge *charge,
+				 const struct part *part)
+{
+	struct witnesses sleeper = { .actors = { charge->actor }, .lead_ns = part->ns };
+	struct row_key key = { charge->site, part->trail };
+	unsigned int hash = hash_pointers(key.site, key.trail);
+	struct ledger_row *row;
+
+	HASH_FIND_BYHASHVALUE(hh, ledger->rows, &key, sizeof(key), hash, row);
+	if (row) {
+		witnesses_add(&row->sleeper, &sleeper, 1);
+		witnesses_add(&row->hops, &part->who, part->trail->hops);
+		return row;
+	}
+	row = xnew(struct ledger_row);
+	*row = (struct ledger_row){ .key = key, .sleeper = sleeper, .hops = part->who };
+	HASH_ADD_BYHASHVALUE(hh, ledger->rows, key, sizeof(key), hash, row);
+	return row;
+}
+
+static void add_detail(struct ledger_row *row, const struct part *part)
+{
+	unsigned int hash = hash_pointers(part->detail, NULL);
+	struct detail *detail;
+
+	HASH_FIND_BYHASHVALUE(hh, row->details, &part->detail, sizeof(void *), hash, detail);
+	if (!detail) {
+		detail = xnew(struct detail);
+		detail->site = part->detail;
+		HASH_ADD_BYHASHVALUE(hh, row->details, site, sizeof(void *), hash, detail);
+	}
+	detail->amount += part->ns + part->votes;
+	row->votes += part->votes;
+}
+
+static void note_since(struct cause_times *times, uint64_t since)
+{
+	if (since && (!times->since_ns || since < times->since_ns))
+		times->since_ns = since;
+}
+
+void ledger_charge(struct ledger *ledger, const struct charge *charge, const part_list *parts,
+		   size_t first)
+{
+	for (size_t i = first; i < parts->len; i++) {
+		struct part part = parts->at[i];
+		struct ledger_row *row;
+
+		part_fold(&part, charge->site);
+		row = row_of(ledger, charge, &part);
+		if (part.detail)
+			add_detail(row, &part);
+		if (!part.ns)
+			continue;
+		if (row->serial != charge->serial) {
+			row->serial = charge->serial;
+			row->serial_ns = 0;
+			row->times.count++;
+		}
+		row->serial_ns += part.ns;
+		row->times.ns += part.ns;
+		row->times.max_ns = MAX(row->times.max_ns, row->serial_ns);
+		row->behind_ns += (double)part.ns * charge->behind;
+		note_since(&row->times, charge->since);
+	}
+}
+
+static void add_waiter(struct account *account, uint32_t tid, uint64_t ns)
+{
+	struct waiter *waiter = hash_find(account->waiters, &tid);
+
+	if (!waiter) {
+		waiter = xnew(struct waiter);
+		waiter->tid = tid;
+		hash_add(account->waiters, tid, waiter);
+	}
+	waiter->ns += ns;
+}
+
+static struct ledger_row *row_at_root(struct ledger *ledger, const struct charge *charge,
+				      struct site *root, uint64_t ns)
+{
+	struct part part = { .trail = cast_trail(ledger->cast, root, NULL, false), .ns = ns };
+
+	return row_of(ledger, charge, &part);
+}
+
+void ledger_announce(struct ledger *ledger, const struct charge *charge, struct site *root,
+		     uint32_t tid, uint64_t ns)
+{
+	struct ledger_row *row = row_at_root(ledger, charge, root, ns);
+
+	row->times.ongoing_ns += ns;
+	row->times.count++;
+	note_since(&row->times, charge->since);
+	add_waiter(account_of(ledger, charge->site), tid, ns);
+}
+
+void ledger_add_summed(struct ledger *ledger, struct site *site, struct actor *actor, uint32_t tid,
+		       const struct cause_times *times)
+{
+	const struct witnesses who = { .actors = { actor }, .lead_ns = times->ns };
+	struct account *account = account_of(ledger, site);
+
+	if (account->who.actors[0])
+		witnesses_add(&account->who, &who, 1);
+	else
+		account->who = who;
+	account->owed_ns += (int64_t)times->ns;
+	account->owed_waits += (int64_t)times->count;
+	account->max_ns = MAX(account->max_ns, times->max_ns);
+	add_waiter(account, tid, times->ns);
+}
+
+void ledger_add_journalled(struct ledger *ledger, struct site *site, uint64_t ns)
+{
+	struct account *account = account_of(ledger, site);
+
+	account->owed_ns -= (int64_t)ns;
+	account->owed_waits--;
+}
+
+/* A wait for a CPU is still known to be one, and only who had the CPU is lost. */
+static struct site *root_of_lost(struct cast *cast, const struct site *site)
+{
+	if (site->stance == STANCE_LIMITED)
+		return cast_root(cast, WAKER_PREEMPTED, CAUSE_CPU_LIMIT, NULL);
+	return cast->roots[site->stance == STANCE_QUEUED ? ROOT_QUEUE : ROOT_LOST];
+}
+
+static void add_lost(struct ledger *ledger, const struct account *account, uint64_t ns)
+{
+	const struct charge charge = { .site = account->site, .actor = account->who.actors[0] };
+	struct ledger_row *row =
+		row_at_root(ledger, &charge, root_of_lost(ledger->cast, account->site), ns);
+
+	witnesses_add(&row->sleeper, &account->who, 1);
+	row->times.ns += ns;
+	row->times.count += MAX(account->owed_waits, 1);
+	row->times.max_ns = MAX(row->times.max_ns, MIN(account->max_ns, ns));
+}
+
+/*
+ * Only what is owed over all sites is lost. For the journal is read after the sums, and so is ahead
+ * of them; and the sums may know a wait by no site, or by one that has been renamed since.
+ */
+static void balance(struct ledger *ledger)
+{
+	int64_t lost_ns = ledger->carried_ns + (int64_t)ledger->overflow_ns;
+	uint64_t claimed_ns = ledger->overflow_ns;
+	struct cast *cast = ledger->cast;
+	struct account *account;
+	struct actor *nobody;
+
+	for (account = ledger->accounts; account; account = account->hh.next) {
+		lost_ns += account->owed_ns;
+		claimed_ns += MAX(account->owed_ns, 0);
+	}
+	ledger->carried_ns = MIN(lost_ns, 0);
+	/* With nothing dropped, this is only the moment that the hooks took to see the end. */
+	if (!ledger->has_gaps && !ledger->overflow_ns)
+		lost_ns = 0;
+	ledger->overflow_ns = 0;
+	for (account = ledger->accounts; account && lost_ns > 0; account = account->hh.next) {
+		int64_t ns;
+
+		if (account->owed_ns <= 0)
+			continue;
+		ns = (int64_t)((__int128)lost_ns * account->owed_ns / claimed_ns);
+		add_lost(ledger, account, ns);
+		lost_ns -= ns;
+		claimed_ns -= account->owed_ns;
+	}
+	if (lost_ns <= 0)
+		return;
+	nobody = cast_actor(cast, &(struct actor_key){ .comm = "[overflow]" });
+	add_lost(ledger,
+		 &(struct account){ .site = actor_site(cast, nobody, STANCE_BLOCKED),
+				    .who.actors = { nobody } },
+		 lost_ns);
+}
+
+static struct finding_party party_at(const struct site *site, const struct witnesses *who,
+				     size_t index)
+{
+	const struct actor *actor = who->actors[index];
+	static const enum doing doings[] = {
+		[STANCE_BLOCKED] = DOING_WAITING, [STANCE_RUNNING] = DOING_RUNNING,
+		[STANCE_QUEUED] = DOING_WAITING,  [STANCE_LIMITED] = DOING_WAITING,
+		[STANCE_UNBORN] = DOING_UNBORN,	  [STANCE_UNKNOWN] = DOING_UNKNOWN,
+	};
+
+	return (struct finding_party){
+		.comm = who->other_names & 1U << index ? actor->role : actor->key.comm,
+		.title = actor->title,
+		.pid = actor->key.pid,
+		.among_others = who->other_pids & 1U << index,
+		.user = site->user,
+		.kernel = site->kernel,
+		.function = site->function,
+		.kind = site->kind,
+		.doing = doings[site->stance],
+	};
+}
+
+/* A new thread bears its creator's name for a moment, and is not counted for that. */
+static size_t count_waiters(const struct account *account)
+{
+	const struct waiter *waiter;
+	uint64_t longest_ns = 0;
+	size_t count = 0;
+
+	for (waiter = account->waiters; waiter; waiter = waiter->hh.next)
+		longest_ns = MAX(longest_ns, waiter->ns);
+	for (waiter = account->waiters; waiter; waiter = waiter->hh.next)
+		count += waiter->ns >= longest_ns / 10;
+	return MAX(count, 1);
+}
+
+/* Each function gets the share of the running time that it has of the samples. */
+static void add_by_samples(struct causes *causes, const struct ledger_row *row,
+			   struct finding *finding)
+{
+	struct finding_party *last = &finding->hops[finding->hop_count - 1];
+	uint64_t left_ns = row->times.ns, votes_left = row->votes;
+
+	finding->name = last->comm;
+	if (!row->votes)
+		return causes_add(causes, finding);
+	for (const struct detail *detail = row->details; detail; detail = detail->hh.next) {
+		finding->times.ns = (unsigned __int128)left_ns * detail->amount / votes_left;
+		finding->times.max_ns = MIN(row->times.max_ns, finding->times.ns);
+		left_ns -= finding->times.ns;
+		votes_left -= detail->amount;
+		last->user = detail->site->user;
+		last->kernel = detail->site->kernel;
+		last->function = detail->site->function;
+		finding->name = detail->site->detail ?: last->comm;
+		causes_add(causes, finding);
+	}
+}
+
+static void add_with_rivals(struct causes *causes, const struct ledger_row *row,
+			    struct finding *finding)
+{
+	for (const struct detail *detail = row->details; detail; detail = detail->hh.next)
+		vec_push(&finding->rivals, (struct rival){ detail->site->name, detail->site->detail,
+							   detail->site->pid, detail->amount });
+	causes_add(causes, finding);
+	vec_free(&finding->rivals);
+}
+
+static void add_row(struct causes *causes, const struct ledger_row *row, size_t threads,
+		    size_t most_hops)
+{
+	const struct trail *trail = row->key.trail;
+	const struct site *site = row->key.site;
+	struct finding finding = {
+		.sleeper = party_at(site, &row->sleeper, 0),
+		.cgroup = row->sleeper.actors[0]->cgroup,
+		.aim = site->last.output_waits * 2 > site->last.waits ? AIM_OUTPUT : site->aim,
+		.on_one_object = site->last.shared_waits * SHARED_ONE_IN >= site->last.waits,
+		.threads = threads,
+		.times = row->times,
+		.behind = row->times.ns ? row->behind_ns / (double)row->times.ns : 0,
+	};
+
+	for (; trail->key.next; trail = trail->key.next, finding.hop_count++) {
+		if (most_hops && (finding.hop_count == most_hops || trail->key.after_gap)) {
+			finding.kind = WAKER_NONE;
+			finding.name = CAUSE_ELSEWHERE;
+			return causes_add(causes, &finding);
+		}
+		finding.hops[finding.hop_count] =
+			party_at(trail->key.site, &row->hops, finding.hop_count);
+		finding.has_gap |= trail->key.after_gap;
+	}
+	finding.kind = trail->key.site->kind;
+	finding.name = trail->key.site->name;
+	finding.file = trail->key.site->detail;
+	if (finding.kind == CAUSE_CPU)
+		add_by_samples(causes, row, &finding);
+	else
+		add_with_rivals(causes, row, &finding);
+}
+
+static void row_free(struct ledger_row *row)
+{
+	hash_free(row->details, free);
+	free(row);
+}
+
+static void account_free(struct account *account)
+{
+	hash_free(account->waiters, free);
+	free(account);
+}
+
+void ledger_close(struct ledger *ledger, struct causes *causes, size_t hops)
+{
+	struct account *account;
+
+	balance(ledger);
+	for (account = ledger->accounts; account; account = account->hh.next)
+		account->threads = count_waiters(account);
+	for (const struct ledger_row *row = ledger->rows; row; row = row->hh.next)
+		add_row(causes, row, MAX(account_of(ledger, row->key.site)->threads, 1), hops);
+	causes->estimated_ns += ledger->estimated_ns;
+	ledger->estimated_ns = 0;
+	hash_free(ledger->rows, row_free);
+	hash_free(ledger->accounts, account_free);
+}
+
+void ledger_mark(const struct ledger *ledger)
+{
+	for (const struct ledger_row *row = ledger->rows; row; row = row->hh.next) {
+		site_mark(row->key.site);
+		trail_mark(row->key.trail);
+		witnesses_mark(&row->sleeper, 1);
+		witnesses_mark(&row->hops, row->key.trail->hops);
+		for (const struct detail *detail = row->details; detail; detail = detail->hh.next)
+			site_mark(detail->site);
+	}
+	for (const struct account *account = ledger->accounts; account;
+	     account = account->hh.next) {
+		site_mark(account->site);
+		witnesses_mark(&account->who, 1);
+	}
+}
+
+void ledger_free(struct ledger *ledger)
+{
+	hash_free(ledger->rows, row_free);
+	hash_free(ledger->accounts, account_free);
+}

@@ -1,0 +1,44 @@
+/* What the targets' waits have been put down to since the last report. */
+#pragma once
+
+#include "waits/causes/parts.h"
+
+struct ledger {
+	struct cast *cast;
+	struct ledger_row *rows;
+	struct account *accounts;
+	uint64_t overflow_ns; /* summed in the kernel without a place */
+	int64_t carried_ns; /* not above 0: what the journal had before the sums did */
+	bool has_gaps; /* set by the caller once the journal has dropped entries */
+	uint64_t estimated_ns;
+};
+
+/* A wait, or a piece of one. */
+struct charge {
+	struct site *site;
+	struct actor *actor;
+	uint64_t serial; /* the same for all pieces of one wait */
+	uint64_t since; /* when it began, if it has not ended and that is known; else 0 */
+	uint32_t behind;
+};
+
+/* Books the parts from index `first` on. */
+void ledger_charge(struct ledger *ledger, const struct charge *charge, const part_list *parts,
+		   size_t first);
+/* Books a wait that goes on, and that a later report will count. `root` says why it is not
+ * explained. */
+void ledger_announce(struct ledger *ledger, const struct charge *charge, struct site *root,
+		     uint32_t tid, uint64_t ns);
+
+/*
+ * The kernel's sums say how much each site waited, and the journal what for. What the sums have
+ * beyond what the journal has had is reported as lost.
+ */
+void ledger_add_summed(struct ledger *ledger, struct site *site, struct actor *actor, uint32_t tid,
+		       const struct cause_times *times);
+void ledger_add_journalled(struct ledger *ledger, struct site *site, uint64_t ns);
+
+/* Moves all into `causes`. With `hops`, longer trails end after so many, unexplained. */
+void ledger_close(struct ledger *ledger, struct causes *causes, size_t hops);
+void ledger_mark(const struct ledger *ledger);
+void ledger_free(struct ledger *ledger);

@@ -1,0 +1,502 @@
+#include "waits/causes/past.h"
+
+#include "base/util.h"
+#include "waits/causes/locks.h"
+
+/* A thread that runs for longer between two waits has done more than wait again. */
+#define RESUME_WITHIN_NS (2 * NS_PER_MS)
+#define MOST_PAUSED_PERIODS 8192
+/* A report holds back timeouts for so long, in case a real wakeup follows. A lock's wait for ever.
+ */
+#define HOLD_BACK_NS (10 * NS_PER_S)
+/* One that has exited may still be named by a thread that it woke, and that waits for a CPU. */
+#define KEEP_ENDED_NS (2 * NS_PER_S)
+#define FINEST_RATIO 4096
+#define COARSEST_RATIO 8
+
+void past_init(struct past *past, uint64_t start, size_t budget)
+{
+	*past = (struct past){
+		.start = start,
+		.end = UINT64_MAX,
+		.now = start,
+		.budget = budget,
+		.tidy_at = budget,
+		.ratio = FINEST_RATIO,
+		.reports = 1,
+	};
+	cast_init(&past->cast);
+	past->ledger.cast = past->walk.cast = &past->cast;
+}
+
+void past_free(struct past *past)
+{
+	hash_free(past->threads, free);
+	locks_free(past);
+	vec_free(&past->cpus);
+	vec_free(&past->walk.parts);
+	ledger_free(&past->ledger);
+	tracks_free(&past->tracks);
+	cast_free(&past->cast);
+}
+
+static uint64_t clamp(const struct past *past, uint64_t time, uint64_t least)
+{
+	return MIN(MAX(time, least), past->end);
+}
+
+static void blame_hops(struct past *past, size_t first)
+{
+	for (size_t i = first; past->blame && i < past->walk.parts.len; i++) {
+		const struct part *part = &past->walk.parts.at[i];
+
+		for (size_t hop = 0; hop < part->trail->hops; hop++)
+			past->blame(past->context, part->who.actors[hop]->key.pid);
+	}
+}
+
+/* As walk_period() for all of it, and books the thread's own waiting on the way. */
+static void walk_and_charge(struct past *past, const struct period *period, uint64_t start,
+			    struct charge charge)
+{
+	struct walk *walk = &past->walk;
+	size_t first;
+
+	walk_period(walk, period, start, start, period->blocked);
+	charge.actor = period->actor;
+	if (period->blocked < period->woken) {
+		first = walk->parts.len;
+		charge.site = period->site;
+		walk_blocked(walk, period, period->blocked, period->woken);
+		ledger_charge(&past->ledger, &charge, &walk->parts, first);
+		blame_hops(past, first);
+		walk_prefix(walk, first, charge.site, period->actor);
+	}
+	if (period->woken < period->end) {
+		first = walk->parts.len;
+		charge = (struct charge){ runnable_site(&past->cast, period), period->actor,
+					  ++past->serial, 0, 0 };
+		walk_runnable(walk, period, period->woken, period->end);
+		ledger_charge(&past->ledger, &charge, &walk->parts, first);
+		walk_prefix(walk, first, charge.site, period->actor);
+	}
+	past->ledger.estimated_ns += walk->estimated_ns;
+}
+
+/* Files the draft, whose blocked periods are one wait. `unended` says that it goes on. */
+static void settle(struct past *past, struct thread *thread, bool unended)
+{
+	struct charge charge = { .serial = ++past->serial };
+	struct track *track = thread->track;
+	struct walk *walk = &past->walk;
+
+	vec_each(period, &track->draft) {
+		uint64_t start = track_filed_to(track);
+
+		if (period->end <= start)
+			continue;
+		walk_reset(walk);
+		charge.behind = period->behind;
+		charge.since = unended ? thread->paused.since : 0;
+		if (period->counted)
+			walk_and_charge(past, period, start, charge);
+		else
+			walk_period(walk, period, start, start, period->end);
+		track_file(&past->tracks, track, period, &walk->parts, walk->estimated_ns);
+	}
+	track->draft.len = 0;
+	if (track->draft.cap > BLOCK_SIZE)
+		vec_free(&track->draft);
+	thread->paused.site = NULL;
+}
+
+static void end_thread(struct past *past, struct thread *thread)
+{
+	settle(past, thread, false);
+	thread->track->ended = true;
+}
+
+struct thread *past_find(struct past *past, uint32_t tid)
+{
+	struct thread *thread;
+
+	HASH_FIND_BYHASHVALUE(hh, past->threads, &tid, sizeof(tid), tid, thread);
+	return thread;
+}
+
+struct thread *past_thread(struct past *past, const struct identity *who)
+{
+	struct thread *thread = past_find(past, who->tid);
+	const struct actor *former;
+	struct track *track;
+
+	if (thread && who->is_new) {
+		end_thread(past, thread);
+		*thread = (struct thread){ .tid = who->tid, .hh = thread->hh };
+	} else if (!thread) {
+		thread = xnew(struct thread);
+		thread->tid = who->tid;
+		HASH_ADD_BYHASHVALUE(hh, past->threads, tid, sizeof(thread->tid), who->tid, thread);
+	}
+	if (!thread->track)
+		thread->track = track_new(&past->tracks, past->start);
+	track = thread->track;
+	thread->of_kernel = who->of_kernel;
+	former = track->actor;
+	if (former && memcmp(&former->key, &who->actor, sizeof(who->actor)) == 0)
+		return thread;
+	track->actor = cast_actor(&past->cast, &who->actor);
+	if (former && former->key.pid == who->actor.pid)
+		actor_inherit_title(track->actor, former);
+	return thread;
+}
+
+/* Whether events of the thread are missing before one in which it has `switches`. */
+static bool misses_events(const struct past *past, const struct thread *thread, uint32_t switches)
+{
+	return thread->switches_known ? (int32_t)(switches - thread->switches) > 0 : past->has_gaps;
+}
+
+/* A period in which the thread ran, or may have, from its last one until `until`. */
+static struct period run_until(struct past *past, struct thread *thread, uint32_t switches,
+			       uint64_t until)
+{
+	struct track *track = thread->track;
+	struct period period = { .actor = track->actor,
+				 .run_unknown = misses_events(past, thread, switches) };
+
+	period.blocked = period.woken = period.end = clamp(past, until, track->end);
+	if (!period.run_unknown)
+		thread->running_ns += period.end - track->end;
+	thread->paused.ran_ns += period.end - track->end;
+	thread->switches = switches;
+	thread->switches_known = true;
+	return period;
+}
+
+static void append(struct past *past, struct thread *thread, const struct period *period)
+{
+	vec_push(&thread->track->draft, *period);
+	thread->track->end = period->end;
+	past->now = MAX(past->now, period->end);
+}
+
+/* For a period that neither ends a paused wait nor takes it up. */
+static void add_plain(struct past *past, struct thread *thread, const struct period *period)
+{
+	append(past, thread, period);
+	if (!thread->paused.site || period->run_unknown || thread->paused.ran_ns > RESUME_WITHIN_NS)
+		settle(past, thread, false);
+}
+
+void past_add_sample(struct past *past, struct thread *thread, uint32_t switches, uint64_t time,
+		     struct site *site)
+{
+	struct period period = run_until(past, thread, switches, time);
+
+	period.kind = site && time <= past->end ? PERIOD_SAMPLE : PERIOD_WAIT;
+	period.site = site;
+	add_plain(past, thread, &period);
+}
+
+void past_add_exit(struct past *past, struct thread *thread, uint32_t switches, uint64_t time)
+{
+	struct period period = run_until(past, thread, switches - 1, time);
+
+	append(past, thread, &period);
+	end_thread(past, thread);
+	if (past->command.pid && period.actor->key.pid == past->command.pid)
+		past->command.last = thread->track;
+}
+
+static struct track *cpu_track(struct past *past, uint32_t cpu)
+{
+	while (past->cpus.len <= cpu)
+		vec_push(&past->cpus, NULL);
+	if (!past->cpus.at[cpu])
+		past->cpus.at[cpu] = track_new(&past->tracks, past->start);
+	return past->cpus.at[cpu];
+}
+
+static void occupy(struct past *past, struct track *track, uint64_t end, uint64_t interrupt_ns)
+{
+	const struct period period = { .kind = PERIOD_OCCUPANCY,
+				       .end = end,
+				       .interrupt_ns = interrupt_ns,
+				       .site = track->rival };
+	struct walk *walk = &past->walk;
+
+	if (end <= track->end)
+		return;
+	walk_reset(walk);
+	walk_period(walk, &period, track->end, track->end, end);
+	track_file(&past->tracks, track, &period, &walk->parts, 0);
+	track->end = end;
+}
+
+void past_add_turn(struct past *past, uint32_t cpu, struct site *rival, uint64_t time,
+		   uint64_t idle_from, uint64_t interrupt_ns)
+{
+	struct track *track = cpu_track(past, cpu);
+	uint64_t busy_ns;
+
+	time = clamp(past, time, track->end);
+	if (idle_from && idle_from < time) {
+		idle_from = MAX(idle_from, track->end);
+		busy_ns = (unsigned __int128)interrupt_ns * (idle_from - track->end) /
+			  MAX(time - track->end, 1);
+		occupy(past, track, idle_from, busy_ns);
+		interrupt_ns -= busy_ns;
+		track->rival = past->cast.idle;
+	}
+	occupy(past, track, time, interrupt_ns);
+	track->rival = rival;
+}
+
+/* What the waker did since its last event is unknown if it has left the CPU meanwhile. */
+static struct track *track_of_waker(struct past *past, const struct wait_event *event)
+{
+	struct thread *waker = event->waker;
+
+	if (waker && misses_events(past, waker, event->waker_switches)) {
+		struct period period = run_until(past, waker, event->waker_switches, event->woken);
+
+		add_plain(past, waker, &period);
+	}
+	return waker ? waker->track : NULL;
+}
+
+/*
+ * A kernel worker serves everybody. If it has just been idle, then what it served before was other
+ * work, and the time up to then goes to whatever brought it this work.
+ */
+static void skip_other_work(struct past *past, const struct thread *worker, struct period *period)
+{
+	struct period idle = worker->last_idle;
+
+	if (worker->last_served_at <= period->blocked || worker->last_served_at >= idle.woken ||
+	    idle.woken > period->woken)
+		return;
+	idle.blocked = period->blocked;
+	idle.end = idle.woken;
+	period->first = track_new(&past->tracks, period->blocked);
+	period->first->end = idle.end;
+	vec_push(&period->first->draft, idle);
+}
+
+static void note_work(struct thread *worker, const struct period *period)
+{
+	const struct period *last = &worker->last_idle;
+
+	if (last->waker && last->waker != period->waker)
+		worker->last_served_at = last->woken;
+	worker->last_idle = *period;
+}
+
+static void note_object(const struct wait_event *event)
+{
+	const struct thread *thread = event->thread;
+	uint64_t object = mix(event->object, thread->track->actor->key.pid);
+	struct site *site = event->site;
+
+	site->last.waits++;
+	site->last.shared_waits += site->last.object == object && site->last.tid != thread->tid;
+	site->last.output_waits += event->for_output;
+	site->last.object = object;
+	site->last.tid = thread->tid;
+}
+
+/* Whether the thread may only have been disturbed: for a timer or a signal is not what it waits
+ * for. */
+static bool may_resume(const struct wait_event *event)
+{
+	const struct site *site = event->site;
+
+	if (event->unended || site->kind == WAIT_SIGNAL || site->kind == WAIT_IDLE ||
+	    !site->user->depth)
+		return false;
+	return event->interrupted ||
+	       (event->root && event->root->kind == WAKER_TIMER && site->kind != WAIT_SLEEP);
+}
+
+/* A thread that has given others work in between was not just waiting, except for a lock. */
+static bool resumes(const struct thread *thread, const struct wait_event *event,
+		    const struct period *period)
+{
+	const struct site *paused = thread->paused.site, *site = event->site;
+	bool for_lock = site->kind == WAIT_LOCK;
+
+	/* A call that is restarted after a signal has another kernel stack, so maybe another kind.
+	 */
+	if (!paused ||
+	    (paused != site && (paused->user != site->user || paused->name != site->name)))
+		return false;
+	if (!for_lock && (event->delivered || (event->root && event->root->kind == WAKER_NONE)))
+		return false;
+	return !period->run_unknown && thread->paused.ran_ns <= RESUME_WITHIN_NS &&
+	       thread->track->draft.len < MOST_PAUSED_PERIODS;
+}
+
+static void add_blocked(struct past *past, const struct wait_event *event, struct period *period)
+{
+	struct thread *thread = event->thread;
+
+	if (!resumes(thread, event, period)) {
+		settle(past, thread, false);
+		thread->paused.since = event->began;
+	}
+	period->site = event->site;
+	period->root = event->root;
+	period->waker = track_of_waker(past, event);
+	if (event->site->kind == WAIT_LOCK)
+		locks_explain(past, event, period, MAX(thread->paused.since, past->start));
+	else if (!period->root && event->waker->of_kernel)
+		skip_other_work(past, event->waker, period);
+	else if (!period->root && period->counted)
+		period->behind =
+			track_serve(period->waker, period->site, period->blocked, period->woken);
+	if (event->site->kind == WAIT_IDLE)
+		note_work(thread, period);
+	note_object(event);
+	/* The pieces of one wait all end as its last one does. */
+	vec_each(piece, &thread->track->draft) {
+		if (piece->kind != PERIOD_WAIT)
+			continue;
+		piece->first = period->first;
+		piece->root = period->root;
+		piece->waker = period->waker;
+		piece->behind = period->behind;
+	}
+	append(past, thread, period);
+	thread->paused.site = event->site;
+	thread->paused.ran_ns = 0;
+	if (!may_resume(event))
+		settle(past, thread, event->unended);
+}
+
+static void add_birth(struct past *past, const struct wait_event *event)
+{
+	struct thread *thread = event->thread;
+	struct track *track = thread->track;
+
+	track->from = track->end = clamp(past, event->began, past->start);
+	track->before = track_of_waker(past, event);
+	if (track->before)
+		actor_inherit_title(track->actor, track->before->actor);
+	thread->switches = event->switches - 1;
+	thread->switches_known = true;
+}
+
+void past_add_wait(struct past *past, const struct wait_event *event)
+{
+	struct thread *thread = event->thread;
+	struct period period;
+
+	if (event->is_new)
+		add_birth(past, event);
+	period = run_until(past, thread, event->switches - 1, event->began);
+	thread->switches = event->switches;
+	thread->track->traced = event->traced;
+	period.woken = event->site ? clamp(past, event->woken, period.blocked) : period.blocked;
+	period.end = clamp(past, event->ran, period.woken);
+	period.counted = event->counted;
+	period.limit = event->limit;
+	period.cpu = cpu_track(past, event->queue_cpu);
+	if (period.counted && period.blocked < period.woken)
+		ledger_add_journalled(&past->ledger, event->site, period.woken - period.blocked);
+	if (period.counted && period.woken < period.end)
+		ledger_add_journalled(&past->ledger, runnable_site(&past->cast, &period),
+				      period.end - period.woken);
+	/* Until its exec, the command is not traced, and is still the process that started it. */
+	if (!event->traced && thread->tid == past->command.pid)
+		past->command.began = period.end;
+	if (!event->site)
+		thread->preempted_ns += period.end - period.woken;
+	if (event->site)
+		add_blocked(past, event, &period);
+	else
+		add_plain(past, thread, &period);
+}
+
+void past_add_ongoing(struct past *past, const struct wait_event *event)
+{
+	struct charge charge = { event->site, event->thread->track->actor, 0, event->began, 0 };
+	struct thread *thread = event->thread;
+
+	if (thread->paused.site == event->site &&
+	    (event->site->kind == WAIT_LOCK ||
+	     (!event->delivered && event->ran - thread->paused.since < HOLD_BACK_NS))) {
+		thread->listed_in = past->reports;
+		charge.since = thread->paused.since;
+	}
+	note_object(event);
+	ledger_announce(&past->ledger, &charge, event->root, thread->tid,
+			event->ran - MAX(charge.since, past->start));
+}
+
+void past_report(struct past *past, uint64_t time, struct causes *causes, size_t hops)
+{
+	for (struct thread *thread = past->threads; thread; thread = thread->hh.next) {
+		const struct track *track = thread->track;
+
+		if (thread->listed_in != past->reports &&
+		    (time >= past->end || time > track->end + RESUME_WITHIN_NS))
+			settle(past, thread, false);
+		if (track->traced && track->actor)
+			causes_add_running(causes, track->actor->key.comm, track->actor->key.pid,
+					   thread->running_ns,
+					   thread->running_ns + thread->preempted_ns);
+		thread->running_ns = thread->preempted_ns = 0;
+	}
+	past->ledger.has_gaps = past->has_gaps;
+	ledger_close(&past->ledger, causes, hops);
+	past->reports++;
+}
+
+static size_t bytes_of(const struct past *past)
+{
+	return past->tracks.bytes + cast_bytes(&past->cast) +
+	       HASH_COUNT(past->threads) * sizeof(struct thread);
+}
+
+static void sweep(struct past *past)
+{
+	struct thread *thread;
+
+	for (thread = past->threads; thread; thread = thread->hh.next)
+		thread->used =
+			!thread->track->ended || past->now - thread->track->end < KEEP_ENDED_NS;
+	hash_sweep(past->threads, used, free);
+	for (thread = past->threads; thread; thread = thread->hh.next) {
+		track_mark(thread->track);
+		site_mark(thread->paused.site);
+		site_mark(thread->baton.site);
+		turn_mark(&thread->baton.turn);
+		period_mark(&thread->last_idle);
+	}
+	vec_each(cpu, &past->cpus)
+		track_mark(*cpu);
+	track_mark(past->command.last);
+	locks_sweep(past);
+	ledger_mark(&past->ledger);
+	tracks_sweep(&past->tracks);
+	cast_sweep(&past->cast);
+}
+
+/* The larger the ratio, the less is estimated: at most one part in so many of a wait, at each end.
+ */
+bool past_tidy(struct past *past)
+{
+	if (bytes_of(past) < past->tidy_at)
+		return false;
+	past->ratio = MIN(past->ratio * 2, FINEST_RATIO);
+	for (;;) {
+		tracks_coarsen(&past->tracks, past->now, past->ratio);
+		sweep(past);
+		if (bytes_of(past) <= past->budget / 2 || past->ratio <= COARSEST_RATIO)
+			break;
+		past->ratio = MAX(past->ratio / 4, COARSEST_RATIO);
+	}
+	past->tidy_at = MAX(past->budget, bytes_of(past) * 3 / 2);
+	return true;
+}

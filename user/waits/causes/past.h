@@ -1,0 +1,124 @@
+/*
+ * Keeps the recent past of every thread, lock and CPU, and explains each wait from it as it ends.
+ *
+ * Events must come in the order in which threads came on a CPU. A waker was on one before it woke
+ * anybody, so its past is whole by the time that a walk needs it. Nothing here knows of BPF, of
+ * files or of the time of day.
+ */
+#pragma once
+
+#include "waits/causes/ledger.h"
+#include "waits/causes/walk.h"
+
+/* When a lock was last released, and by whom. */
+struct turn {
+	uint64_t at;
+	struct track *by;
+	struct track *lock; /* NULL unless the last waits for it overlapped */
+};
+
+struct thread {
+	uint32_t tid;
+	uint32_t switches; /* as in struct journal_entry */
+	bool switches_known, of_kernel;
+	struct track *track;
+	uint64_t running_ns, preempted_ns; /* since the last report */
+	uint64_t listed_in; /* the number of the last report that found it waiting */
+
+	/* A wait that a timer or a signal ended, and that the thread may take up again. */
+	struct {
+		struct site *site; /* NULL if there is none */
+		uint64_t since, ran_ns;
+	} paused;
+	/* Its last wait for a lock whose address is not known. */
+	struct {
+		struct site *site;
+		struct turn turn;
+	} baton;
+	/* For a kernel thread: its last wait for work, and when a process last gave it other work.
+	 */
+	struct period last_idle;
+	uint64_t last_served_at;
+
+	bool used;
+	UT_hash_handle hh;
+};
+
+struct past {
+	struct cast cast;
+	struct tracks tracks;
+	struct ledger ledger;
+	struct walk walk;
+	struct thread *threads;
+	struct lock *locks;
+	VEC(struct track *) cpus;
+
+	uint64_t start, end; /* of the trace; all times are clamped to it */
+	uint64_t now; /* of the latest event */
+	bool has_gaps; /* set by the caller once events have been dropped */
+	uint64_t serial, reports;
+	size_t budget, tidy_at; /* in bytes */
+	uint64_t ratio; /* by which the tracks were last coarsened */
+
+	/* For the critical path. */
+	struct {
+		uint32_t pid; /* set by the caller; 0 without a command */
+		uint64_t began;
+		struct track *last; /* of its threads to exit */
+	} command;
+	/* Called for each process that a target's time is put down to. May be NULL. */
+	void (*blame)(void *context, uint32_t pid);
+	void *context;
+};
+
+struct identity {
+	struct actor_key actor;
+	uint32_t tid;
+	bool of_kernel;
+	bool is_new; /* so an earlier thread with this id is another */
+};
+
+struct wait_event {
+	struct thread *thread;
+	uint32_t switches;
+	uint64_t began, woken, ran;
+	struct site *site; /* where it was blocked; NULL if it was only preempted, or is new */
+	uint64_t object; /* what it waited on, as far as one number in its process tells */
+	struct site *root; /* what ended the wait, unless that was `waker`'s doing */
+	struct thread *waker; /* may be NULL if `root` is set; for a new thread, its creator */
+	uint32_t waker_switches;
+	struct site *limit; /* the root for its runnable time, if a cgroup's limit caused that */
+	uint32_t queue_cpu;
+	bool counted, traced, is_new;
+	bool interrupted; /* by a signal */
+	bool delivered; /* it has woken a user thread since it last blocked */
+	bool for_output; /* it is known to have waited for room to write, or to connect */
+	bool unended; /* the trace ends first */
+};
+
+/* `past` must not move afterwards. It keeps to about `budget` bytes. */
+void past_init(struct past *past, uint64_t start, size_t budget);
+void past_free(struct past *past);
+
+/* Finds the thread or adds it, and takes its name and process to be these from now on. */
+struct thread *past_thread(struct past *past, const struct identity *who);
+/* NULL for a thread that has not been seen. */
+struct thread *past_find(struct past *past, uint32_t tid);
+
+void past_add_wait(struct past *past, const struct wait_event *event);
+/* `site` may be NULL, if the sample has no stack. */
+void past_add_sample(struct past *past, struct thread *thread, uint32_t switches, uint64_t time,
+		     struct site *site);
+void past_add_exit(struct past *past, struct thread *thread, uint32_t switches, uint64_t time);
+/* From `time` on, `cpu` belongs to `rival`. Before that it was idle since `idle_from`, unless 0. */
+void past_add_turn(struct past *past, uint32_t cpu, struct site *rival, uint64_t time,
+		   uint64_t idle_from, uint64_t interrupt_ns);
+
+/* For a wait that goes on at a report which is not the last. It will be counted when it ends. */
+void past_add_ongoing(struct past *past, const struct wait_event *event);
+/* Moves all that is explained into `causes`. `hops` is as for ledger_close(). */
+void past_report(struct past *past, uint64_t time, struct causes *causes, size_t hops);
+
+/* Forgets enough to get back within the budget, if it is spent. Then pointers into `past` are void.
+ */
+bool past_tidy(struct past *past);

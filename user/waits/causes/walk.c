@@ -1,0 +1,218 @@
+#include "waits/causes/walk.h"
+
+#include "base/util.h"
+
+/* Of threads that wait for one another at one moment. It bounds our own stack. */
+#define MAX_DEPTH 4096
+#define MERGE_ABOVE 24
+
+static void walk_track(struct walk *walk, struct track *track, uint64_t from, uint64_t to);
+
+static struct part *add_root(struct walk *walk, struct site *root, struct site *detail, uint64_t ns)
+{
+	vec_push(&walk->parts, (struct part){ .trail = cast_trail(walk->cast, root, NULL, false),
+					      .detail = detail,
+					      .ns = ns,
+					      .who.lead_ns = ns });
+	return &walk->parts.at[walk->parts.len - 1];
+}
+
+static struct part *add_run(struct walk *walk, struct actor *actor, bool unknown, uint64_t ns)
+{
+	struct cast *cast = walk->cast;
+	struct part *part = add_root(walk, cast->roots[unknown ? ROOT_LOST : ROOT_CPU], NULL, ns);
+
+	part_prefix(cast, part, actor_site(cast, actor, unknown ? STANCE_UNKNOWN : STANCE_RUNNING),
+		    actor);
+	return part;
+}
+
+void walk_prefix(struct walk *walk, size_t first, struct site *site, struct actor *actor)
+{
+	if (walk->parts.len - first > MERGE_ABOVE)
+		parts_merge(&walk->parts, first);
+	for (size_t i = first; i < walk->parts.len; i++)
+		part_prefix(walk->cast, &walk->parts.at[i], site, actor);
+}
+
+void walk_blocked(struct walk *walk, const struct period *period, uint64_t from, uint64_t to)
+{
+	if (period->first && from < period->first->end) {
+		uint64_t covered = MIN(to, period->first->end);
+
+		walk_track(walk, period->first, from, covered);
+		from = covered;
+	}
+	if (from < to && period->root)
+		add_root(walk, period->root, NULL, to - from);
+	else if (from < to)
+		walk_track(walk, period->waker, from, to);
+}
+
+void walk_runnable(struct walk *walk, const struct period *period, uint64_t from, uint64_t to)
+{
+	if (period->limit || !period->cpu)
+		add_root(walk, period->limit ?: walk->cast->roots[ROOT_QUEUE], NULL, to - from);
+	else
+		walk_track(walk, period->cpu, from, to);
+}
+
+struct site *runnable_site(struct cast *cast, const struct period *period)
+{
+	return actor_site(cast, period->actor, period->limit ? STANCE_LIMITED : STANCE_QUEUED);
+}
+
+static uint64_t portion(uint64_t amount, uint64_t part, uint64_t whole)
+{
+	return part == whole ? amount : (uint64_t)((unsigned __int128)amount * part / whole);
+}
+
+static void walk_occupancy(struct walk *walk, const struct period *period, uint64_t length,
+			   uint64_t ns)
+{
+	uint64_t interrupt_ns =
+		period->interrupt_ns ? portion(MIN(period->interrupt_ns, length), ns, length) : 0;
+	struct cast *cast = walk->cast;
+
+	if (interrupt_ns)
+		add_root(walk, cast->roots[ROOT_QUEUE], cast->interrupts, interrupt_ns);
+	if (interrupt_ns < ns)
+		add_root(walk, cast->roots[ROOT_QUEUE], period->site, ns - interrupt_ns);
+}
+
+static void walk_wait(struct walk *walk, const struct period *period, uint64_t from, uint64_t to)
+{
+	uint64_t blocked = MIN(MAX(period->blocked, from), to),
+		 woken = MIN(MAX(period->woken, from), to);
+	size_t first;
+
+	if (from < blocked)
+		add_run(walk, period->actor, period->run_unknown, blocked - from);
+	if (blocked < woken) {
+		first = walk->parts.len;
+		walk_blocked(walk, period, blocked, woken);
+		walk_prefix(walk, first, period->site, period->actor);
+	}
+	if (woken < to) {
+		first = walk->parts.len;
+		walk_runnable(walk, period, woken, to);
+		walk_prefix(walk, first, runnable_site(walk->cast, period), period->actor);
+	}
+}
+
+static void walk_sample(struct walk *walk, const struct period *period, uint64_t from, uint64_t to)
+{
+	struct part *vote;
+
+	add_run(walk, period->actor, period->run_unknown, to - from);
+	if (to < period->end)
+		return;
+	vote = add_run(walk, period->actor, false, 0);
+	vote->detail = period->site;
+	vote->votes = SAMPLE_VOTES;
+}
+
+void walk_period(struct walk *walk, const struct period *period, uint64_t start, uint64_t from,
+		 uint64_t to)
+{
+	if (from >= to)
+		return;
+	switch ((enum period_kind)period->kind) {
+	case PERIOD_WAIT:
+		return walk_wait(walk, period, from, to);
+	case PERIOD_SAMPLE:
+		return walk_sample(walk, period, from, to);
+	case PERIOD_TENURE:
+		return walk_track(walk, period->waker, from, to);
+	case PERIOD_OCCUPANCY:
+		return walk_occupancy(walk, period, period->end - start, to - from);
+	}
+}
+
+/* From the newest, as that is where most walks lie. */
+static void walk_periods(struct walk *walk, const period_list *periods, uint64_t first_start,
+			 uint64_t from, uint64_t to)
+{
+	for (size_t i = periods->len; i && periods->at[i - 1].end > from; i--) {
+		const struct period *period = &periods->at[i - 1];
+		uint64_t start = i > 1 ? period[-1].end : first_start;
+
+		walk_period(walk, period, start, MAX(from, start), MIN(to, period->end));
+	}
+}
+
+/* The last part with time takes what rounding leaves. */
+static void take_share(struct walk *walk, const struct block *block, uint64_t ns)
+{
+	uint64_t length = block->to - block->from, left = ns, weight_left = length;
+
+	walk->estimated_ns += ns == length ? block->estimated_ns : ns;
+	vec_each(whole, &block->parts) {
+		struct part part = *whole;
+
+		part.ns = whole->ns ? portion(left, whole->ns, weight_left) : 0;
+		part.votes = portion(whole->votes, ns, length);
+		part.who.lead_ns = portion(whole->who.lead_ns, ns, length);
+		left -= part.ns;
+		weight_left -= whole->ns;
+		if (part.ns || part.votes)
+			vec_push(&walk->parts, part);
+	}
+}
+
+static void walk_block(struct walk *walk, const struct block *block, uint64_t from, uint64_t to)
+{
+	from = MAX(from, block->from);
+	to = MIN(to, block->to);
+	if (from >= to)
+		return;
+	if (to - from == block->to - block->from || (!block->periods.len && !block->blocks.len))
+		return take_share(walk, block, to - from);
+	walk_periods(walk, &block->periods, block->from, from, to);
+	for (size_t i = block->blocks.len; i && block->blocks.at[i - 1]->to > from; i--)
+		walk_block(walk, block->blocks.at[i - 1], from, to);
+}
+
+static void walk_before(struct walk *walk, struct track *track, uint64_t from, uint64_t to)
+{
+	struct cast *cast = walk->cast;
+	size_t first = walk->parts.len;
+
+	if (track->before)
+		walk_track(walk, track->before, from, to);
+	else
+		add_root(walk, cast->roots[ROOT_LOST], NULL, to - from);
+	if (track->actor)
+		walk_prefix(walk, first, actor_site(cast, track->actor, STANCE_UNBORN),
+			    track->actor);
+}
+
+static void walk_track(struct walk *walk, struct track *track, uint64_t from, uint64_t to)
+{
+	struct cast *cast = walk->cast;
+	uint64_t filed_to;
+
+	/* Wakeups follow one another in time, so only records that disagree can make a cycle. */
+	if (track->walking || walk->depth == MAX_DEPTH) {
+		add_root(walk, cast->roots[ROOT_UNKNOWN], NULL, to - from);
+		return;
+	}
+	track->walking = true;
+	walk->depth++;
+	if (to > track->end && track->actor)
+		add_run(walk, track->actor, false, to - MAX(from, track->end));
+	else if (to > track->end)
+		add_root(walk, cast->roots[ROOT_QUEUE], track->rival, to - MAX(from, track->end));
+	filed_to = track_filed_to(track);
+	walk_periods(walk, &track->draft, filed_to, MAX(from, filed_to), to);
+	for (int level = 0; level < TRACK_LEVELS && filed_to > MAX(from, track->from); level++) {
+		if (!track->open[level])
+			continue;
+		walk_block(walk, track->open[level], from, to);
+		filed_to = track->open[level]->from;
+	}
+	if (from < track->from)
+		walk_before(walk, track, from, MIN(to, track->from));
+	walk->depth--;
+	track->walking = false;
+}

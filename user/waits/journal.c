@@ -1,0 +1,150 @@
+#include "waits/journal.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/util.h"
+#include "loader/probes.h"
+
+/* Entries for all CPUs together, and the bounds for each as powers of two. */
+#define ENTRIES_IN_ALL (1U << 17)
+#define LEAST_SHIFT 10
+#define MOST_SHIFT 16
+#define ENTRIES_PER_BATCH 512
+
+/* One CPU's unread entries. */
+struct lane {
+	uint64_t time; /* of the next */
+	uint64_t next, end;
+	size_t cpu;
+};
+
+unsigned int wait_journal_configure(struct bpf_map *entries, struct bpf_map *cursors)
+{
+	unsigned int shift = MOST_SHIFT;
+	size_t cpus = possible_cpus();
+
+	while (shift > LEAST_SHIFT && cpus << shift > ENTRIES_IN_ALL)
+		shift--;
+	bpf_map__set_max_entries(entries, cpus << shift);
+	bpf_map__set_max_entries(cursors, cpus);
+	return shift;
+}
+
+static void *map_array(const struct bpf_map *map, int access)
+{
+	void *at = mmap(NULL, (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map), access,
+			MAP_SHARED, bpf_map__fd(map), 0);
+
+	return at == MAP_FAILED ? NULL : at;
+}
+
+int wait_journal_open(struct wait_journal *journal, const struct bpf_map *entries,
+		      const struct bpf_map *cursors)
+{
+	*journal = (struct wait_journal){ .cpus = bpf_map__max_entries(cursors) };
+	journal->size = bpf_map__max_entries(entries) / journal->cpus;
+	journal->entries = map_array(entries, PROT_READ);
+	if (journal->entries)
+		journal->cursors = map_array(cursors, PROT_READ | PROT_WRITE);
+	return journal->cursors ? 0 :
+				  log_error(-errno, "cannot map the journal: %m; raise ulimit -v");
+}
+
+void wait_journal_close(struct wait_journal *journal)
+{
+	if (journal->entries)
+		munmap((void *)journal->entries,
+		       journal->cpus * journal->size * sizeof(*journal->entries));
+	if (journal->cursors)
+		munmap(journal->cursors, journal->cpus * sizeof(*journal->cursors));
+	vec_free(&journal->lanes);
+	*journal = (struct wait_journal){};
+}
+
+static const struct journal_entry *next_of(const struct wait_journal *journal,
+					   const struct lane *lane)
+{
+	return &journal->entries[lane->cpu * journal->size + (lane->next & (journal->size - 1))];
+}
+
+/* The lanes are a heap, with the earliest on top. */
+static void sift_down(struct wait_journal *journal, size_t at)
+{
+	struct lane *lanes = journal->lanes.at, moved = lanes[at];
+
+	for (size_t child; (child = 2 * at + 1) < journal->lanes.len; at = child) {
+		child +=
+			child + 1 < journal->lanes.len && lanes[child + 1].time < lanes[child].time;
+		if (moved.time <= lanes[child].time)
+			break;
+		lanes[at] = lanes[child];
+	}
+	lanes[at] = moved;
+}
+
+static void find_lanes(struct wait_journal *journal)
+{
+	journal->lanes.len = 0;
+	for (size_t cpu = 0; cpu < journal->cpus; cpu++) {
+		const struct journal_cursor *cursor = &journal->cursors[cpu];
+		struct lane lane = { .next = cursor->read,
+				     .end = __atomic_load_n(&cursor->written, __ATOMIC_ACQUIRE),
+				     .cpu = cpu };
+
+		if (lane.next == lane.end)
+			continue;
+		lane.time = next_of(journal, &lane)->written;
+		vec_push(&journal->lanes, lane);
+	}
+	for (size_t at = journal->lanes.len / 2; at--;)
+		sift_down(journal, at);
+}
+
+static void give_back(struct wait_journal *journal, const struct lane *lane)
+{
+	__atomic_store_n(&journal->cursors[lane->cpu].read, lane->next, __ATOMIC_RELEASE);
+}
+
+static void advance(struct wait_journal *journal)
+{
+	struct lane *top = journal->lanes.at;
+
+	if (++top->next < top->end) {
+		top->time = next_of(journal, top)->written;
+	} else {
+		give_back(journal, top);
+		*top = journal->lanes.at[--journal->lanes.len];
+	}
+	sift_down(journal, 0);
+}
+
+bool wait_journal_read(struct wait_journal *journal, uint64_t until, uint64_t deadline,
+		       entry_handler handle, void *context)
+{
+	bool more;
+
+	find_lanes(journal);
+	do {
+		for (int i = 0; i < ENTRIES_PER_BATCH; i++) {
+			more = journal->lanes.len && journal->lanes.at->time <= until;
+			if (!more)
+				break;
+			handle(context, next_of(journal, journal->lanes.at));
+			journal->handled++;
+			advance(journal);
+		}
+		vec_each(lane, &journal->lanes)
+			give_back(journal, lane);
+	} while (more && now_ns() < deadline);
+	return !more;
+}
+
+uint64_t wait_journal_dropped(const struct wait_journal *journal)
+{
+	uint64_t dropped = 0;
+
+	for (size_t cpu = 0; cpu < journal->cpus; cpu++)
+		dropped += __atomic_load_n(&journal->cursors[cpu].dropped, __ATOMIC_RELAXED);
+	return dropped;
+}

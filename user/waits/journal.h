@@ -1,0 +1,35 @@
+/* Reads the journals of all CPUs as one, in the order of time: the loader's half of
+ * waits/journal.h. */
+#pragma once
+
+#include <bpf/libbpf.h>
+#include <stdint.h>
+
+#include "abi/journal.h"
+#include "base/vec.h"
+
+typedef void (*entry_handler)(void *context, const struct journal_entry *entry);
+
+struct wait_journal {
+	const struct journal_entry *entries;
+	struct journal_cursor *cursors;
+	size_t cpus, size; /* entries for each CPU */
+	VEC(struct lane) lanes;
+	uint64_t handled;
+};
+
+/* Before the object is loaded. Returns `journal_shift` for its settings. */
+unsigned int wait_journal_configure(struct bpf_map *entries, struct bpf_map *cursors);
+int wait_journal_open(struct wait_journal *journal, const struct bpf_map *entries,
+		      const struct bpf_map *cursors);
+/* Takes a zeroed journal too. */
+void wait_journal_close(struct wait_journal *journal);
+
+/*
+ * Handles the entries that were written up to `until`, which must have passed: then all that led to
+ * them is there too. Returns false if it stopped short because `deadline` came.
+ */
+bool wait_journal_read(struct wait_journal *journal, uint64_t until, uint64_t deadline,
+		       entry_handler handle, void *context);
+/* The entries that found no room, since the start. */
+uint64_t wait_journal_dropped(const struct wait_journal *journal);

@@ -1,0 +1,192 @@
+/* Sets the waits object up for what a command asks of it. */
+#include "base/cleanup.h"
+#include "base/util.h"
+#include "loader/iterator.h"
+#include "loader/kernel.h"
+#include "perf/event/open.h"
+#include "waits/state.h"
+
+#define PRELOAD_BYTES (8U << 20)
+
+static void on_record(void *context, const void *record, size_t size)
+{
+	const struct record_header *header = record;
+	struct waits *self = context;
+
+	switch (header->kind) {
+	case RECORD_WAIT:
+		return wait_feed_receive(&self->feed, record);
+	case RECORD_CGROUP:
+		return cgroup_names_add(&self->namer.cgroups, record);
+	case RECORD_TITLE:
+		return explainer_receive_title(self->explainer, record);
+	case RECORD_WAIT_UNDER_WAY:
+		return explainer_receive_listed(self->explainer,
+						&((const struct entry_record *)record)->entry);
+	case RECORD_JOURNAL_FILLING:
+		return;
+	default:
+		return stacks_receive(&self->stacks, record, size);
+	}
+}
+
+static int after_each_task(void *context, UNUSED const void *byte)
+{
+	spool_catch_up(context);
+	return 0;
+}
+
+int waits_iterate(struct waits *self, struct bpf_program *program)
+{
+	return iterator_run(program, &(struct iterator_reader){ 1, after_each_task, &self->spool });
+}
+
+static enum sampling choose_sampling(const struct waits_settings *settings, const struct run *run)
+{
+	int err;
+
+	if (run->output.timeline || !(has_wall(settings) || settings->view == VIEW_CAUSES))
+		return SAMPLING_NONE;
+	err = cpu_sampler_probe();
+	if (!err)
+		return SAMPLING_BY_TIMER;
+	if (settings->sample_hz != DEFAULT_SAMPLE_HZ)
+		log_warning(
+			"-F has no effect, as perf_event_open failed (%s) and the scheduler's tick "
+			"takes the samples; bpfprof doctor says what perf events need",
+			strerror(-err));
+	log_debug("the scheduler's tick takes the samples, as perf_event_open failed: %s",
+		  strerror(-err));
+	return SAMPLING_BY_TICK;
+}
+
+static void choose_programs(struct waits *self)
+{
+	const struct waits_settings *settings = self->settings;
+	typeof(self->skel->progs) *programs = &self->skel->progs;
+	bool causes = settings->view == VIEW_CAUSES;
+
+	bpf_program__set_autoload(programs->find_stalls, settings->long_lived);
+	bpf_program__set_autoload(programs->watch_on_fork, has_journal(settings));
+	bpf_program__set_autoload(programs->on_local_packet,
+				  has_journal(settings) && kernel_has_tracepoint("netif_rx"));
+	bpf_program__set_autoload(programs->list_waits, causes);
+	bpf_program__set_autoload(programs->find_titles, causes);
+	bpf_program__set_autoload(programs->title_on_exec, causes);
+	bpf_program__set_autoload(programs->on_sample, self->sampling == SAMPLING_BY_TIMER);
+	bpf_program__set_autoload(programs->on_tick, self->sampling == SAMPLING_BY_TICK);
+}
+
+static void configure(struct waits *self, const struct run *run)
+{
+	const struct waits_settings *settings = self->settings;
+	struct waits_config config = settings->filter;
+	struct waits_bpf *skel = self->skel;
+
+	config.hide_idle = self->hide_idle;
+	config.send_each = run->output.timeline;
+	config.wall = has_wall(settings) || config.send_each;
+	config.causes = settings->view == VIEW_CAUSES;
+	if (has_journal(settings))
+		config.journal_shift =
+			wait_journal_configure(skel->maps.journal, skel->maps.journal_cursors);
+	skel->rodata->waits = config;
+	meter_connect(settings->meter, skel->obj);
+	skel->rodata->stacks =
+		stacks_configure(skel->obj, &settings->stacks, run->target.config.by_id);
+	target_configure(&run->target, skel->obj, &skel->rodata->target);
+	bpf_map__set_max_entries(skel->maps.totals, settings->stacks.storage);
+	choose_programs(self);
+}
+
+static int connect_journal(struct waits *self, const struct run *run)
+{
+	const struct waits_settings *settings = self->settings;
+	struct waits_bpf *skel = self->skel;
+	const struct reach reach = { skel->bss->reach, &skel->bss->reach_clock };
+
+	if (settings->view == VIEW_CAUSES)
+		self->explainer = explainer_new(
+			&(struct explainer_settings){
+				.hops = settings->chain,
+				.top = settings->top,
+				.command = settings->path ? run->target.child.pid : 0,
+				.reach = reach },
+			&self->feed);
+	else
+		self->chains = chains_new(&self->stacks.copies, reach, settings->chain);
+	return wait_journal_open(&self->journal, skel->maps.journal, skel->maps.journal_cursors);
+}
+
+static int connect_parts(struct waits *self, struct run *run)
+{
+	const struct waits_settings *settings = self->settings;
+	struct waits_bpf *skel = self->skel;
+	bool hide_sleepers = self->hide_idle && !settings->long_lived;
+	int err = stacks_open(&self->stacks, skel->obj, &settings->stacks, STACK_VARIABLES(skel),
+			      &self->spool);
+
+	self->stacks.copies.lazy = hide_sleepers;
+	self->stacks.store.places = settings->places || settings->view == VIEW_CAUSES ||
+				    run->output.format == FORMAT_PPROF;
+	self->namer = wait_namer_new(&self->stacks.store, settings->filter.kernel_stacks,
+				     self->sampling == SAMPLING_BY_TICK);
+	self->feed = wait_feed_new(&self->stacks.copies, &self->namer, run->output.timeline,
+				   hide_sleepers);
+	self->profile = (struct profile){ .top = settings->top, .delimit = settings->delimit };
+	self->wall = self->profile;
+	self->wall.wall = true;
+	if (!err && has_journal(settings))
+		err = connect_journal(self, run);
+	err = err ?: spool_open(&self->spool, skel->maps.records, on_record, self);
+	return err ?: run_watch(run, spool_fd(&self->spool));
+}
+
+static void open_sampler(struct waits *self)
+{
+	int err = cpu_sampler_open(&self->sampler, self->skel->progs.on_sample,
+				   self->settings->sample_hz);
+
+	if (err)
+		log_warning("running time has its totals but no stacks, as perf_event_open failed: "
+			    "%s; it needs a descriptor for each CPU",
+			    strerror(-err));
+}
+
+/* A few targets get their rules ahead of need; the whole machine only as they are needed. */
+static int find_sleepers(struct waits *self, const struct run *run)
+{
+	int err;
+
+	if (run->target.config.by_id && self->settings->stacks.unwind_mode == UNWIND_AUTO)
+		self->stacks.tables.preload_bytes = PRELOAD_BYTES;
+	err = waits_iterate(self, self->skel->progs.find_sleepers);
+	self->stacks.tables.preload_bytes = 0;
+	return err;
+}
+
+int waits_start(struct collector *collector, struct run *run)
+{
+	struct waits *self = (struct waits *)collector;
+	int err = stacks_start_reader();
+
+	err = err ?: probes_prepare(&self->probes, run->options->btf);
+	if (err)
+		return err;
+	self->hide_idle = !self->settings->idle && target_is_everything(&run->options->target);
+	self->sampling = choose_sampling(self->settings, run);
+	self->skel = waits_bpf__open_opts(&self->probes.open_options);
+	if (!self->skel)
+		return probes_open_failed();
+	configure(self, run);
+	err = probes_load(&self->probes, self->skel->skeleton);
+	err = err ?: connect_parts(self, run);
+	if (!err && self->settings->filter.user_stacks)
+		err = stacks_check_kernel(&self->stacks, self->skel->obj);
+	if (!err && self->sampling == SAMPLING_BY_TIMER)
+		open_sampler(self);
+	err = err ?: probes_attach(&self->probes);
+	err = err ?: target_enrol(&run->target, self->skel->obj);
+	err = err ?: find_sleepers(self, run);
+	return err || !self->explainer ? err : waits_iterate(self, self->skel->progs.find_titles);
+}

@@ -1,0 +1,62 @@
+/* What the files of the waits collector share. Others use waits/collector.h. */
+#pragma once
+
+#include "abi/target.h"
+#include "loader/probes.h"
+#include "loader/spool.h"
+#include "waits/causes/explainer.h"
+#include "waits/chains.h"
+#include "waits/collector.h"
+#include "waits/cpu_sampler.h"
+#include "waits/journal.h"
+
+/* It needs the types above. */
+#include "waits.skel.h"
+
+enum sampling {
+	SAMPLING_NONE,
+	SAMPLING_BY_TIMER,
+	SAMPLING_BY_TICK,
+};
+
+struct waits {
+	struct collector collector;
+	const struct waits_settings *settings;
+	struct waits_bpf *skel;
+	struct probes probes;
+	struct spool spool;
+	enum sampling sampling;
+	struct cpu_sampler sampler;
+
+	struct stacks stacks;
+	struct wait_namer namer;
+	struct wait_feed feed;
+	struct profile profile, wall;
+
+	/* With a journal, one of the two reads it. */
+	struct wait_journal journal;
+	struct chains chains;
+	struct explainer *explainer;
+	uint64_t entries_reported;
+	struct report
+		pending; /* only its losses: those of stacks forgotten since the last report */
+
+	bool hide_idle;
+	uint64_t rows_drained;
+	uint64_t drawn_ns; /* when chance last decided which waits get stacks */
+};
+
+static inline bool has_wall(const struct waits_settings *settings)
+{
+	return settings->view == VIEW_WALL || settings->view == VIEW_WAITS_AND_WALL;
+}
+
+static inline bool has_journal(const struct waits_settings *settings)
+{
+	return settings->view == VIEW_CAUSES || settings->chain;
+}
+
+/* In start.c: loads and attaches the object, and connects it to the parts above. */
+int waits_start(struct collector *collector, struct run *run);
+/* Runs an iterator, and handles the records that it sends as they come. */
+int waits_iterate(struct waits *self, struct bpf_program *program);
