@@ -10,8 +10,9 @@ def computed_in($function): .cause.kind == "cpu" and .hops[-1].function == $func
 
 def sound_causes:
 	named("rows are ranked"; .rows | map(-.blocked_ns) | equals(sort)),
-	named("no thread is its own cause"; .rows
-		| every(.comm as $comm | $comm == "pool" or all(.hops[]; .comm != $comm)));
+	# A new thread has its creator's name until it has had a CPU for long enough to take its own.
+	named("no thread is its own cause"; .rows | every(.comm as $comm
+		| $comm == "pool" or all(.hops[]; .comm != $comm or (.wait_kind | IN(null, "cpu_queue")))));
 
 # The part of a scene that has one cause. It was at least `part_ns` long, and is no more than all.
 def part_of($scene): between($scene.part_ns * 0.9; $scene.ns * 1.03);
