@@ -249,6 +249,12 @@ assert_spin_is_found() {
 	mkdir -p machine/sys/bus/platform/drivers/arm_spe_pmu
 	put log "Booting Linux"
 	refused 3 "the CPU lacks SPE"
+	put log "ACPI: arm,trbe: must be homogeneous"
+	refused 3 "the CPU lacks SPE"
+	put log "ACPI: SPE must be homogeneous"
+	refused 3 "the cores differ in SPE"
+	put log "ACPI: arm,spe-v1: must be homogeneous"
+	refused 3 "the cores differ in SPE"
 	put log "arm_spe_pmu arm,spe-v1: profiling buffer owned by higher exception level"
 	refused 3 "firmware or a hypervisor keeps it"
 	put log "arm_spe_pmu arm,spe-v1: profiling buffer inaccessible"

@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "perf/event/name.h"
+#include "pmu/stat/counters.h"
 #include "pmu/stat/counts.h"
 
 static const char tree[] =
@@ -17,6 +18,8 @@ static const char tree[] =
 	"put cpu_core/format/event config:0-7,32-35; put cpu_core/format/umask config:8-15\n"
 	"put cpu_core/format/inv config:23; put cpu_core/format/ldlat config1:0-15\n"
 	"put cpu_core/events/mem-loads event=0xcd,umask=0x1,ldlat=3\n"
+	"put cpu_core/events/slots event=0,umask=0x4; put cpu_core/events/topdown-retiring "
+	"event=0,umask=0x80\n"
 	"for n in 0 1; do put uncore_imc_$n/type 2$n; put uncore_imc_$n/cpumask 0\n"
 	"  put uncore_imc_$n/events/reads config=7; put uncore_imc_$n/events/reads.unit MiB\n"
 	"  put uncore_imc_$n/events/reads.scale 0.5; done\n";
@@ -232,6 +235,31 @@ static void time_on_the_other_core_type_is_not_scaled_for(UNUSED void **state)
 	assert_string_equal(report_on(0, 0), "not_counted:null not_counted:null fault");
 }
 
+static int check_refused(void *refusals)
+{
+	return counters_check(&(struct counters){ .events = &events, .refusals = refusals });
+}
+
+/* What stat says if the kernel refuses the last of the events as invalid. */
+static const char *advice_on_last(const char *text)
+{
+	int refusals[2] = {};
+
+	assert_int_equal(parse(&hybrid, text), 0);
+	assert_in_range(events.len, 1, ARRAY_SIZE(refusals));
+	refusals[events.len - 1] = -EINVAL;
+	return log_collect(&said, check_refused, refusals) ? said.error : said.warning;
+}
+
+static void a_topdown_metric_is_advised_to_follow_slots(UNUSED void **state)
+{
+	assert_non_null(strstr(advice_on_last("topdown-retiring"), "{slots,"));
+	assert_non_null(strstr(advice_on_last("slots,topdown-retiring"), "{slots,"));
+	assert_non_null(strstr(advice_on_last("{mem-loads,topdown-retiring}"), "{slots,"));
+	assert_non_null(strstr(advice_on_last("{slots,topdown-retiring}"), "split the group"));
+	assert_non_null(strstr(advice_on_last("mem-loads"), "check them against perf list"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -239,6 +267,7 @@ int main(void)
 		cmocka_unit_test(libpfm4s_spellings),
 		cmocka_unit_test(groups_and_modifiers),
 		cmocka_unit_test(a_hybrid_cpu_gets_an_event_and_a_group_on_each_type),
+		cmocka_unit_test(a_topdown_metric_is_advised_to_follow_slots),
 		cmocka_unit_test(mistakes_are_explained),
 		cmocka_unit_test(every_generic_name_leads_back_to_its_event),
 		cmocka_unit_test(any_text_is_taken_or_explained),

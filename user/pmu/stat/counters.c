@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "perf/event/topdown.h"
 #include "pmu/actor.h"
 
 void counters_init(struct counters *counters, event_list *events)
@@ -97,11 +98,14 @@ int counters_open(struct counters *counters, const struct place *place)
 	return err;
 }
 
-static const char *explain_refusal(const struct event_spec *event, size_t index, int err)
+static const char *explain_refusal(const event_list *events, size_t index, int err)
 {
 	if (err == -ENOLINK)
 		return "the first event of its group was refused; take that out of the group";
-	if (err == -EINVAL && event->leader != index)
+	if (err == -EINVAL && topdown_lacks_slots(events, index))
+		return "a top-down metric counts only in a group that slots leads; write it as in "
+		       "-e '{slots,topdown-retiring}'";
+	if (err == -EINVAL && events->at[index].leader != index)
 		return "its group does not fit on the PMU at once, or mixes PMUs; split the group";
 	if (err == -ENOENT || err == -ENODEV || err == -ENOSYS)
 		return "no PMU here has it, as is usual in a virtual machine; count software "
@@ -121,7 +125,7 @@ int counters_check(const struct counters *counters)
 		refused += counters->refusals[i] != 0;
 	for (size_t i = 0; i < events->len; i++) {
 		const char *name = events->at[i].name;
-		const char *why = explain_refusal(&events->at[i], i, counters->refusals[i]);
+		const char *why = explain_refusal(events, i, counters->refusals[i]);
 
 		if (refused == events->len)
 			return log_unsupported("cannot count %s: %s", name, why);

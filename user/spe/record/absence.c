@@ -66,7 +66,9 @@ static struct reason find_reason(const char *log)
 	if (strstr(log, "owned by higher exception level"))
 		return (struct reason){ "the firmware or a hypervisor keeps it for itself",
 					"enable SPE in the firmware's settings" };
-	if (strstr(log, "SPE must be homogeneous"))
+	/* The second is the wording of 6.12, which says the same of other devices. */
+	if (strstr(log, "SPE must be homogeneous") ||
+	    strstr(log, "arm,spe-v1: must be homogeneous"))
 		return (struct reason){ "the cores differ in SPE, which ACPI cannot describe",
 					"boot with a device tree" };
 	if (!exists("/sys/bus/platform/drivers/arm_spe_pmu"))
