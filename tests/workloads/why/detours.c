@@ -18,7 +18,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t locked;
-static int answers[2], onward[2], terminal;
+static int answers[2], onward[2], terminal, reader;
 static atomic_bool answered;
 static int false_wakeups;
 static const char *scene;
@@ -36,12 +36,17 @@ static FRAME void fetch(pid_t waiter)
 		end.ns - start.ns - (end.queued_ns - start.queued_ns));
 }
 
-static void tell(void)
+static void time_wait(void (*wait)(void))
 {
-	dprintf(STDOUT_FILENO, "{\"scene\":\"%s\",\"ns\":%" PRId64 ",\"false_wakeups\":%d}\n",
-		scene, tally.ns, false_wakeups);
-	tally = (struct tally){};
+	struct moment start = this_moment(), end;
+
 	false_wakeups = 0;
+	wait();
+	end = this_moment();
+	dprintf(STDOUT_FILENO,
+		"{\"scene\":\"%s\",\"ns\":%" PRId64 ",\"queued_ns\":%" PRId64
+		",\"false_wakeups\":%d}\n",
+		scene, end.ns - start.ns, end.queued_ns - start.queued_ns, false_wakeups);
 }
 
 static void *hold(void *unused)
@@ -120,9 +125,8 @@ static void await_answer(const char *name, void (*wait)(void))
 
 	scene = name;
 	answerer = start_thread_at(answer, NULL);
-	TIMED(wait());
+	time_wait(wait);
 	pthread_join(answerer, NULL);
-	tell();
 }
 
 static void be_source(void)
@@ -138,16 +142,15 @@ static void be_typist(void)
 	MUST(get(onward[0]) && write(terminal, "\n", 1) == 1);
 }
 
-static FRAME void read_terminal(int fd)
+static FRAME void read_terminal(void)
 {
-	MUST(get(fd));
+	MUST(get(reader));
 }
 
 /* A kernel worker carries what is typed to the reader of a terminal. */
 static void await_typing(void)
 {
 	pid_t typist, source;
-	int reader;
 
 	scene = "read_terminal";
 	terminal = posix_openpt(O_RDWR | O_NOCTTY);
@@ -157,10 +160,9 @@ static void await_typing(void)
 	typist = start_child(be_typist);
 	await_asleep(typist);
 	source = start_child(be_source);
-	TIMED(read_terminal(reader));
+	time_wait(read_terminal);
 	await_child(typist);
 	await_child(source);
-	tell();
 }
 
 int main(void)
@@ -174,9 +176,8 @@ int main(void)
 	scene = "lock_with_timeouts";
 	other = start_thread_at(hold, NULL);
 	MUST(sem_wait(&locked) == 0);
-	TIMED(lock_with_timeouts());
+	time_wait(lock_with_timeouts);
 	pthread_join(other, NULL);
-	tell();
 
 	await_answer("poll_with_timeouts", poll_with_timeouts);
 	await_answer("read_through_alarms", read_through_alarms);
