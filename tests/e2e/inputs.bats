@@ -40,7 +40,7 @@ write_forms() { # FILE
 	for form in form.*; do
 		report -i "$form" --format folded | diff "$DATA/waits.folded" -
 	done
-	gzip <"$DATA/waits.folded" | report -i - --format folded | diff "$DATA/waits.folded" -
+	gzip -c "$DATA/waits.folded" | report -i - --format folded | diff "$DATA/waits.folded" -
 }
 
 @test "both name what is wrong with a file" {
