@@ -34,8 +34,8 @@ send_raw() { # TEXT
 
 # Sends the token in TOKEN, if that is set. It waits for fresh metrics, however slow the machine.
 request() { # PATH
-	local patience=$'X-Prometheus-Scrape-Timeout-Seconds: 3600\r\n'
-	send_raw "GET $1 HTTP/1.0"$'\r\n'"$patience${TOKEN:+Authorization: Bearer $TOKEN$'\r\n'}"$'\r\n'
+	local timeout=$'X-Prometheus-Scrape-Timeout-Seconds: 3600\r\n'
+	send_raw "GET $1 HTTP/1.0"$'\r\n'"$timeout${TOKEN:+Authorization: Bearer $TOKEN$'\r\n'}"$'\r\n'
 }
 
 assert_answer() { # STATUS [PART]
