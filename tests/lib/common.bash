@@ -111,10 +111,20 @@ trace_start() { # ARGUMENT...
 	wait_for_line "$ERR" Tracing "$TRACER_PID"
 }
 
+# Says where each thread of a process is, so that a rare hang explains itself.
+describe_threads() { # PID
+	local task
+	for task in "/proc/$1"/task/*; do
+		grep -E '^(Name|State|SigPnd|ShdPnd|SigBlk):' "$task/status"
+		cat "$task"/{syscall,stack}
+	done 2>&1
+}
+
 # Waits for bpfprof to end by itself.
 trace_wait() { # [STATUS=0]
 	local got=0
-	wait_until gone "$TRACER_PID" || return
+	wait_until gone "$TRACER_PID" ||
+		fail "$(describe_threads "$TRACER_PID")" "bpfprof's stderr: $(<"$ERR")" || return
 	wait "$TRACER_PID" || got=$?
 	((got == ${1:-0})) || fail "bpfprof exited with $got, not ${1:-0}:" "$(<"$ERR")"
 }
