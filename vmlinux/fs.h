@@ -4,6 +4,7 @@
 #include "core.h"
 
 #define OVERLAYFS_SUPER_MAGIC 0x794c7630
+#define HUGETLBFS_MAGIC 0x958458f6
 #define I_CTIME_QUERIED (1U << 31) /* a flag that newer kernels keep in i_ctime_nsec */
 
 struct super_block {

@@ -4,6 +4,7 @@
 #include "core.h"
 
 #define VM_EXEC 0x4
+#define VM_SHARED 0x8 /* only where the file was opened for writing */
 
 struct maple_tree {
 	void *ma_root;
@@ -17,7 +18,8 @@ struct mm_struct {
 	struct maple_tree mm_mt;
 	unsigned long task_size;
 	unsigned long exec_vm;
-	unsigned long end_code;
+	unsigned long start_code, end_code;
+	struct file *exe_file;
 	unsigned long start_stack;
 	mm_context_t context;
 	int mm_lock_seq; /* only with per-VMA locks */

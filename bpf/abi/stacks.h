@@ -118,6 +118,31 @@ struct witness {
 	__u32 pid, tid;
 };
 
+/*
+ * Frames in anonymous memory have an edition above their address. The loader raises it, in the
+ * image's slot, when code there has been replaced, so that later stacks get ids of their own.
+ */
+#define EDITION_SHIFT 56
+#define EDITION_SLOTS 256
+
+static inline __u32 edition_slot(__u64 image)
+{
+	return image >> 56;
+}
+
+static inline __u64 without_edition(__u64 offset)
+{
+	return offset & ((1ULL << EDITION_SHIFT) - 1);
+}
+
+#define TEXT_PAGE 4096ULL
+
+/* The id of a program's code after it has been moved to other memory, at the same address. */
+static inline __u64 moved_text_id(__u64 image)
+{
+	return image ^ 0x30bed7e7700000f0ULL;
+}
+
 struct image_record {
 	struct record_header header;
 	struct mapping mapping;
@@ -128,7 +153,7 @@ struct image_record {
 	__u32 mtime_ns, ctime_ns;
 	__u32 inner_pid, uid;
 	__u32 device; /* as the kernel encodes it */
-	__u32 unused;
+	__u32 is_moved_text; /* then offsets count from the first page of the file's code */
 	struct reversed_path path;
 };
 
@@ -175,7 +200,7 @@ struct peek {
 	__u8 bytes[PEEK_SIZE];
 };
 
-/* The same for memory that must map the file `image`. It lies within one page. */
+/* The same for memory that must map the file `image`, unless that is 0. It lies in one page. */
 struct image_peek {
 	__u64 image, address;
 	__u32 size;

@@ -6,6 +6,8 @@
 #include "lib/path.h"
 #include "unwind/walker.h"
 
+__u8 editions[EDITION_SLOTS];
+
 /* Kernels have kept an inode's times in three ways, and did not change them all at once. */
 #define read_time(inode, name, record) \
 	do { \
@@ -84,6 +86,16 @@ __noinline int announce_image(struct walker *walker, __u64 file)
 			filled_size(record, path.names, record->path.size), false);
 }
 
+/*
+ * Memory that no file on a disk fills: anonymous, huge pages, or shared with a view through which
+ * it can be written, as that of some JIT compilers is.
+ */
+static __always_inline bool is_scratch(const struct vm_area_struct *area, const struct file *file)
+{
+	return !file || BPF_CORE_READ(area, vm_flags) & VM_SHARED ||
+	       BPF_CORE_READ(file, f_inode, i_sb, s_magic) == HUGETLBFS_MAGIC;
+}
+
 /* Describes the area at the walker's cursor in its `found`. False unless that is code. */
 __noinline int describe_area(struct walker *walker)
 {
@@ -91,6 +103,7 @@ __noinline int describe_area(struct walker *walker)
 	const struct mm_struct *mm;
 	const struct file *file;
 	struct mapping *found;
+	__u64 text;
 
 	if (!walker || !walker->areas.entry)
 		return false;
@@ -102,16 +115,27 @@ __noinline int describe_area(struct walker *walker)
 	found->start = BPF_CORE_READ(area, vm_start);
 	found->size = BPF_CORE_READ(area, vm_end) - found->start;
 	file = BPF_CORE_READ(area, vm_file);
-	if (file) {
-		found->offset = BPF_CORE_READ(area, vm_pgoff) << stacks.page_shift;
-		found->image = identify_file(file, &walker->image);
-	} else if (found->start == (__u64)BPF_CORE_READ(mm, context.vdso)) {
+	if (!file && found->start == (__u64)BPF_CORE_READ(mm, context.vdso)) {
 		found->offset = 0;
 		found->image = IMAGE_VDSO;
 		return true;
+	}
+	text = BPF_CORE_READ(mm, start_code) & -TEXT_PAGE;
+	walker->image.is_moved_text = false;
+	if (!is_scratch(area, file)) {
+		found->offset = BPF_CORE_READ(area, vm_pgoff) << stacks.page_shift;
+		found->image = identify_file(file, &walker->image);
+	} else if (found->start < BPF_CORE_READ(mm, end_code) &&
+		   text < found->start + found->size) {
+		file = BPF_CORE_READ(mm, exe_file);
+		found->offset = found->start - text;
+		found->image = moved_text_id(identify_file(file, &walker->image));
+		walker->image.is_moved_text = true;
 	} else {
-		found->offset = found->start;
+		file = NULL;
 		found->image = walker->space.id | IMAGE_ANONYMOUS;
+		found->offset = found->start | (__u64)editions[edition_slot(found->image)]
+						       << EDITION_SHIFT;
 	}
 	/* A copy is of no use without its images, and failing it has them all listed again. */
 	if (needs_announcing(found->image) && !announce_image(walker, (__u64)file))

@@ -23,6 +23,8 @@ __noinline int maps_wanted_image(__u64 task)
 	struct maple_cursor *areas = &iterator_walker.areas;
 	__u64 mm = (__u64)BPF_CORE_READ((const struct task_struct *)task, mm);
 
+	if (!image_peek.image)
+		return true;
 	for (int tries = 0; tries < 2; tries++) {
 		const struct vm_area_struct *area;
 		const struct file *file;

@@ -26,14 +26,15 @@ run_job() { # NUMBER STACKS
 	cd "$BATS_TEST_TMPDIR"
 	workload_start bash -c 'unset WORKLOAD_GATE; echo ready >&2
 		while read -r number stacks; do "./job-$number" "$stacks"; echo "ran $number" >&2; done'
-	trace_start offwake --format json --interval 0.5 --stack-storage-size 512 -p "$WORKLOAD_PID"
+	trace_start offwake --format json --interval 0.5 --stack-storage-size 2048 -p "$WORKLOAD_PID"
 	# The first is too small to be forgotten before the second comes.
-	run_job 1 150
+	run_job 1 600
 	assert_contains "$(open_programs)" job-1
-	for number in 2 3 4 5; do run_job "$number" 400; done
+	for number in 2 3 4 5; do run_job "$number" 1600; done
 	refute_contains "$(open_programs)" job-1
 	trace_stop
 	assert_jq "$OUT" '(total(.losses.stack_store_full // 0) | equals(0)),
-		([.[].rows[] | select(.user_stack | index(["doze"]) and index(["main"]))]
-			| total(.count) | at_least($truth | total(.count)))' --slurp
+		([.[].rows[].user_stack] | every(. != ["[lost]"])),
+		([.[].rows[] | select(.comm == "job-5" and .complete).user_stack] | unique | length
+			| at_least(800))' --slurp
 }

@@ -24,7 +24,7 @@ setup() {
 teardown() {
 	rm -f hang
 	stop_started
-	[[ -z ${MOUNT-} ]] || umount --lazy "$MOUNT"
+	[[ -z ${MOUNT-} || -e unmounted ]] || umount --lazy "$MOUNT"
 }
 
 assert_mount_is_blamed() {
@@ -35,8 +35,8 @@ assert_mount_is_blamed() {
 
 # Traces a program from the mount, and one from elsewhere.
 cast_both() {
-	cast "$MOUNT/remote" "$@"
-	cast "$PROGRAMS/sleeper" "$@"
+	cast "$MOUNT/remote"
+	cast "$PROGRAMS/sleeper"
 }
 
 assert_only_remote_names_are_lost() {
@@ -61,7 +61,7 @@ reader_of() { pgrep -P "$1" -x bpfprof-reader; }
 	kill -KILL "${CAST_PIDS[0]}"
 	wait "${CAST_PIDS[0]}" || true
 	umount --no-canonicalize "$MOUNT"
-	MOUNT=
+	touch unmounted
 }
 
 @test "so is one that hangs after its file was opened" {
@@ -93,15 +93,17 @@ reader_of() { pgrep -P "$1" -x bpfprof-reader; }
 	local TRACE_PREFIX=(setpriv --reuid 65534 --regid 65534 --clear-groups --inh-caps "$caps"
 		--ambient-caps "$caps")
 	cast "$MOUNT/remote"
-	# Drops the pages that the program has not used, among them the end of its unwind tables.
+	# Drops the program's headers and unwind tables from memory.
 	python3 -c 'import ctypes, os, sys
 pid, path = int(sys.argv[1]), sys.argv[2]
+drop = lambda: os.posix_fadvise(os.open(path, os.O_RDONLY), 0, 0, os.POSIX_FADV_DONTNEED)
+drop()  # this also takes pages off the per-CPU lists, where they could not be paged out
 for line in open(f"/proc/{pid}/maps"):
     if line.rstrip().endswith(path) and line.split()[1] == "r--p":
         start, end = (int(word, 16) for word in line.split()[0].split("-"))
         area = (ctypes.c_size_t * 2)(start, end - start)
         ctypes.CDLL(None).syscall(440, os.pidfd_open(pid), area, 1, 21, 0)  # MADV_PAGEOUT
-os.posix_fadvise(os.open(path, os.O_RDONLY), 0, 0, os.POSIX_FADV_DONTNEED)' \
+drop()' \
 		"$WORKLOAD_PID" "$MOUNT/remote"
 	touch hang
 	BPFPROF=/proc/self/fd/9 trace_start offwake --format json -p "$WORKLOAD_PID" 9<"$BPFPROF"

@@ -189,6 +189,18 @@ static void changed_files_are_not_believed(void **state UNUSED)
 	assert_int_equal(objfile_open_mapped(&fixture.mapped, &paths, NULL, &file), -ESTALE);
 }
 
+/* As in two snapshots, or two images that were built alike, where one is mounted in our view. */
+static void a_twin_on_another_device_is_not_believed(void **state UNUSED)
+{
+	struct fixture fixture;
+	struct objfile *file = open_running("cp $F/c-no-id prog", &fixture);
+
+	objfile_free(file);
+	fixture.mapped.device++;
+	fixture.mapped.ctime.tv_sec--;
+	assert_int_equal(objfile_open_mapped(&fixture.mapped, &paths, NULL, &file), -ESTALE);
+}
+
 static int read_child(void *child, const struct mapped_file *file UNUSED, uint64_t address,
 		      void *to, size_t size)
 {
@@ -254,6 +266,7 @@ int main(void)
 		cmocka_unit_test(names_and_lines_outlive_process_and_file),
 		cmocka_unit_test(symbols_alone_never_give_a_wrong_name),
 		cmocka_unit_test(changed_files_are_not_believed),
+		cmocka_unit_test(a_twin_on_another_device_is_not_believed),
 		cmocka_unit_test(rebuilt_from_memory),
 		cmocka_unit_test(mutated_files_do_no_harm),
 	};

@@ -12,6 +12,7 @@
 struct spooled {
 	struct spooled *next;
 	size_t size;
+	uint64_t arrived_ns;
 	alignas(8) char record[];
 };
 
@@ -20,7 +21,7 @@ static int append(void *context, void *record, size_t size)
 	struct spooled *item = xreallocarray(NULL, 1, sizeof(*item) + size);
 	struct spool *spool = context;
 
-	*item = (struct spooled){ .size = size };
+	*item = (struct spooled){ .size = size, .arrived_ns = now_ns() };
 	memcpy(item->record, record, size);
 	*(spool->first ? &spool->last->next : &spool->first) = item;
 	spool->last = item;
@@ -60,6 +61,7 @@ static uint64_t handle_first(struct spool *spool)
 	autofree struct spooled *item = take_first(spool);
 	uint64_t now;
 
+	spool->arrived_ns = item->arrived_ns;
 	spool->handle(spool->context, item->record, item->size);
 	now = now_ns();
 	if (now > spool->refilled_ns + REFILL_EVERY_NS)

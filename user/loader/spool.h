@@ -15,6 +15,7 @@ struct spool {
 	struct spooled *first, *last;
 	size_t count, bytes, ring_size;
 	uint64_t refilled_ns;
+	uint64_t arrived_ns; /* when the record that was last handled left the ring */
 	uint64_t received; /* bytes of all records so far */
 	record_handler handle;
 	void *context;

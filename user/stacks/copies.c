@@ -53,14 +53,16 @@ static void copy_free(struct copy *copy)
 	free(copy);
 }
 
-static void forget(struct copies *copies, struct copy *copy)
+static void forget_from(struct copies *copies, struct copy **list, struct copy *copy)
 {
 	HASH_DEL(copies->by_id, copy);
-	if (copy->released)
-		HASH_DELETE(by_use, copies->released, copy);
-	else
-		HASH_DELETE(by_use, copies->latest, copy);
+	HASH_DELETE(by_use, *list, copy);
 	copy_free(copy);
+}
+
+static void forget(struct copies *copies, struct copy *copy)
+{
+	forget_from(copies, copy->released ? &copies->released : &copies->latest, copy);
 }
 
 static void release(struct copies *copies, struct copy *copy)
@@ -73,7 +75,7 @@ static void release(struct copies *copies, struct copy *copy)
 	copy->released = true;
 	HASH_ADD(by_use, copies->released, id, sizeof(copy->id), copy);
 	if (HASH_CNT(by_use, copies->released) > MAX_RELEASED)
-		forget(copies, copies->released);
+		forget_from(copies, &copies->released, copies->released);
 }
 
 static struct unwind_rule find_rule(void *context, const struct mapping *mapping, uint64_t offset)

@@ -44,9 +44,14 @@ static const struct loss_kind download_unfinished = {
 static const struct loss_kind download_failed = {
 	"debuginfod_failed",
 	"debug files could not be fetched within 60 s, so frames lack names; check "
-	"DEBUGINFOD_URLS, "
-	"that its cache can be written, and that libdebuginfod1 is installed, which the static "
-	"build cannot use",
+	"DEBUGINFOD_URLS, that its cache can be written, and that libdebuginfod1 is installed, "
+	"which the static build cannot use",
+};
+
+static const struct loss_kind jit_code_replaced = {
+	"jit_code_replaced",
+	"a runtime kept putting new code where stacks had passed, so a stack that recurred with "
+	"the same addresses may have its earlier names; use a shorter --interval",
 };
 
 static const struct loss_kind of_setback[SETBACKS] = {
@@ -118,6 +123,8 @@ static const struct loss_kind *flaw_of(const struct image *image)
 		return jit_map_was_refused(image->jit) ? &refused_maps : NULL;
 	if (image->download == DOWNLOAD_FAILED)
 		return &download_failed;
+	if (image->archive)
+		return archive_is_sound(image->archive) ? NULL : &damaged_files;
 	if (image->file ? objfile_damaged(image->file) : image->error == -ENOEXEC)
 		return &damaged_files;
 	return (image->file ? objfile_was_gone(image->file) : image->error) ? &unreadable_files :
@@ -127,7 +134,8 @@ static const struct loss_kind *flaw_of(const struct image *image)
 void images_report_losses(struct images *images, struct report *report)
 {
 	report_add_loss(report, &inlining_too_deep, images->cut_short);
-	images->cut_short = 0;
+	report_add_loss(report, &jit_code_replaced, images->replacements_ignored);
+	images->cut_short = images->replacements_ignored = 0;
 	report_setbacks(images, report);
 	for (struct image *image = images->table; image; image = image->hh.next) {
 		const struct loss_kind *flaw = flaw_of(image);

@@ -8,6 +8,7 @@
 #include "stacks/image.h"
 #include "sym/files/files.h"
 #include "sym/files/reader.h"
+#include "sym/movedtext.h"
 
 /* A witness may have exited by the time that we look, and the next one may not. */
 #define MAX_ATTEMPTS 4
@@ -16,6 +17,9 @@
 #define LATEST_RETRY_NS (32 * NS_PER_S)
 /* How long after a file was opened a report still waits for its debug file from debuginfod. */
 #define DOWNLOAD_PATIENCE_NS (2 * NS_PER_S)
+/* Each new edition repeats the stacks of a process, so there are only so many. */
+#define MAX_EDITIONS 8
+#define SMALLEST_PAGE 4096
 #define KERNEL_MINOR_BITS 20
 
 struct images images_new(struct sym_paths paths, struct memory_reader memory, bool lines)
@@ -46,8 +50,9 @@ void images_add(struct images *images, const struct image_record *record)
 	image = xnew(struct image);
 	image->id = id;
 	image->used = true;
+	image->is_moved_text = record->is_moved_text;
 	image->mapped = (struct mapped_file){
-		.id = id,
+		.id = record->is_moved_text ? moved_text_id(id) : id,
 		.path = path_text(path, path->size),
 		.path_in_root = path_text(path, path->size_in_root ?: path->size),
 		.device = makedev(record->device >> KERNEL_MINOR_BITS,
@@ -81,11 +86,19 @@ static struct image *find(struct images *images, uint64_t id)
 
 static int open_through(struct images *images, struct image *image, uint32_t pid)
 {
+	const struct memory_reader *memory = images->memory.read ? &images->memory : NULL;
+	int error;
+
 	if (image->id == IMAGE_VDSO)
 		return objfile_open_vdso(&images->paths, &image->file);
 	image->mapped.pid = (pid_t)pid;
-	return objfile_open_mapped(&image->mapped, &images->paths,
-				   images->memory.read ? &images->memory : NULL, &image->file);
+	if (image->is_moved_text)
+		return moved_text_open(&image->mapped, &images->paths, memory, &image->file,
+				       &image->text_offset);
+	error = objfile_open_mapped(&image->mapped, &images->paths, memory, &image->file);
+	if (error == -ENOEXEC && !image->archive)
+		image->archive = archive_open(&image->mapped, &images->paths);
+	return error;
 }
 
 static void follow_download(struct images *images, struct image *image)
@@ -141,15 +154,56 @@ struct image *image_held(struct images *images, uint64_t id)
 	return image;
 }
 
-void images_hold(struct images *images, struct frame frame)
+void images_hold(struct images *images, uint64_t id)
+{
+	image_held(images, id);
+}
+
+struct objfile *image_file_at(struct image *image, uint64_t *offset)
+{
+	if (image->archive)
+		return archive_member_at(image->archive, offset);
+	*offset += image->text_offset;
+	return image->file;
+}
+
+struct frame images_meet(struct images *images, struct frame frame)
 {
 	struct image *image = image_held(images, frame.image);
 
-	if (!image || !image->jit)
-		return;
+	if (image && image->jit) {
+		file_take_setbacks();
+		frame.offset = jit_meet(image->jit, frame.offset, images->arrived_ns);
+		image->setbacks |= file_take_setbacks();
+	}
+	return frame;
+}
+
+static void refresh(struct image *image)
+{
 	file_take_setbacks();
-	jit_meet(image->jit, frame.offset);
+	jit_refresh(image->jit);
 	image->setbacks |= file_take_setbacks();
+}
+
+uint64_t images_find_replaced_code(struct images *images)
+{
+	struct image *last = hash_find(images->table, &images->watched), *image;
+
+	for (image = last ? last->hh.next : NULL; image; image = image->hh.next)
+		if (image->jit && jit_has_names(image->jit))
+			break;
+	for (struct image *first = images->table; first && !image; first = first->hh.next)
+		if (first->jit && jit_has_names(first->jit))
+			image = first;
+	if (!image)
+		return 0;
+	images->watched = image->id;
+	refresh(image);
+	if (!jit_take_replacement(image->jit))
+		return 0;
+	images->replacements_ignored += image->editions >= MAX_EDITIONS;
+	return image->editions++ < MAX_EDITIONS ? image->id : 0;
 }
 
 enum image_state images_open(struct images *images, const struct mapping *mapping,
@@ -166,7 +220,7 @@ enum image_state images_open(struct images *images, const struct mapping *mappin
 		set_mapping(image, mapping, witness);
 		open_file(images, image);
 	}
-	if (image->file)
+	if (image->file || image->archive)
 		return IMAGE_IS_OPEN;
 	if (image->error == -ENOEXEC && !image->setbacks)
 		return IMAGE_HAS_NO_RULES;
@@ -177,32 +231,55 @@ struct objfile *images_file(struct images *images, uint64_t id)
 {
 	const struct image *image = hash_find(images->table, &id);
 
-	return image ? image->file : NULL;
+	return image && !image->is_moved_text ? image->file : NULL;
 }
 
 size_t images_read(struct images *images, struct frame from, void *to, size_t size)
 {
 	struct image *image = hash_find(images->table, &from.image);
+	uint64_t offset = from.offset;
+	struct objfile *file;
 
-	if (!image || !image->file)
+	if (!image)
 		return 0;
 	file_take_setbacks();
-	size = objfile_read(image->file, from.offset, to, size);
+	file = image_file_at(image, &offset);
+	size = file ? objfile_read(file, offset, to, size) : 0;
 	image->setbacks |= file_take_setbacks();
 	return size;
+}
+
+/* In an archive, each page may belong to another file. */
+static span_list spans_in(struct image *image, uint64_t from, uint64_t to)
+{
+	uint64_t step = image->archive ? SMALLEST_PAGE : to - from;
+	span_list all = {};
+
+	for (uint64_t at = from; at < to; at += step) {
+		uint64_t inner = at;
+		struct objfile *file = image_file_at(image, &inner);
+		span_list spans = spans_of(file, inner, inner + MIN(step, to - at));
+
+		vec_each(span, &spans)
+			vec_push(&all, (struct span){ span->offset - inner + at, span->rule });
+		vec_free(&spans);
+	}
+	return all;
 }
 
 bool images_spans(struct images *images, uint64_t id, uint64_t from, uint64_t to, span_list *spans)
 {
 	struct image *image = hash_find(images->table, &id);
 
-	if (image && image->file && !image->lacks_rules) {
+	if (image && (image->file || image->archive) && !image->lacks_rules) {
 		file_take_setbacks();
-		*spans = spans_of(image->file, from, to);
-		if (!file_setbacks())
-			return true;
+		*spans = spans_in(image, from, to);
+		/* A debug file that is out of reach takes nothing from the file's own rules. */
+		image->lacks_rules =
+			file_setbacks() && (!image->file || objfile_damaged(image->file));
 		image->setbacks |= file_take_setbacks();
-		image->lacks_rules = true;
+		if (!image->lacks_rules)
+			return !image->setbacks;
 		vec_free(spans);
 	}
 	*spans = spans_of(NULL, from, to);
@@ -222,6 +299,8 @@ static void start_afresh(struct images *images, struct image *image)
 	image->lacks_rules = false;
 	if (image->file)
 		objfile_unload(image->file);
+	else if (image->archive)
+		archive_unload(image->archive);
 	else
 		image->attempts = image->error = 0;
 	images->naming_epoch += image->named;
@@ -266,18 +345,15 @@ void images_refresh(struct images *images)
 {
 	while (follow_downloads(images))
 		reader_pause();
-	for (struct image *image = images->table; image; image = image->hh.next) {
-		if (!image->jit)
-			continue;
-		file_take_setbacks();
-		jit_refresh(image->jit);
-		image->setbacks |= file_take_setbacks();
-	}
+	for (struct image *image = images->table; image; image = image->hh.next)
+		if (image->jit)
+			refresh(image);
 }
 
 static void image_free(struct image *image)
 {
 	objfile_free(image->file);
+	archive_free(image->archive);
 	jit_free(image->jit);
 	free((char *)image->mapped.path);
 	free((char *)image->mapped.path_in_root);
@@ -288,6 +364,8 @@ void images_forget_unused(struct images *images)
 {
 	hash_sweep(images->table, used, image_free);
 	images->added = 0;
+	for (struct image *image = images->table; image; image = image->hh.next)
+		image->editions = 0;
 }
 
 void images_free(struct images *images)

@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <sys/mman.h>
-#include <sys/sysinfo.h>
 
 #include "base/cleanup.h"
 #include "base/util.h"
@@ -26,7 +25,7 @@ void kernel_side_size(struct bpf_object *object, uint32_t ids, bool few_programs
 {
 	uint32_t rows = few_programs ? MIB : 4 * MIB, ring = LEAST_RING;
 
-	while (ring < LARGEST_RING && ring / RING_PER_CPU < (uint32_t)get_nprocs())
+	while (ring < room_for_cpus(RING_PER_CPU, LEAST_RING, LARGEST_RING))
 		ring *= 2;
 	set_entries(object, "seen", ids);
 	set_entries(object, "records", ring);
@@ -179,5 +178,11 @@ struct rule_maps kernel_side_rule_maps(struct kernel_side *side)
 void kernel_side_forget(struct kernel_side *side)
 {
 	memset(side->seen.at, 0, side->seen.size);
+	__atomic_fetch_add(side->variables.generation, 1, __ATOMIC_SEQ_CST);
+}
+
+void kernel_side_new_edition(struct kernel_side *side, uint64_t image)
+{
+	side->variables.editions[edition_slot(image)]++;
 	__atomic_fetch_add(side->variables.generation, 1, __ATOMIC_SEQ_CST);
 }

@@ -11,6 +11,7 @@ struct stack_variables {
 	struct image_peek *image_peek;
 	struct unwind_rule *rules;
 	__u64 *rule_cache, *boundaries, *stack_count, *self_checks, *disagreement;
+	__u8 *editions;
 	__u32 *generation, *reader_pid;
 };
 
@@ -24,6 +25,7 @@ struct stack_variables {
 		.stack_count = &(skel)->data_counters->stack_count, \
 		.self_checks = &(skel)->bss->self_checks, \
 		.disagreement = (skel)->bss->disagreement, \
+		.editions = (skel)->bss->editions, \
 		.generation = &(skel)->bss->generation, \
 		.reader_pid = &(skel)->bss->observer.reader, \
 	})
@@ -56,3 +58,5 @@ struct rule_maps kernel_side_rule_maps(struct kernel_side *side);
 
 /* Has the BPF side announce anew whatever it meets from now on. */
 void kernel_side_forget(struct kernel_side *side);
+/* Gives the stacks that pass through an anonymous image other ids from now on. */
+void kernel_side_new_edition(struct kernel_side *side, uint64_t image);

@@ -49,7 +49,7 @@ static bool name_jit_code(struct image *image, struct frame frame, struct pool *
 	const struct stack_frame function = { .kind = FRAME_JIT, .name = name };
 	const struct stack_frame address = { .kind = FRAME_UNNAMED,
 					     .name = "[anon]",
-					     .place.offset = frame.offset };
+					     .place.offset = without_edition(frame.offset) };
 
 	vec_push(named, frame_intern(pool, name ? function : address));
 	return name;
@@ -58,16 +58,22 @@ static bool name_jit_code(struct image *image, struct frame frame, struct pool *
 static void name_file_code(struct images *images, struct image *image, struct frame frame,
 			   bool places, struct pool *pool, frame_list *named)
 {
+	uint64_t offset = frame.offset;
+	struct objfile *code = image ? image_file_at(image, &offset) : NULL;
 	struct code_place place = {};
 	struct code_file file;
 
+	/* An unnamed frame in an archive is still shown by its offset in that. */
+	if (image && image->is_moved_text)
+		frame.offset = offset;
 	if (places && image) {
 		file.path = frame.image == IMAGE_VDSO ? "[vdso]" : image->mapped.path;
-		file.build_id = image->file ? objfile_build_id(image->file) : NULL;
-		place = (struct code_place){ &file, frame.offset };
+		file.build_id = code ? objfile_build_id(code) : NULL;
+		place = (struct code_place){ &file, offset };
 	}
-	if (!image || !image->file ||
-	    !name_from_file(images, image->file, frame.offset, place, pool, named))
+	if (image && image->is_moved_text && !code)
+		vec_push(named, unnamed(NULL, frame, NULL, pool));
+	else if (!code || !name_from_file(images, code, offset, place, pool, named))
 		vec_push(named, unnamed(image, frame, place.file, pool));
 }
 

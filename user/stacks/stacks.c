@@ -9,6 +9,7 @@
 #include "sym/files/reader.h"
 
 #define OTHER_SEEN_IDS 32768 /* room beside the stacks for files and cgroups */
+#define POLL_EVERY_NS (40 * NS_PER_MS)
 #define FORGET_EVERY_NS (10 * NS_PER_S)
 #define FORGET_AFTER_IMAGES 1024
 
@@ -54,6 +55,7 @@ int stacks_open(struct stacks *stacks, struct bpf_object *object,
 
 	if (err)
 		return err;
+	stacks->spool = spool;
 	*variables.reader_pid = reader_pid();
 	reader_while_waiting(keep_collecting, spool);
 	stacks->images =
@@ -97,6 +99,7 @@ void stacks_receive(struct stacks *stacks, const void *record, size_t size)
 	const struct kernel_stack_record *kernel = record;
 	const struct user_stack_record *user = record;
 
+	stacks->images.arrived_ns = stacks->spool->arrived_ns;
 	switch (user->header.kind) {
 	case RECORD_USER_STACK:
 		store_add_user(&stacks->store, user->id, user->frames,
@@ -116,8 +119,16 @@ void stacks_receive(struct stacks *stacks, const void *record, size_t size)
 
 void stacks_poll(struct stacks *stacks)
 {
-	if (images_retry(&stacks->images, now_ns()))
+	uint64_t now = now_ns(), replaced;
+
+	if (now < stacks->polled_ns + POLL_EVERY_NS)
+		return;
+	stacks->polled_ns = now;
+	if (images_retry(&stacks->images, now))
 		tables_drop_provisional(&stacks->tables);
+	replaced = images_find_replaced_code(&stacks->images);
+	if (replaced)
+		kernel_side_new_edition(&stacks->kernel, replaced);
 }
 
 void stacks_begin_report(struct stacks *stacks)

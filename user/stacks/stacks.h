@@ -12,14 +12,15 @@ struct stack_settings {
 };
 
 struct stacks {
+	const struct spool *spool;
 	struct kernel_side kernel;
 	struct images images;
 	struct tables tables;
 	struct stack_store store;
 	struct copies copies;
 
-	uint64_t forgot_ns;
-	uint64_t survivors; /* the stacks in the store just after that */
+	uint64_t polled_ns, forgot_ns;
+	uint64_t survivors; /* the stacks in the store just after forgetting */
 	uint64_t announced; /* stacks, from then to the start of the last report */
 	uint64_t self_checks_reported;
 };

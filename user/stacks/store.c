@@ -77,10 +77,8 @@ void store_add_user(struct stack_store *store, uint64_t id, const struct frame *
 		return;
 	stored = add(store, id, depth);
 	stored->end = end;
-	for (size_t i = 0; i < depth; i++) {
-		stored->frames[i] = frames[i];
-		images_hold(store->images, frames[i]);
-	}
+	for (size_t i = 0; i < depth; i++)
+		stored->frames[i] = images_meet(store->images, frames[i]);
 }
 
 uint64_t store_add_replayed(struct stack_store *store, const struct frame *frames, size_t depth,
@@ -222,7 +220,7 @@ void store_forget_unused(struct stack_store *store)
 		stored->named = NULL;
 		stored->interrupt = (struct interrupt_view){};
 		for (size_t i = 0; i < stored->depth && !stored->kernel; i++)
-			images_hold(store->images, stored->frames[i]);
+			images_hold(store->images, stored->frames[i].image);
 	}
 }
 

@@ -111,11 +111,12 @@ static const struct chunk *chunk_at(struct tables *tables, uint64_t image, uint6
 	return chunk;
 }
 
-static void preload(struct tables *tables, uint64_t image, struct objfile *file)
+static void preload(struct tables *tables, uint64_t image)
 {
+	struct objfile *file = images_file(tables->images, image);
 	struct code_segment code;
 
-	for (size_t i = 0; objfile_segment(file, i, &code); i++) {
+	for (size_t i = 0; file && objfile_segment(file, i, &code); i++) {
 		uint64_t first = chunk_key(image, code.offset);
 
 		if (code.size > MIN(PRELOAD_LIMIT, tables->preload_bytes) ||
@@ -139,7 +140,7 @@ struct unwind_rule tables_rule(struct tables *tables, const struct mapping *mapp
 	if (mapping->image & IMAGE_ANONYMOUS || state == IMAGE_AWAITS_WITNESS)
 		return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
 	if (state == IMAGE_IS_OPEN && tables->preload_bytes)
-		preload(tables, mapping->image, images_file(tables->images, mapping->image));
+		preload(tables, mapping->image);
 	chunk = chunk_at(tables, mapping->image, offset);
 	for (size_t count = chunk->count; count > 1; count -= count / 2)
 		if (ROW_OFFSET(chunk->rows[low + count / 2]) <= offset % CHUNK_SIZE)

@@ -38,7 +38,8 @@ static bool is_unchanged(struct elf_file *elf, const struct stat *now)
 	if (!id.size || same_time(now->st_ctim, elf->opened_as.st_ctim))
 		return true;
 	/* Either a harmless unlink or chmod, or a writer that put the old time back. */
-	if (file_read(elf->fd, elf->build_id_offset, id.bytes, id.size, NULL) != (ssize_t)id.size ||
+	if (file_read(elf->fd, elf->base + elf->build_id_offset, id.bytes, id.size, NULL) !=
+		    (ssize_t)id.size ||
 	    !build_id_equal(&id, &elf->build_id))
 		return false;
 	elf->opened_as.st_ctim = now->st_ctim;
@@ -47,7 +48,7 @@ static bool is_unchanged(struct elf_file *elf, const struct stat *now)
 
 bool elffile_holds(struct elf_file *elf, uint64_t offset, uint64_t size)
 {
-	uint64_t length = elf->opened_as.st_size;
+	uint64_t length = elffile_size(elf);
 
 	if (offset <= length && size <= length - offset)
 		return true;
@@ -60,7 +61,7 @@ bool elffile_read(struct elf_file *elf, uint64_t offset, void *to, size_t size)
 	struct stat after;
 	bool ok = !elf->changed && elffile_holds(elf, offset, size) &&
 		  (!elf->fetch || elf->fetch(elf, offset, size)) &&
-		  file_read(elf->fd, offset, to, size, &after) == (ssize_t)size;
+		  file_read(elf->fd, elf->base + offset, to, size, &after) == (ssize_t)size;
 
 	/* A writer sets the time before the data, so a check after the read cannot miss it. */
 	if (ok && !elf->is_copy && !is_unchanged(elf, &after)) {
@@ -317,7 +318,8 @@ static void load_sections(struct elf_file *elf)
 
 static bool load_headers(struct elf_file *elf)
 {
-	if (file_stat(elf->fd, &elf->opened_as) < 0 || !read_header(elf) ||
+	if (file_stat(elf->fd, &elf->opened_as) < 0 ||
+	    elf->base > (uint64_t)elf->opened_as.st_size || !read_header(elf) ||
 	    elf->header.e_phnum > MAX_SEGMENTS)
 		return false;
 	elf->segments = read_segments(elf, elf->header.e_phnum);
@@ -329,7 +331,7 @@ static bool load_headers(struct elf_file *elf)
 	return true;
 }
 
-static int open_elf(int fd, bool is_copy, struct elf_file **result)
+static int open_elf(int fd, uint64_t base, bool is_copy, struct elf_file **result)
 {
 	struct elf_file *elf;
 
@@ -337,6 +339,7 @@ static int open_elf(int fd, bool is_copy, struct elf_file **result)
 		return fd;
 	elf = xnew(struct elf_file);
 	elf->fd = fd;
+	elf->base = base;
 	elf->is_copy = is_copy;
 	if (!load_headers(elf)) {
 		elffile_free(elf);
@@ -348,12 +351,17 @@ static int open_elf(int fd, bool is_copy, struct elf_file **result)
 
 int elffile_open(int fd, struct elf_file **elf)
 {
-	return open_elf(fd, false, elf);
+	return open_elf(fd, 0, false, elf);
+}
+
+int elffile_open_member(int fd, uint64_t base, struct elf_file **elf)
+{
+	return open_elf(fd, base, false, elf);
 }
 
 int elffile_open_copy(int fd, struct elf_file **elf)
 {
-	return open_elf(fd, true, elf);
+	return open_elf(fd, 0, true, elf);
 }
 
 void elffile_free(struct elf_file *elf)

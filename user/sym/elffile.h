@@ -26,6 +26,7 @@ struct extent {
 
 struct elf_file {
 	int fd; /* a handle: see files/files.h */
+	uint64_t base; /* where the ELF file begins in that; not 0 for a member of an archive */
 	struct stat opened_as;
 	bool is_copy; /* `fd` is ours alone, and cannot change */
 	bool changed; /* overwritten since it was opened: every read fails */
@@ -49,8 +50,9 @@ struct elf_file {
 	void *fetch_context;
 };
 
-/* Both take the handle, even on failure. A negative one is returned as the error. */
+/* All take the handle, even on failure. A negative one is returned as the error. */
 int elffile_open(int fd, struct elf_file **elf);
+int elffile_open_member(int fd, uint64_t base, struct elf_file **elf);
 int elffile_open_copy(int fd, struct elf_file **elf);
 void elffile_free(struct elf_file *elf);
 
@@ -82,6 +84,11 @@ void elffile_read_build_id(struct elf_file *elf);
 
 bool build_id_equal(const struct build_id *a, const struct build_id *b);
 void build_id_format(const struct build_id *id, char text[2 * BUILD_ID_MAX + 1]);
+
+static inline uint64_t elffile_size(const struct elf_file *elf)
+{
+	return elf->opened_as.st_size - elf->base;
+}
 
 static inline bool elffile_is_64(const struct elf_file *elf)
 {

@@ -18,6 +18,7 @@ struct search {
 	struct build_id in_memory;
 	int error; /* the most telling so far */
 	struct elf_file *found;
+	int *not_elf; /* if set, it gets the handle of an original that is not ELF */
 };
 
 enum verdict {
@@ -126,6 +127,11 @@ static int try_original(struct search *search, int fd, enum route route)
 		      same_time(about.st_mtim, mapped->mtime) &&
 		      same_time(about.st_ctim, mapped->ctime);
 	passes = is_original || passes_for_original(mapped, fd, &about, route);
+	if (search->not_elf) {
+		if (passes && *search->not_elf < 0)
+			*search->not_elf = take_fd(&owned);
+		return 0;
+	}
 	if (elffile_open(take_fd(&owned), &elf) < 0)
 		return passes ? -ENOEXEC : -ESTALE;
 	if (!is_original && compare_build_ids(search, elf) < (passes ? UNKNOWN : SAME)) {
@@ -169,19 +175,37 @@ static void try_proc_links(struct search *search, pid_t pid)
 		try_original(search, file_open_regular(file_resolve(path, pid)), BY_PROC_LINK);
 }
 
+static void try_originals(struct search *search, struct root **root)
+{
+	const struct mapped_file *mapped = search->mapped;
+	const char *inner_path = mapped->path_in_root ?: mapped->path;
+	pid_t pid = live_thread(mapped->pid);
+
+	note_error(search, root_of_process(pid, root));
+	try_proc_links(search, pid);
+	if (!search->found && *root)
+		note_error(search, try_original(search, root_open(*root, inner_path), BY_PATH));
+	if (!search->found)
+		note_error(search, try_original(search, root_open(NULL, mapped->path), BY_PATH));
+}
+
+int locate_not_elf(const struct mapped_file *mapped)
+{
+	int handle = -ENOENT;
+	struct root *root = NULL;
+
+	try_originals(&(struct search){ .mapped = mapped, .not_elf = &handle }, &root);
+	root_release(root);
+	return handle;
+}
+
 int locate_mapped(const struct mapped_file *mapped, const char *symfs,
 		  const struct memory_reader *memory, struct root **root, struct elf_file **elf)
 {
 	struct search search = { .mapped = mapped, .memory = memory, .error = -ENOENT };
 	const char *inner_path = mapped->path_in_root ?: mapped->path;
-	pid_t pid = live_thread(mapped->pid);
 
-	note_error(&search, root_of_process(pid, root));
-	try_proc_links(&search, pid);
-	if (!search.found && *root)
-		note_error(&search, try_original(&search, root_open(*root, inner_path), BY_PATH));
-	if (!search.found)
-		note_error(&search, try_original(&search, root_open(NULL, mapped->path), BY_PATH));
+	try_originals(&search, root);
 	if (!search.found && symfs)
 		note_error(&search, try_symfs(&search, symfs, inner_path));
 	if (!search.found && symfs && !streq(inner_path, mapped->path))

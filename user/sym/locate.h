@@ -11,6 +11,8 @@
  */
 int locate_mapped(const struct mapped_file *mapped, const char *symfs,
 		  const struct memory_reader *memory, struct root **root, struct elf_file **elf);
+/* For a file that has no build id to go by. Returns a handle that has it open, or -ENOENT. */
+int locate_not_elf(const struct mapped_file *mapped);
 
 /* Any errno from opening a file, as one of those codes. */
 int opener_code(int error);

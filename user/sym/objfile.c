@@ -49,7 +49,7 @@ static void take_snapshot(struct objfile *file)
 	autofree void *bytes = NULL;
 	int fd;
 
-	if (elf->is_copy || size > MAX_SNAPSHOT || !elffile_section(elf, ".symtab") ||
+	if (elf->is_copy || elf->base || size > MAX_SNAPSHOT || !elffile_section(elf, ".symtab") ||
 	    snapshots_total + size > MAX_SNAPSHOTS_TOTAL)
 		return;
 	bytes = xreallocarray(NULL, size, 1);
@@ -106,6 +106,16 @@ int objfile_open_mapped(const struct mapped_file *mapped, const struct sym_paths
 		error = 0;
 	}
 	return finish_opening(file, error, result);
+}
+
+int objfile_open_member(int handle, uint64_t base, const struct mapped_file *archive,
+			const struct sym_paths *paths, struct objfile **result)
+{
+	struct objfile *file = new_file(paths, archive->path);
+
+	root_of_process(archive->pid, &file->origin.root);
+	return finish_opening(file, elffile_open_member(file_reopen(handle), base, &file->elf),
+			      result);
 }
 
 int objfile_open_path(const char *path, const struct sym_paths *paths, struct objfile **result)
@@ -207,7 +217,7 @@ uint64_t objfile_entry(const struct objfile *file)
 
 size_t objfile_read(struct objfile *file, uint64_t offset, void *to, size_t size)
 {
-	uint64_t length = file->elf->opened_as.st_size;
+	uint64_t length = elffile_size(file->elf);
 
 	if (file->is_rebuilt || offset >= length)
 		return 0;

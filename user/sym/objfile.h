@@ -17,7 +17,7 @@ struct sym_paths {
 
 /* What the kernel knows of one executable mapping. */
 struct mapped_file {
-	uint64_t id; /* by which the memory_reader knows the file */
+	uint64_t id; /* by which the memory_reader knows the file; 0 lets it read any memory */
 	pid_t pid; /* in our pid namespace; the process may have exited */
 	uint64_t start, end, offset;
 	const char *path; /* from the root of the process's mount namespace */
@@ -59,6 +59,9 @@ struct objfile;
 /* Finds the very file that is mapped; failing that, rebuilds what it can through `memory`. */
 int objfile_open_mapped(const struct mapped_file *mapped, const struct sym_paths *paths,
 			const struct memory_reader *memory, struct objfile **result);
+/* The ELF file at `base` in the archive that `handle` has open. It gets a handle of its own. */
+int objfile_open_member(int handle, uint64_t base, const struct mapped_file *archive,
+			const struct sym_paths *paths, struct objfile **result);
 /* For recordings: `path`, under the symfs if there is one. */
 int objfile_open_path(const char *path, const struct sym_paths *paths, struct objfile **result);
 /* The running kernel's vDSO. */

@@ -39,7 +39,7 @@ struct perfmap {
 	size_t line_length;
 
 	void *tree;
-	uint64_t memory;
+	uint64_t memory, replacements;
 	/* A last line without its newline. It may yet grow, so it displaces nothing. */
 	struct jit_code *unfinished;
 };
@@ -73,6 +73,7 @@ static int find_directory(const struct perfmap *map)
 
 static void forget(struct perfmap *map)
 {
+	map->replacements += map->tree != NULL;
 	tdestroy(take_ptr(map->tree), free);
 	free(take_ptr(map->unfinished));
 	map->memory = map->line_length = map->tail_size = 0;
@@ -128,6 +129,7 @@ static void cut_out(struct perfmap *map, const struct jit_code *range, bool keep
 
 		tdelete(old, &map->tree, by_range);
 		map->memory -= cost_of(old);
+		map->replacements++;
 		if (keep_remains && old->start < range->start)
 			insert(map, new_entry(old->start, range->start, old->name));
 		if (keep_remains && old->end > range->end)
@@ -284,6 +286,11 @@ uint64_t perfmap_refresh(struct perfmap *map)
 bool perfmap_refused(const struct perfmap *map)
 {
 	return map->refused;
+}
+
+uint64_t perfmap_replacements(const struct perfmap *map)
+{
+	return map->replacements;
 }
 
 bool perfmap_is_unfinished(const struct perfmap *map, const char *name)

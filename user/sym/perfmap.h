@@ -18,6 +18,9 @@ void perfmap_free(struct perfmap *map);
 /* Reads what was appended since the last call. Returns how many of those lines were unusable. */
 uint64_t perfmap_refresh(struct perfmap *map);
 
+/* Grows whenever an entry is displaced or dropped. */
+uint64_t perfmap_replacements(const struct perfmap *map);
+
 /* Whether the last refresh found a file that it could not read, or did not believe. */
 bool perfmap_refused(const struct perfmap *map);
 

@@ -5,7 +5,7 @@
 #define FUSE_USE_VERSION 31
 
 #include <fcntl.h>
-#include <fuse.h>
+#include <fuse3/fuse.h>
 #include <stdbool.h>
 
 #include "../workload.h"

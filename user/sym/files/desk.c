@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/mount.h>
+#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -112,7 +113,7 @@ static void answer(struct desk *desk)
 	call_perform(call, desk->data, may_begin, desk);
 }
 
-static void *work_at(void *desk);
+static void *work_at(void *context);
 
 static void staff(struct desk *desk)
 {
@@ -169,6 +170,7 @@ void desks_serve(struct desk *desks, int socket)
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
 	prctl(PR_SET_NAME, "bpfprof-reader");
+	mallopt(M_ARENA_MAX, 1); /* or each thread would reserve 64 MiB */
 	keep_only_socket(socket);
 	all_desks = desks;
 	staff(desks);

@@ -2,8 +2,6 @@
 
 #include <limits.h>
 
-#include <limits.h>
-
 #include "base/util.h"
 #include "sym/files/reader.h"
 
