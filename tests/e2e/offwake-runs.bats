@@ -151,7 +151,7 @@ setup() {
 		| (.losses | map(.) | every(. > 0), (add | at_least($claim.count - 32))),
 		(.rows | some(.comm == "[overflow]" or .user_stack == ["[lost]"]),
 			(total(.count) | at_least($claim.count)),
-			(total(off_ns) | between(($claim.ns - $claim.cpu_ns) * 0.97; $duration)))'
+			(total(off_ns) | between($claim.least_ns * 0.97; $duration)))'
 }
 
 @test "--strict exits 4 after a loss, and still reports" {
