@@ -280,6 +280,24 @@ static void rules_do_not_depend_on_where_a_chunk_starts(UNUSED void **state)
 	}
 }
 
+static void rules_of_several_chunks_are_those_of_each(UNUSED void **state)
+{
+	vec_each(mapping, &mappings) {
+		uint64_t from = mapping->offset, size = MIN(mapping->size, 4 * CHUNK_SIZE);
+		span_list spans = spans_of(files.at[mapping->image / 2], from, from + size);
+
+		assert_int_equal(spans.at[0].offset, from);
+		for (int round = 0; round < 10; round++) {
+			uint64_t offset = from + rand_r(&seed) % size;
+			struct unwind_rule alone = find_rule(NULL, mapping, offset);
+			struct unwind_rule together = rule_in(&spans, offset);
+
+			assert_memory_equal(&alone, &together, sizeof(alone));
+		}
+		vec_free(&spans);
+	}
+}
+
 int main(UNUSED int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -287,6 +305,7 @@ int main(UNUSED int argc, char **argv)
 		cmocka_unit_test(a_short_copy_is_never_called_complete),
 		cmocka_unit_test(any_rules_and_any_stack_end_the_walk),
 		cmocka_unit_test(return_addresses_are_signed_in_all_bits_above_the_address_space),
+		cmocka_unit_test(rules_of_several_chunks_are_those_of_each),
 		cmocka_unit_test(rules_do_not_depend_on_where_a_chunk_starts),
 	};
 

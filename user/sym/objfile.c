@@ -210,6 +210,25 @@ bool objfile_segment(const struct objfile *file, size_t index, struct code_segme
 	return false;
 }
 
+struct code_segment objfile_text(const struct objfile *file, struct code_segment segment)
+{
+	uint64_t first = segment.size, end = 0;
+
+	for (size_t i = 0; i < file->elf->section_count; i++) {
+		const Elf64_Shdr *section = &file->elf->sections[i];
+		uint64_t into = section->sh_addr - segment.address;
+
+		if ((section->sh_flags & SHF_EXECINSTR) && into < segment.size) {
+			first = MIN(first, into);
+			end = MAX(end, into + MIN(section->sh_size, segment.size - into));
+		}
+	}
+	if (first >= end)
+		return segment;
+	return (struct code_segment){ segment.offset + first, segment.address + first,
+				      end - first };
+}
+
 uint64_t objfile_entry(const struct objfile *file)
 {
 	return file->elf->header.e_entry;

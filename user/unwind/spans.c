@@ -54,7 +54,7 @@ static void overlay(struct survey *survey, uint64_t start, uint64_t end,
 		return;
 	survey->spans = (span_list){};
 	for (size_t i = 0; i < old.len && old.at[i].offset < start; i++)
-		note(survey, old.at[i].offset, &old.at[i].rule);
+		vec_push(&survey->spans, old.at[i]);
 	note(survey, start, rule);
 	vec_each(span, &old)
 		note(survey, MAX(span->offset, end), &span->rule);
@@ -227,8 +227,10 @@ span_list spans_of(struct objfile *file, uint64_t from, uint64_t to)
 		survey.from = survey.to;
 		survey.to += MIN(to - survey.from, CHUNK_SIZE - survey.from % CHUNK_SIZE);
 		note(&survey, survey.from, &by_frame_pointer);
-		for (size_t i = 0; file && objfile_segment(file, i, &segment); i++)
+		for (size_t i = 0; file && objfile_segment(file, i, &segment); i++) {
+			segment = objfile_text(file, segment);
 			survey_segment(&survey, &segment);
+		}
 	}
 	return survey.spans;
 }
