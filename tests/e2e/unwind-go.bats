@@ -13,9 +13,13 @@ setup() { use_run; }
 
 # The first stacks of a signal handler can be cut short, as a copy holds only the handler's stack.
 check_stacks_of() { # PROGRAM
-	"$BPFPROF" wall -F 999 -o "$OUT" --format json -- "$1" 2>"$ERR"
+	workload_start "$1"
+	trace_start wall --format json -p "$WORKLOAD_PID"
+	workload_run
+	wait_until grep -q pipe_read "/proc/$WORKLOAD_PID/wchan"
+	trace_stop
 	assert_jq "$OUT" '.rows
-		| (map(through("syscall.Nanosleep") | through("main.backInGo")) | some(.user_stack
+		| (map(through("main.gate") | through("main.backInGo")) | some(.user_stack
 			| fits("<any>;crosscall2;backInGo;c_inner;c_outer;<any>;main.viaC;main.main;<root>"))),
 		(map(select(.complete)) | ("main.inner;main.outer", "main.outer") as $chain
 			| map(through($chain | split(";")[0]).user_stack)

@@ -1,21 +1,33 @@
-// Sleeps in Go that C has called, which Go has called. Then spins in small functions, so that
-// samples land in their first and last instructions.
+// Spins in small functions, so that samples land in their first and last instructions. Then waits
+// at its last gate in Go that C has called, which Go has called.
 package main
 
 // void c_outer(void);
 import "C"
 
 import (
+	"runtime"
 	"syscall"
 	"time"
+	"unsafe"
 )
 
-//export backInGo
-func backInGo() {
-	left := syscall.NsecToTimespec(int64(200 * time.Millisecond))
-	for syscall.Nanosleep(&left, &left) != nil {
+func init() { runtime.LockOSThread() }
+
+//go:noinline
+func gate(word string) {
+	line := []byte(word + "\n")
+	at := unsafe.Pointer(&line[0])
+	syscall.RawSyscall(syscall.SYS_WRITE, 2, uintptr(at), uintptr(len(line)))
+	for {
+		if _, _, err := syscall.Syscall(syscall.SYS_READ, 0, uintptr(at), 1); err != syscall.EINTR {
+			return
+		}
 	}
 }
+
+//export backInGo
+func backInGo() { gate("done") }
 
 //go:noinline
 func viaC() { C.c_outer() }
@@ -46,6 +58,7 @@ func cpuTime() time.Duration {
 }
 
 func main() {
-	viaC()
+	gate("ready")
 	spin()
+	viaC()
 }
