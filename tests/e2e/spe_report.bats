@@ -237,7 +237,7 @@ assert_true_counts() { # SETTING...
 	head -c 700000 whole.data >perf.data
 	run -1 "$BPFPROF" spe report -o out.txt
 	assert_equal "$(<out.txt.old)" precious
-	assert_refused 2 "would replace the recording" "$BPFPROF" spe dump -o ./perf.data
+	assert_refused 2 "would replace the recording" "$BPFPROF" spe dump --format text -o ./perf.data
 }
 
 @test "bad input is refused with the choices" {
