@@ -79,6 +79,8 @@ struct sim {
 	int thread_count, cpus, ticks;
 	int timeout; /* ticks after which a wait for a lock or a reply is woken for nothing; or 0 */
 	int lose_one_in; /* of the events; or 0 */
+	int call_paths; /* by which a thread comes to each wait; 0 is one */
+	bool has_sleeper; /* that waits throughout, so that no past can be dropped */
 	bool hide_addresses;
 	size_t budget;
 	uint64_t seed;
@@ -145,7 +147,10 @@ static struct site *sim_site(struct sim *sim, const struct sim_thread *thread)
 	struct cast *cast = &sim->past.cast;
 	const struct stack_frame *frame = frame_intern(
 		&cast->pool,
-		(struct stack_frame){ .name = wait_kind_name(kinds[thread->awaited.operation]) });
+		(struct stack_frame){
+			.name = wait_kind_name(kinds[thread->awaited.operation]),
+			.kind = FRAME_UNNAMED,
+			.place.offset = sim->call_paths ? sim_random(sim, sim->call_paths) : 0 });
 
 	/* A lock without an address is known by its site, which takes one role. */
 	return cast_site(cast, &(struct site){ .kind = kinds[thread->awaited.operation],
@@ -194,7 +199,6 @@ static void sim_tell(struct sim *sim, struct sim_thread *thread, bool unended)
 		past->has_gaps = true;
 	else
 		past_add_wait(past, &event);
-	past_tidy(past);
 }
 
 static void sim_leave(struct sim *sim, struct sim_thread *thread, enum sim_state state)
@@ -394,6 +398,19 @@ static void sim_find_truth(struct sim *sim)
 	}
 }
 
+static void sim_tidy(struct sim *sim)
+{
+	uint64_t horizon = sim_now(sim);
+
+	ledger_condense(&sim->past.ledger);
+	for (const struct sim_thread *it = sim->threads; it < sim->threads + sim->thread_count;
+	     it++)
+		if (it->state != RUNNING)
+			horizon = MIN(horizon, it->began);
+	if (past_is_full(&sim->past))
+		past_tidy(&sim->past, sim->has_sleeper ? 0 : horizon);
+}
+
 static void sim_run(struct sim *sim)
 {
 	sim->moments = xcalloc((size_t)sim->ticks * sim->thread_count, sizeof(*sim->moments));
@@ -401,6 +418,7 @@ static void sim_run(struct sim *sim)
 	for (sim->tick = 0; sim->tick < sim->ticks; sim->tick++) {
 		sim_schedule(sim);
 		sim_record(sim);
+		sim_tidy(sim);
 	}
 	sim->past.end = sim_now(sim);
 	for (int blocked = 0; blocked < 2; blocked++)

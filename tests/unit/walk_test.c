@@ -213,13 +213,47 @@ static void a_small_budget_is_kept_and_its_estimates_are_told(UNUSED void **stat
 	struct sim *sim = sim_new(long_waits, 1);
 	struct verdict verdict;
 
-	sim->ticks = 30000;
-	sim->budget = 1 << 20;
+	sim->ticks = 8000;
+	sim->budget = 1 << 19;
+	sim->has_sleeper = true;
 	verdict = judge(sim);
 	assert_in_range(sim->past.tracks.bytes, 1, 3 * sim->budget);
 	assert_true(sim->causes.estimated_ns > 0);
 	assert_true(verdict.wrong_ns <= sim->causes.estimated_ns);
 	assert_true(sim->causes.estimated_ns < sim->waited_ns / 8);
+	sim_free(sim);
+}
+
+static void forgetting_what_no_wait_can_reach_changes_nothing(UNUSED void **state)
+{
+	for (int seed = 0; seed < SEEDS; seed++) {
+		struct sim *sim = sim_new(seed % 2 ? server_pool : convoy, seed);
+		struct verdict verdict;
+
+		sim->budget = 1 << 16;
+		verdict = judge(sim);
+		assert_int_equal(verdict.lost_ns, 0);
+		assert_true(verdict.wrong_ns <= sim->causes.estimated_ns);
+		sim_free(sim);
+	}
+}
+
+/* One item goes round, and each thread waits for it at one of many sites. */
+static void ring(struct sim *sim)
+{
+	sim_add(sim, SCRIPT({ POST, 0 }, { AWAIT_REPLY, 0 }));
+	for (int i = 0; i < 8; i++)
+		sim_add(sim, SCRIPT({ TAKE, i }, { COMPUTE, 2 }, { POST, (i + 1) % 8 }));
+}
+
+static void chains_that_are_too_many_lose_hops_but_no_root(UNUSED void **state)
+{
+	struct sim *sim = sim_new(ring, 1);
+
+	sim->ticks = 2500;
+	sim->call_paths = 6;
+	assert_int_equal(judge(sim).wrong_ns, 0);
+	assert_in_range(HASH_COUNT(sim->causes.table), 100, 20000);
 	sim_free(sim);
 }
 
@@ -234,6 +268,8 @@ int main(void)
 		cmocka_unit_test(lost_records_are_given_to_no_root),
 		cmocka_unit_test(lost_records_of_a_convoy_lose_no_time),
 		cmocka_unit_test(a_lock_without_an_address_is_known_by_being_handed_on),
+		cmocka_unit_test(chains_that_are_too_many_lose_hops_but_no_root),
+		cmocka_unit_test(forgetting_what_no_wait_can_reach_changes_nothing),
 		cmocka_unit_test(a_small_budget_is_kept_and_its_estimates_are_told),
 	};
 

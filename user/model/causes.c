@@ -102,7 +102,7 @@ static void add_rival(struct causes *causes, struct cause *cause, struct rival r
 	vec_push(&cause->rivals, rival);
 }
 
-static void add_times(struct cause_times *to, const struct cause_times *times)
+void cause_times_add(struct cause_times *to, const struct cause_times *times)
 {
 	to->ns += times->ns;
 	to->count += times->count;
@@ -120,7 +120,7 @@ void causes_add(struct causes *causes, const struct finding *finding)
 	if (!ns)
 		return;
 	cause = cause_of(causes, finding);
-	add_times(&cause->times, &finding->times);
+	cause_times_add(&cause->times, &finding->times);
 	vec_each(rival, &finding->rivals)
 		add_rival(causes, cause, *rival);
 	if (ns > cause->largest_ns) {

@@ -169,6 +169,8 @@ struct finding {
 	bool on_one_object;
 };
 
+void cause_times_add(struct cause_times *to, const struct cause_times *times);
+
 /* These three copy what they keep. Steps come from the last to the first. */
 void causes_add(struct causes *causes, const struct finding *finding);
 void causes_add_running(struct causes *causes, const char *comm, uint32_t pid, uint64_t running_ns,

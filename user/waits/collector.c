@@ -199,6 +199,19 @@ static int forget_between_reports(struct waits *self)
 	return err;
 }
 
+static int tidy_if_full(struct waits *self)
+{
+	uint64_t now = now_ns();
+	int err;
+
+	if (!explainer_is_full(self->explainer))
+		return 0;
+	err = list_waits(self, now);
+	catch_up(self);
+	explainer_tidy(self->explainer, now);
+	return err;
+}
+
 static int waits_poll(struct collector *collector, struct run *run)
 {
 	struct waits *self = (struct waits *)collector;
@@ -214,7 +227,9 @@ static int waits_poll(struct collector *collector, struct run *run)
 		    !read_journal(self, now, now_ns() + WORK_PER_POLL_NS);
 	if (rows > bpf_map__max_entries(self->skel->maps.totals) / 2)
 		err = drain(self, epoch_switch(&self->skel->bss->epoch));
-	return err || !self->explainer ? err : forget_between_reports(self);
+	if (err || !self->explainer)
+		return err;
+	return tidy_if_full(self) ?: forget_between_reports(self);
 }
 
 /* Brings all that happened up to the report's end, and no more, into the feed's rows. */

@@ -191,12 +191,11 @@ struct site *cast_root(struct cast *cast, uint32_t kind, const char *name, const
 struct trail *cast_trail(struct cast *cast, struct site *site, struct trail *next, bool after_gap)
 {
 	struct trail_key key = { site, next, after_gap };
-	struct trail *trail = site->recent;
-	unsigned int hash;
+	unsigned int hash = mix(mix(0, (uintptr_t)site + after_gap), (uintptr_t)next);
+	struct trail **recent = &site->recent[hash % RECENT_TRAILS], *trail = *recent;
 
 	if (trail && trail->key.next == next && trail->key.after_gap == after_gap)
 		return trail;
-	hash = mix(mix(after_gap, (uintptr_t)site), (uintptr_t)next);
 	HASH_FIND_BYHASHVALUE(hh, cast->trails, &key, sizeof(key), hash, trail);
 	if (!trail) {
 		trail = xnew(struct trail);
@@ -205,7 +204,7 @@ struct trail *cast_trail(struct cast *cast, struct site *site, struct trail *nex
 		HASH_ADD_BYHASHVALUE(hh, cast->trails, key, sizeof(key), hash, trail);
 		cast->bytes += sizeof(*trail);
 	}
-	site->recent = trail;
+	*recent = trail;
 	return trail;
 }
 
@@ -246,7 +245,7 @@ void cast_sweep(struct cast *cast)
 	hash_sweep(cast->trails, used, free);
 	hash_sweep(cast->sites, used, free);
 	for (struct site *site = cast->sites; site; site = site->hh.next)
-		site->recent = NULL;
+		memset(site->recent, 0, sizeof(site->recent));
 	if (cast->pool.bytes > 2 * cast->pool_bytes_kept)
 		tidy_pool(cast);
 	cast->bytes = HASH_COUNT(cast->actors) * sizeof(struct actor) +

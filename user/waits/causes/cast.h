@@ -8,6 +8,8 @@
 #include "base/hash.h"
 #include "model/causes.h"
 
+#define RECENT_TRAILS 8
+
 /* What a site says of the threads that stand there. The last three kinds of site are no threads. */
 enum stance {
 	STANCE_BLOCKED,
@@ -41,7 +43,8 @@ struct site {
 		uint32_t tid;
 	} last;
 	uint32_t rivals; /* of this name that have been told apart */
-	struct trail *recent; /* the last trail that was asked for with this site at its head */
+	struct trail *recent[RECENT_TRAILS]; /* of those with this site at their head */
+	struct account *account; /* the ledger's, if it has one */
 	bool used;
 	UT_hash_handle hh;
 };
@@ -71,6 +74,7 @@ struct trail {
 		uint64_t after_gap; /* hops before this one were left out */
 	} key;
 	uint32_t hops;
+	uint64_t weight_ns; /* scratch space for parts_condense() */
 	bool used;
 	UT_hash_handle hh;
 };

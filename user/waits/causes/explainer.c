@@ -4,7 +4,7 @@
 #include "out/style.h"
 #include "waits/causes/path.h"
 
-#define BUDGET_BYTES (32U << 20)
+#define BUDGET_BYTES (24U << 20)
 /* A path needs the detail of the whole run. */
 #define PATH_BUDGET_BYTES (256U << 20)
 /* JIT code may be renamed, and a file that could not be read may come back. */
@@ -23,6 +23,13 @@ static const struct loss_kind estimated = {
 	"nanoseconds of long waits began among detail that had been summed to save memory, and "
 	"were "
 	"divided as the time around them was; nothing to do unless they are many",
+};
+
+static const struct loss_kind hops_left_out = {
+	"hops_left_out_ns",
+	"nanoseconds of waiting have their root but not every thread on the way to it, as chains "
+	"were "
+	"too long or too many; trace the threads in between to see those",
 };
 
 static const struct loss_kind path_unknown = {
@@ -243,12 +250,28 @@ void explainer_drop_listed(struct explainer *self)
 
 void explainer_tend(struct explainer *self, bool has_gaps)
 {
-	uint64_t now = self->past.now;
-
 	self->past.has_gaps = has_gaps;
-	if (!past_tidy(&self->past) && now - self->named_ns < RENAME_EVERY_NS)
+	ledger_condense(&self->past.ledger);
+	if (self->past.now - self->named_ns < RENAME_EVERY_NS)
 		return;
-	self->named_ns = now;
+	self->named_ns = self->past.now;
+	sites_forget(&self->sites);
+}
+
+bool explainer_is_full(const struct explainer *self)
+{
+	return past_is_full(&self->past);
+}
+
+void explainer_tidy(struct explainer *self, uint64_t listed_at)
+{
+	uint64_t horizon = listed_at;
+
+	for (const struct under_way *listed = self->under_way; listed; listed = listed->hh.next)
+		if (listed->entry.flags & ENTRY_TRACED)
+			horizon = MIN(horizon, listed->entry.began);
+	explainer_drop_listed(self);
+	past_tidy(&self->past, horizon);
 	sites_forget(&self->sites);
 }
 
@@ -363,6 +386,9 @@ static void weigh_losses(struct explainer *self, struct report *report)
 
 	add_loss_of_time(report, &records_lost, lost_ns, whole_ns);
 	add_loss_of_time(report, &estimated, causes->estimated_ns, whole_ns);
+	for (const struct cause *cause = causes->table; cause; cause = cause->hh.next)
+		report_add_loss(report, &hops_left_out, cause->key.has_gap ? cause->times.ns : 0);
+	report_weigh_loss(report, &hops_left_out, 0, whole_ns); /* it changes no root */
 	vec_each(step, &causes->path) {
 		path_ns += step->duration_ns;
 		unknown_ns += step->state == STEP_UNKNOWN ? step->duration_ns : 0;
@@ -380,17 +406,18 @@ static void weigh_losses(struct explainer *self, struct report *report)
 static void point_to_wall(const struct causes *causes, struct report *report)
 {
 	uint64_t duration_ns = report->end_ns - report->start_ns;
-	uint64_t running_ns = MIN(causes->busiest.running_ns, duration_ns);
+	uint64_t ready_ns = MIN(causes->busiest.ready_ns, duration_ns);
+	uint64_t running_ns = MIN(causes->busiest.running_ns, ready_ns);
 
-	if (causes->busiest.ready_ns > duration_ns / 2 && running_ns > duration_ns / 10 &&
-	    !causes->has_path)
-		report_add_remark(
-			report,
-			xasprintf("%s (pid %u) was busy rather than waiting: it ran for %s of %s. "
-				  "bpfprof wall shows where.",
-				  causes->busiest.comm, causes->busiest.pid,
-				  format_duration(running_ns).text,
-				  format_duration(duration_ns).text));
+	if (ready_ns <= duration_ns / 2 || running_ns <= duration_ns / 10 || causes->has_path)
+		return;
+	report_add_remark(
+		report,
+		xasprintf("%s (pid %u) was busy rather than waiting: of %s it ran for %s, "
+			  "and was preempted for %s. bpfprof wall shows where it ran.",
+			  causes->busiest.comm, causes->busiest.pid,
+			  format_duration(duration_ns).text, format_duration(running_ns).text,
+			  format_duration(ready_ns - running_ns).text));
 }
 
 void explainer_report(struct explainer *self, struct report *report)

@@ -40,6 +40,9 @@ void explainer_receive_listed(struct explainer *explainer, const struct journal_
 void explainer_drop_listed(struct explainer *explainer);
 /* Between entries, a few times a second. `has_gaps` says that the journal has ever been full. */
 void explainer_tend(struct explainer *explainer, bool has_gaps);
+bool explainer_is_full(const struct explainer *explainer);
+/* Makes room. Call it once waits have been listed at `listed_at`, and the journal read since. */
+void explainer_tidy(struct explainer *explainer, uint64_t listed_at);
 
 /* Takes the feed's rows. Call it before reading the journal to the present. */
 void explainer_take_sums(struct explainer *explainer);

@@ -4,11 +4,18 @@
 
 /* A site is a pool's if so many of its waits follow another thread's on the same object. */
 #define SHARED_ONE_IN 4
+#define RECENT_ROWS 16
+/* Past so many rows, those with less than one part in MANY_ROWS / 4 of the time lose hops. */
+#define MANY_ROWS 8192
 
 /* A sample's function with its votes, or a rival with its time. */
 struct detail {
-	struct site *site;
+	struct detail_key {
+		struct ledger_row *row;
+		struct site *site;
+	} key;
 	uint64_t amount;
+	struct detail *next; /* of its row's */
 	UT_hash_handle hh;
 };
 
@@ -21,7 +28,7 @@ struct ledger_row {
 	uint64_t serial, serial_ns; /* the wait that was last booked here, and its time so far */
 	double behind_ns; /* the sum of each wait's time multiplied by the others served first */
 	struct witnesses sleeper, hops;
-	struct detail *details;
+	struct detail *details, *recent_detail;
 	uint64_t votes;
 	UT_hash_handle hh;
 };
@@ -40,7 +47,8 @@ struct account {
 	uint64_t max_ns;
 	struct waiter *waiters;
 	size_t threads; /* counted from those, when the report is made */
-	UT_hash_handle hh;
+	struct ledger_row *recent[RECENT_ROWS];
+	struct account *next;
 };
 
 static unsigned int hash_pointers(const void *a, const void *b)
@@ -50,16 +58,22 @@ static unsigned int hash_pointers(const void *a, const void *b)
 
 static struct account *account_of(struct ledger *ledger, struct site *site)
 {
-	unsigned int hash = hash_pointers(site, NULL);
-	struct account *account;
-
-	HASH_FIND_BYHASHVALUE(hh, ledger->accounts, &site, sizeof(void *), hash, account);
-	if (!account) {
-		account = xnew(struct account);
-		account->site = site;
-		HASH_ADD_BYHASHVALUE(hh, ledger->accounts, site, sizeof(void *), hash, account);
+	if (!site->account) {
+		site->account = xnew(struct account);
+		site->account->site = site;
+		site->account->next = ledger->accounts;
+		ledger->accounts = site->account;
 	}
-	return account;
+	return site->account;
+}
+
+static struct ledger_row *find_row(struct ledger *ledger, struct row_key key, unsigned int hash)
+{
+	struct ledger_row **recent = &account_of(ledger, key.site)->recent[hash % RECENT_ROWS];
+
+	if (!*recent || (*recent)->key.trail != key.trail)
+		HASH_FIND_BYHASHVALUE(hh, ledger->rows, &key, sizeof(key), hash, *recent);
+	return *recent;
 }
 
 static struct ledger_row *row_of(struct ledger *ledger, const struct charge *charge,
@@ -68,9 +82,8 @@ static struct ledger_row *row_of(struct ledger *ledger, const struct charge *cha
 	struct witnesses sleeper = { .actors = { charge->actor }, .lead_ns = part->ns };
 	struct row_key key = { charge->site, part->trail };
 	unsigned int hash = hash_pointers(key.site, key.trail);
-	struct ledger_row *row;
+	struct ledger_row *row = find_row(ledger, key, hash);
 
-	HASH_FIND_BYHASHVALUE(hh, ledger->rows, &key, sizeof(key), hash, row);
 	if (row) {
 		witnesses_add(&row->sleeper, &sleeper, 1);
 		witnesses_add(&row->hops, &part->who, part->trail->hops);
@@ -82,19 +95,25 @@ static struct ledger_row *row_of(struct ledger *ledger, const struct charge *cha
 	return row;
 }
 
-static void add_detail(struct ledger_row *row, const struct part *part)
+static void add_detail(struct ledger *ledger, struct ledger_row *row, struct site *site,
+		       uint64_t amount)
 {
-	unsigned int hash = hash_pointers(part->detail, NULL);
-	struct detail *detail;
+	const struct detail_key key = { row, site };
+	struct detail *detail = row->recent_detail;
+	unsigned int hash;
 
-	HASH_FIND_BYHASHVALUE(hh, row->details, &part->detail, sizeof(void *), hash, detail);
-	if (!detail) {
-		detail = xnew(struct detail);
-		detail->site = part->detail;
-		HASH_ADD_BYHASHVALUE(hh, row->details, site, sizeof(void *), hash, detail);
+	if (!detail || detail->key.site != site) {
+		hash = hash_pointers(row, site);
+		HASH_FIND_BYHASHVALUE(hh, ledger->details, &key, sizeof(key), hash, detail);
+		if (!detail) {
+			detail = xnew(struct detail);
+			*detail = (struct detail){ .key = key, .next = row->details };
+			row->details = detail;
+			HASH_ADD_BYHASHVALUE(hh, ledger->details, key, sizeof(key), hash, detail);
+		}
 	}
-	detail->amount += part->ns + part->votes;
-	row->votes += part->votes;
+	row->recent_detail = detail;
+	detail->amount += amount;
 }
 
 static void note_since(struct cause_times *times, uint64_t since)
@@ -103,17 +122,17 @@ static void note_since(struct cause_times *times, uint64_t since)
 		times->since_ns = since;
 }
 
-void ledger_charge(struct ledger *ledger, const struct charge *charge, const part_list *parts,
-		   size_t first)
+void ledger_charge(struct ledger *ledger, const struct charge *charge, const part_list *parts)
 {
-	for (size_t i = first; i < parts->len; i++) {
+	for (size_t i = 0; i < parts->len; i++) {
 		struct part part = parts->at[i];
 		struct ledger_row *row;
 
 		part_fold(&part, charge->site);
 		row = row_of(ledger, charge, &part);
 		if (part.detail)
-			add_detail(row, &part);
+			add_detail(ledger, row, part.detail, part.ns + part.votes);
+		row->votes += part.votes;
 		if (!part.ns)
 			continue;
 		if (row->serial != charge->serial) {
@@ -127,6 +146,56 @@ void ledger_charge(struct ledger *ledger, const struct charge *charge, const par
 		row->behind_ns += (double)part.ns * charge->behind;
 		note_since(&row->times, charge->since);
 	}
+}
+
+static void move_row(struct ledger *ledger, struct ledger_row *from, const struct part *to)
+{
+	const struct charge charge = { .site = from->key.site, .actor = from->sleeper.actors[0] };
+	struct ledger_row *row = row_of(ledger, &charge, to);
+
+	witnesses_add(&row->sleeper, &from->sleeper, 1);
+	cause_times_add(&row->times, &from->times);
+	row->behind_ns += from->behind_ns;
+	row->votes += from->votes;
+	while (from->details) {
+		struct detail *detail = from->details;
+
+		add_detail(ledger, row, detail->key.site, detail->amount);
+		from->details = detail->next;
+		HASH_DEL(ledger->details, detail);
+		free(detail);
+	}
+	memset(from->key.site->account->recent, 0, sizeof(from->key.site->account->recent));
+	HASH_DEL(ledger->rows, from);
+	free(from);
+}
+
+static void shorten_slight(struct ledger *ledger, bool keep_first)
+{
+	struct ledger_row *row, *next;
+	uint64_t all_ns = 0;
+
+	for (row = ledger->rows; row; row = row->hh.next)
+		all_ns += row->times.ns;
+	for (row = ledger->rows; row; row = next) {
+		struct part part = { .trail = row->key.trail, .who = row->hops };
+
+		next = row->hh.next;
+		if (row->times.ns < all_ns / (MANY_ROWS / 4))
+			part_shorten(ledger->cast, &part, keep_first);
+		if (part.trail != row->key.trail)
+			move_row(ledger, row, &part);
+	}
+}
+
+void ledger_condense(struct ledger *ledger)
+{
+	if (HASH_COUNT(ledger->rows) < MAX(ledger->condense_at, MANY_ROWS))
+		return;
+	shorten_slight(ledger, true);
+	if (HASH_COUNT(ledger->rows) > MANY_ROWS)
+		shorten_slight(ledger, false);
+	ledger->condense_at = 2 * (size_t)HASH_COUNT(ledger->rows);
 }
 
 static void add_waiter(struct account *account, uint32_t tid, uint64_t ns)
@@ -216,7 +285,7 @@ static void balance(struct ledger *ledger)
 	struct account *account;
 	struct actor *nobody;
 
-	for (account = ledger->accounts; account; account = account->hh.next) {
+	for (account = ledger->accounts; account; account = account->next) {
 		lost_ns += account->owed_ns;
 		claimed_ns += MAX(account->owed_ns, 0);
 	}
@@ -225,7 +294,7 @@ static void balance(struct ledger *ledger)
 	if (!ledger->has_gaps && !ledger->overflow_ns)
 		lost_ns = 0;
 	ledger->overflow_ns = 0;
-	for (account = ledger->accounts; account && lost_ns > 0; account = account->hh.next) {
+	for (account = ledger->accounts; account && lost_ns > 0; account = account->next) {
 		int64_t ns;
 
 		if (account->owed_ns <= 0)
@@ -291,15 +360,15 @@ static void add_by_samples(struct causes *causes, const struct ledger_row *row,
 	finding->name = last->comm;
 	if (!row->votes)
 		return causes_add(causes, finding);
-	for (const struct detail *detail = row->details; detail; detail = detail->hh.next) {
+	for (const struct detail *detail = row->details; detail; detail = detail->next) {
 		finding->times.ns = (unsigned __int128)left_ns * detail->amount / votes_left;
 		finding->times.max_ns = MIN(row->times.max_ns, finding->times.ns);
 		left_ns -= finding->times.ns;
 		votes_left -= detail->amount;
-		last->user = detail->site->user;
-		last->kernel = detail->site->kernel;
-		last->function = detail->site->function;
-		finding->name = detail->site->detail ?: last->comm;
+		last->user = detail->key.site->user;
+		last->kernel = detail->key.site->kernel;
+		last->function = detail->key.site->function;
+		finding->name = detail->key.site->detail ?: last->comm;
 		causes_add(causes, finding);
 	}
 }
@@ -307,9 +376,10 @@ static void add_by_samples(struct causes *causes, const struct ledger_row *row,
 static void add_with_rivals(struct causes *causes, const struct ledger_row *row,
 			    struct finding *finding)
 {
-	for (const struct detail *detail = row->details; detail; detail = detail->hh.next)
-		vec_push(&finding->rivals, (struct rival){ detail->site->name, detail->site->detail,
-							   detail->site->pid, detail->amount });
+	for (const struct detail *detail = row->details; detail; detail = detail->next)
+		vec_push(&finding->rivals,
+			 (struct rival){ detail->key.site->name, detail->key.site->detail,
+					 detail->key.site->pid, detail->amount });
 	causes_add(causes, finding);
 	vec_free(&finding->rivals);
 }
@@ -348,31 +418,20 @@ static void add_row(struct causes *causes, const struct ledger_row *row, size_t 
 		add_with_rivals(causes, row, &finding);
 }
 
-static void row_free(struct ledger_row *row)
-{
-	hash_free(row->details, free);
-	free(row);
-}
-
-static void account_free(struct account *account)
-{
-	hash_free(account->waiters, free);
-	free(account);
-}
-
 void ledger_close(struct ledger *ledger, struct causes *causes, size_t hops)
 {
 	struct account *account;
 
+	ledger_condense(ledger);
+	ledger->condense_at = 0;
 	balance(ledger);
-	for (account = ledger->accounts; account; account = account->hh.next)
+	for (account = ledger->accounts; account; account = account->next)
 		account->threads = count_waiters(account);
 	for (const struct ledger_row *row = ledger->rows; row; row = row->hh.next)
 		add_row(causes, row, MAX(account_of(ledger, row->key.site)->threads, 1), hops);
 	causes->estimated_ns += ledger->estimated_ns;
 	ledger->estimated_ns = 0;
-	hash_free(ledger->rows, row_free);
-	hash_free(ledger->accounts, account_free);
+	ledger_free(ledger);
 }
 
 void ledger_mark(const struct ledger *ledger)
@@ -382,11 +441,10 @@ void ledger_mark(const struct ledger *ledger)
 		trail_mark(row->key.trail);
 		witnesses_mark(&row->sleeper, 1);
 		witnesses_mark(&row->hops, row->key.trail->hops);
-		for (const struct detail *detail = row->details; detail; detail = detail->hh.next)
-			site_mark(detail->site);
+		for (const struct detail *detail = row->details; detail; detail = detail->next)
+			site_mark(detail->key.site);
 	}
-	for (const struct account *account = ledger->accounts; account;
-	     account = account->hh.next) {
+	for (const struct account *account = ledger->accounts; account; account = account->next) {
 		site_mark(account->site);
 		witnesses_mark(&account->who, 1);
 	}
@@ -394,6 +452,14 @@ void ledger_mark(const struct ledger *ledger)
 
 void ledger_free(struct ledger *ledger)
 {
-	hash_free(ledger->rows, row_free);
-	hash_free(ledger->accounts, account_free);
+	hash_free(ledger->rows, free);
+	hash_free(ledger->details, free);
+	while (ledger->accounts) {
+		struct account *account = ledger->accounts;
+
+		ledger->accounts = account->next;
+		account->site->account = NULL;
+		hash_free(account->waiters, free);
+		free(account);
+	}
 }

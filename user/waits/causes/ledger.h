@@ -6,7 +6,9 @@
 struct ledger {
 	struct cast *cast;
 	struct ledger_row *rows;
+	struct detail *details;
 	struct account *accounts;
+	size_t condense_at; /* rows */
 	uint64_t overflow_ns; /* summed in the kernel without a place */
 	int64_t carried_ns; /* not above 0: what the journal had before the sums did */
 	bool has_gaps; /* set by the caller once the journal has dropped entries */
@@ -22,9 +24,7 @@ struct charge {
 	uint32_t behind;
 };
 
-/* Books the parts from index `first` on. */
-void ledger_charge(struct ledger *ledger, const struct charge *charge, const part_list *parts,
-		   size_t first);
+void ledger_charge(struct ledger *ledger, const struct charge *charge, const part_list *parts);
 /* Books a wait that goes on, and that a later report will count. `root` says why it is not
  * explained. */
 void ledger_announce(struct ledger *ledger, const struct charge *charge, struct site *root,
@@ -38,7 +38,11 @@ void ledger_add_summed(struct ledger *ledger, struct site *site, struct actor *a
 		       const struct cause_times *times);
 void ledger_add_journalled(struct ledger *ledger, struct site *site, uint64_t ns);
 
+/* If rows are many, shortens the chains of the slight ones. Their roots stay as they are. */
+void ledger_condense(struct ledger *ledger);
+
 /* Moves all into `causes`. With `hops`, longer trails end after so many, unexplained. */
 void ledger_close(struct ledger *ledger, struct causes *causes, size_t hops);
 void ledger_mark(const struct ledger *ledger);
+/* Leaves it empty, and fit for further use. */
 void ledger_free(struct ledger *ledger);

@@ -40,13 +40,10 @@ static struct turn *turn_by_baton(const struct wait_event *event)
 static void add_tenure(struct past *past, struct track *lock, struct track *holder, uint64_t end)
 {
 	const struct period tenure = { .kind = PERIOD_TENURE, .end = end, .waker = holder };
-	struct walk *walk = &past->walk;
 
 	if (end <= lock->end)
 		return;
-	walk_reset(walk);
-	walk_period(walk, &tenure, lock->end, lock->end, end);
-	track_file(&past->tracks, lock, &tenure, &walk->parts, walk->estimated_ns);
+	walk_file(&past->walk, lock, &tenure);
 	lock->end = end;
 }
 

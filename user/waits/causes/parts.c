@@ -1,8 +1,9 @@
 #include "waits/causes/parts.h"
 
+#include "base/cleanup.h"
 #include "base/util.h"
 
-#define RECENT_PARTS 12
+#define MANY_PARTS 128
 
 void witnesses_add(struct witnesses *to, const struct witnesses *who, size_t hops)
 {
@@ -45,33 +46,27 @@ static bool add_if_equal(struct part *to, const struct part *part)
 	return true;
 }
 
-void parts_add(part_list *parts, const struct part *part)
-{
-	for (size_t back = 1; back <= MIN(parts->len, RECENT_PARTS); back++)
-		if (add_if_equal(&parts->at[parts->len - back], part))
-			return;
-	vec_push(parts, *part);
-}
-
-static int by_identity(const void *left, const void *right)
-{
-	const struct part *a = left, *b = right;
-
-	return compare((uintptr_t)a->trail, (uintptr_t)b->trail) ?:
-		       compare((uintptr_t)a->detail, (uintptr_t)b->detail);
-}
-
 void parts_merge(part_list *parts, size_t first)
 {
-	size_t kept = first;
+	size_t slots = 64, kept = first;
+	autofree uint32_t *index = NULL;
 
-	if (parts->len - first < 2)
-		return;
-	qsort(parts->at + first, parts->len - first, sizeof(*parts->at), by_identity);
-	for (size_t i = first + 1; i < parts->len; i++)
-		if (!add_if_equal(&parts->at[kept], &parts->at[i]))
-			parts->at[++kept] = parts->at[i];
-	parts->len = kept + 1;
+	while (slots < 2 * (parts->len - first))
+		slots *= 2;
+	index = xcalloc(slots, sizeof(*index));
+	for (size_t i = first; i < parts->len; i++) {
+		const struct part *part = &parts->at[i];
+		size_t slot =
+			mix(mix(0, (uintptr_t)part->trail), (uintptr_t)part->detail) & (slots - 1);
+
+		while (index[slot] && !add_if_equal(&parts->at[first + index[slot] - 1], part))
+			slot = (slot + 1) & (slots - 1);
+		if (index[slot])
+			continue;
+		parts->at[kept++] = *part;
+		index[slot] = kept - first;
+	}
+	parts->len = kept;
 }
 
 void parts_mark(const part_list *parts)
@@ -149,18 +144,69 @@ static void make_room(struct cast *cast, struct part *part)
 	who->other_pids = without_bit(who->other_pids, dropped);
 }
 
-void part_prefix(struct cast *cast, struct part *part, struct site *site, struct actor *actor)
+static void put_first(struct cast *cast, struct part *part, struct site *site, struct actor *actor)
 {
 	struct witnesses *who = &part->who;
 
-	if (skip_to(part, site))
-		return;
-	if (part->trail->hops == MAX_CAUSE_HOPS)
-		make_room(cast, part);
-	part->trail = cast_trail(cast, site, part->trail, false);
-	for (size_t i = MAX_CAUSE_HOPS - 1; i; i--)
+	for (size_t i = part->trail->hops; i; i--)
 		who->actors[i] = who->actors[i - 1];
 	who->actors[0] = actor;
 	who->other_names <<= 1;
 	who->other_pids <<= 1;
+	part->trail = cast_trail(cast, site, part->trail, false);
+}
+
+void part_prefix(struct cast *cast, struct part *part, struct site *site, struct actor *actor)
+{
+	if (part->trail->hops && skip_to(part, site))
+		return;
+	if (part->trail->hops == MAX_CAUSE_HOPS)
+		make_room(cast, part);
+	put_first(cast, part, site, actor);
+}
+
+void part_shorten(struct cast *cast, struct part *part, bool keep_first)
+{
+	const struct part whole = *part;
+
+	if (part->trail->hops <= 1U + keep_first)
+		return;
+	while (part->trail->hops > 1)
+		drop_first_hop(part);
+	part->trail = cast_trail(cast, part->trail->key.site, part->trail->key.next, true);
+	if (!keep_first)
+		return;
+	put_first(cast, part, whole.trail->key.site, whole.who.actors[0]);
+	part->who.other_names |= whole.who.other_names & 1;
+	part->who.other_pids |= whole.who.other_pids & 1;
+}
+
+/* A trail's samples must go where its running time goes, so it is the trail that is weighed. */
+static void shorten_slight(struct cast *cast, struct part *parts, size_t count, bool keep_first)
+{
+	autofree bool *slight = xcalloc(count, sizeof(*slight));
+	uint64_t all_ns = 0;
+	size_t i;
+
+	for (i = 0; i < count; i++)
+		parts[i].trail->weight_ns = 0;
+	for (i = 0; i < count; i++) {
+		parts[i].trail->weight_ns += parts[i].ns;
+		all_ns += parts[i].ns;
+	}
+	for (i = 0; i < count; i++)
+		slight[i] = parts[i].trail->weight_ns < all_ns / MANY_PARTS;
+	for (i = 0; i < count; i++)
+		if (slight[i])
+			part_shorten(cast, &parts[i], keep_first);
+}
+
+void parts_condense(struct cast *cast, part_list *parts, size_t first)
+{
+	parts_merge(parts, first);
+	for (size_t round = 0; round < 2 && parts->len - first > (size_t)MANY_PARTS << 2 * round;
+	     round++) {
+		shorten_slight(cast, parts->at + first, parts->len - first, !round);
+		parts_merge(parts, first);
+	}
 }

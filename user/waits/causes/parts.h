@@ -28,13 +28,18 @@ typedef VEC(struct part) part_list;
 void witnesses_add(struct witnesses *to, const struct witnesses *who, size_t hops);
 void witnesses_mark(const struct witnesses *who, size_t hops);
 
-/* Adds to an equal part, if there is one among the last few. */
-void parts_add(part_list *parts, const struct part *part);
 /* Makes equal parts one, from index `first` on. */
 void parts_merge(part_list *parts, size_t first);
+/*
+ * Merges them too. Threads with many call paths each can make more trails than they make waits, so
+ * if many are left, the slight ones are shortened.
+ */
+void parts_condense(struct cast *cast, part_list *parts, size_t first);
 void parts_mark(const part_list *parts);
 
 /* Puts a thread that was blocked at `site` before the part's trail. */
 void part_prefix(struct cast *cast, struct part *part, struct site *site, struct actor *actor);
 /* Leaves out the hops through those that queued at `site` too, for a sleeper that stood there. */
 void part_fold(struct part *part, const struct site *site);
+/* Leaves only the thread at the root, and with `keep_first` the direct waker too. */
+void part_shorten(struct cast *cast, struct part *part, bool keep_first);

@@ -11,6 +11,7 @@
 #define HOLD_BACK_NS (10 * NS_PER_S)
 /* One that has exited may still be named by a thread that it woke, and that waits for a CPU. */
 #define KEEP_ENDED_NS (2 * NS_PER_S)
+#define LONG_WAIT_NS (100 * NS_PER_MS)
 #define FINEST_RATIO 4096
 #define COARSEST_RATIO 8
 
@@ -21,12 +22,13 @@ void past_init(struct past *past, uint64_t start, size_t budget)
 		.end = UINT64_MAX,
 		.now = start,
 		.budget = budget,
-		.tidy_at = budget,
+		.tidy_at = budget / 4,
 		.ratio = FINEST_RATIO,
 		.reports = 1,
 	};
 	cast_init(&past->cast);
 	past->ledger.cast = past->walk.cast = &past->cast;
+	past->walk.tracks = &past->tracks;
 }
 
 void past_free(struct past *past)
@@ -45,64 +47,51 @@ static uint64_t clamp(const struct past *past, uint64_t time, uint64_t least)
 	return MIN(MAX(time, least), past->end);
 }
 
-static void blame_hops(struct past *past, size_t first)
+static void blame_hops(struct past *past)
 {
-	for (size_t i = first; past->blame && i < past->walk.parts.len; i++) {
-		const struct part *part = &past->walk.parts.at[i];
-
-		for (size_t hop = 0; hop < part->trail->hops; hop++)
+	vec_each(part, &past->walk.parts)
+		for (size_t hop = 0; past->blame && hop < part->trail->hops; hop++)
 			past->blame(past->context, part->who.actors[hop]->key.pid);
-	}
 }
 
-/* As walk_period() for all of it, and books the thread's own waiting on the way. */
-static void walk_and_charge(struct past *past, const struct period *period, uint64_t start,
-			    struct charge charge)
+static void book(struct past *past, const struct charge *charge)
 {
-	struct walk *walk = &past->walk;
-	size_t first;
+	ledger_charge(&past->ledger, charge, &past->walk.parts);
+	past->ledger.estimated_ns += past->walk.estimated_ns;
+	walk_reset(&past->walk);
+}
 
-	walk_period(walk, period, start, start, period->blocked);
+/* Explains the thread's own waiting in a period. */
+static void explain(struct past *past, const struct period *period, struct charge charge)
+{
 	charge.actor = period->actor;
 	if (period->blocked < period->woken) {
-		first = walk->parts.len;
 		charge.site = period->site;
-		walk_blocked(walk, period, period->blocked, period->woken);
-		ledger_charge(&past->ledger, &charge, &walk->parts, first);
-		blame_hops(past, first);
-		walk_prefix(walk, first, charge.site, period->actor);
+		charge.behind = period->behind;
+		walk_blocked(&past->walk, period, period->blocked, period->woken);
+		blame_hops(past);
+		book(past, &charge);
 	}
 	if (period->woken < period->end) {
-		first = walk->parts.len;
-		charge = (struct charge){ runnable_site(&past->cast, period), period->actor,
-					  ++past->serial, 0, 0 };
-		walk_runnable(walk, period, period->woken, period->end);
-		ledger_charge(&past->ledger, &charge, &walk->parts, first);
-		walk_prefix(walk, first, charge.site, period->actor);
+		walk_runnable(&past->walk, period, period->woken, period->end);
+		book(past, &(struct charge){ runnable_site(&past->cast, period), period->actor,
+					     ++past->serial, 0, 0 });
 	}
-	past->ledger.estimated_ns += walk->estimated_ns;
 }
 
 /* Files the draft, whose blocked periods are one wait. `unended` says that it goes on. */
 static void settle(struct past *past, struct thread *thread, bool unended)
 {
-	struct charge charge = { .serial = ++past->serial };
+	const struct charge charge = { .serial = ++past->serial,
+				       .since = unended ? thread->paused.since : 0 };
 	struct track *track = thread->track;
-	struct walk *walk = &past->walk;
 
 	vec_each(period, &track->draft) {
-		uint64_t start = track_filed_to(track);
-
-		if (period->end <= start)
+		if (period->end <= track_filed_to(track))
 			continue;
-		walk_reset(walk);
-		charge.behind = period->behind;
-		charge.since = unended ? thread->paused.since : 0;
 		if (period->counted)
-			walk_and_charge(past, period, start, charge);
-		else
-			walk_period(walk, period, start, start, period->end);
-		track_file(&past->tracks, track, period, &walk->parts, walk->estimated_ns);
+			explain(past, period, charge);
+		walk_file(&past->walk, track, period);
 	}
 	track->draft.len = 0;
 	if (track->draft.cap > BLOCK_SIZE)
@@ -224,13 +213,10 @@ static void occupy(struct past *past, struct track *track, uint64_t end, uint64_
 				       .end = end,
 				       .interrupt_ns = interrupt_ns,
 				       .site = track->rival };
-	struct walk *walk = &past->walk;
 
 	if (end <= track->end)
 		return;
-	walk_reset(walk);
-	walk_period(walk, &period, track->end, track->end, end);
-	track_file(&past->tracks, track, &period, &walk->parts, 0);
+	walk_file(&past->walk, track, &period);
 	track->end = end;
 }
 
@@ -483,12 +469,22 @@ static void sweep(struct past *past)
 	cast_sweep(&past->cast);
 }
 
+bool past_is_full(const struct past *past)
+{
+	return bytes_of(past) >= past->tidy_at;
+}
+
 /* The larger the ratio, the less is estimated: at most one part in so many of a wait, at each end.
  */
-bool past_tidy(struct past *past)
+void past_tidy(struct past *past, uint64_t horizon)
 {
-	if (bytes_of(past) < past->tidy_at)
-		return false;
+	for (const struct thread *thread = past->threads; thread; thread = thread->hh.next)
+		if (thread->paused.site && thread->track->traced)
+			horizon = MIN(horizon, thread->paused.since);
+	if (past->command.pid)
+		horizon = 0;
+	past->walk.expects_long_waits = horizon + LONG_WAIT_NS < past->now;
+	walk_summarise(&past->walk, horizon);
 	past->ratio = MIN(past->ratio * 2, FINEST_RATIO);
 	for (;;) {
 		tracks_coarsen(&past->tracks, past->now, past->ratio);
@@ -497,6 +493,7 @@ bool past_tidy(struct past *past)
 			break;
 		past->ratio = MAX(past->ratio / 4, COARSEST_RATIO);
 	}
-	past->tidy_at = MAX(past->budget, bytes_of(past) * 3 / 2);
-	return true;
+	/* While all can be dropped, less memory stays in the CPU's cache. */
+	past->tidy_at =
+		MAX(past->budget / (past->walk.expects_long_waits ? 1 : 4), bytes_of(past) * 3 / 2);
 }

@@ -119,6 +119,9 @@ void past_add_ongoing(struct past *past, const struct wait_event *event);
 /* Moves all that is explained into `causes`. `hops` is as for ledger_close(). */
 void past_report(struct past *past, uint64_t time, struct causes *causes, size_t hops);
 
-/* Forgets enough to get back within the budget, if it is spent. Then pointers into `past` are void.
+bool past_is_full(const struct past *past);
+/*
+ * Forgets enough to get well within the budget. No wait that is yet to be added, and that counts,
+ * may have begun before `horizon`. Pointers into `past` are void afterwards.
  */
-bool past_tidy(struct past *past);
+void past_tidy(struct past *past, uint64_t horizon);

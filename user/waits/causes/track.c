@@ -26,12 +26,16 @@ static void drop_contents(struct block *block)
 	vec_free(&block->periods);
 }
 
+void block_empty(struct block *block)
+{
+	drop_contents(block);
+	vec_free(&block->summary);
+}
+
 static void block_free(struct block *block)
 {
-	if (!block)
-		return;
-	drop_contents(block);
-	vec_free(&block->parts);
+	if (block)
+		block_empty(block);
 	free(block);
 }
 
@@ -64,55 +68,53 @@ uint64_t track_filed_to(const struct track *track)
 
 static size_t own_bytes(const struct block *block)
 {
-	return sizeof(*block) + block->parts.cap * sizeof(struct part) +
+	return sizeof(*block) + block->summary.cap * sizeof(struct part) +
 	       block->periods.cap * sizeof(struct period) +
 	       block->blocks.cap * sizeof(struct block *);
 }
 
-static struct block *extend(struct track *track, int level, uint64_t from, uint64_t to,
-			    const part_list *parts, uint64_t estimated_ns)
+static struct block *extend(struct track *track, int level, uint64_t from, uint64_t to)
 {
-	struct block *block = track->open[level];
-
-	if (!block) {
-		block = track->open[level] = xnew(struct block);
-		block->from = from;
+	if (!track->open[level]) {
+		track->open[level] = xnew(struct block);
+		track->open[level]->from = from;
 	}
-	block->to = to;
-	block->estimated_ns += estimated_ns;
-	vec_each(part, parts)
-		parts_add(&block->parts, part);
-	return block;
+	track->open[level]->to = to;
+	return track->open[level];
 }
 
 static void close_block(struct tracks *tracks, struct track *track, int level)
 {
-	struct block *block = take_ptr(track->open[level]), *parent;
-	part_list *parts = &block->parts;
+	struct block *block = take_ptr(track->open[level]);
+	struct block *parent = extend(track, level + 1, block->from, block->to);
 
-	if (parts->len > BLOCK_SIZE / 2) {
-		parts_merge(parts, 0);
-		parts->at = xreallocarray(parts->at, parts->len, sizeof(*parts->at));
-		parts->cap = parts->len;
-	}
 	tracks->bytes += own_bytes(block);
-	parent = extend(track, level + 1, block->from, block->to, parts, block->estimated_ns);
 	vec_push(&parent->blocks, block);
 	if (parent->blocks.len == BLOCK_SIZE && level + 2 < TRACK_LEVELS)
 		close_block(tracks, track, level + 1);
 }
 
-void track_file(struct tracks *tracks, struct track *track, const struct period *period,
-		const part_list *parts, uint64_t estimated_ns)
+void track_close_block(struct tracks *tracks, struct track *track)
 {
-	struct block *block =
-		extend(track, 0, track_filed_to(track), period->end, parts, estimated_ns);
+	if (track->open[0])
+		close_block(tracks, track, 0);
+}
 
-	/* The first periods of a track count at once, as most tracks never fill a block. */
-	if (!block->periods.len && !track->open[1])
+void track_file(struct tracks *tracks, struct track *track, const struct period *period)
+{
+	struct block *block = extend(track, 0, track_filed_to(track), period->end);
+	period_list *periods = &block->periods;
+
+	/* Most tracks never fill a block. Their first counts at once, and the others get room for
+	 * all. */
+	if (!periods->len && !track->open[1]) {
 		tracks->bytes += own_bytes(block) + BLOCK_SIZE / 2 * sizeof(*period);
-	vec_push(&block->periods, *period);
-	if (block->periods.len == BLOCK_SIZE)
+	} else if (!periods->len) {
+		periods->at = xreallocarray(NULL, BLOCK_SIZE, sizeof(*period));
+		periods->cap = BLOCK_SIZE;
+	}
+	vec_push(periods, *period);
+	if (periods->len == BLOCK_SIZE)
 		close_block(tracks, track, 0);
 }
 
@@ -141,21 +143,18 @@ uint32_t track_serve(struct track *track, const struct site *site, uint64_t sinc
 static uint64_t find_period(const period_list *periods, uint64_t from, uint64_t time,
 			    const struct period **found)
 {
-	for (size_t i = 0; i < periods->len; from = periods->at[i++].end) {
-		if (periods->at[i].end >= time) {
-			*found = &periods->at[i];
-			break;
-		}
-	}
-	return from;
+	size_t index = periods_after(periods, time - 1);
+
+	if (index < periods->len)
+		*found = &periods->at[index];
+	return index ? periods->at[index - 1].end : from;
 }
 
 static uint64_t find_in_block(const struct block *block, uint64_t time,
 			      const struct period **period)
 {
-	vec_each(child, &block->blocks)
-		if ((*child)->to >= time)
-			return find_in_block(*child, time, period);
+	while (block->blocks.len)
+		block = block->blocks.at[blocks_after(block, time - 1)];
 	return find_period(&block->periods, block->from, time, period);
 }
 
@@ -176,7 +175,7 @@ static bool is_old(uint64_t from, uint64_t to, uint64_t now, uint64_t ratio)
 static void coarsen_children(struct block *block, uint64_t now, uint64_t ratio)
 {
 	vec_each(child, &block->blocks) {
-		if (is_old((*child)->from, (*child)->to, now, ratio))
+		if ((*child)->summary.len && is_old((*child)->from, (*child)->to, now, ratio))
 			drop_contents(*child);
 		else
 			coarsen_children(*child, now, ratio);
@@ -186,11 +185,7 @@ static void coarsen_children(struct block *block, uint64_t now, uint64_t ratio)
 void tracks_coarsen(struct tracks *tracks, uint64_t now, uint64_t ratio)
 {
 	for (struct track *track = tracks->all; track; track = track->next) {
-		const struct block *newest = track->open[0];
-
-		/* Its periods would keep their wakers' tracks, and those theirs, for ever. */
-		if (newest && is_old(newest->from, newest->to, now, ratio))
-			close_block(tracks, track, 0);
+		/* Else a line of threads, each started by the last, would be kept for ever. */
 		if (track->before && track->before->ended &&
 		    is_old(track->before->from, track->before->end, now, ratio * BLOCK_SIZE))
 			track->before->before = NULL;
@@ -239,7 +234,7 @@ static size_t mark_block(track_list *found, const struct block *block)
 {
 	size_t bytes = own_bytes(block);
 
-	parts_mark(&block->parts);
+	parts_mark(&block->summary);
 	mark_periods(found, &block->periods);
 	vec_each(child, &block->blocks)
 		bytes += mark_block(found, *child);

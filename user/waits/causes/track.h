@@ -2,10 +2,11 @@
  * The past of a thread, of a lock or of a CPU: periods of time, each beginning where the last
  * ended.
  *
- * Spans are kept in blocks, and blocks in larger blocks, and each block has its time already
- * divided among trails. So a walk costs the logarithm of the periods that it covers, and however
- * many threads wait behind one, its past is explained only once. To save memory, old blocks give up
- * their contents. They stay exact as a whole, and only a walk that ends inside one has to estimate.
+ * Periods are kept in blocks, and blocks in larger blocks. The first walk through a whole block
+ * leaves it a summary, its time divided among trails. So a walk costs the logarithm of the periods
+ * that it covers, and however many threads wait behind one, its past is explained only once. To
+ * save memory, old blocks keep only their summary. They stay exact as a whole, and only a walk that
+ * ends inside one has to estimate.
  */
 #pragma once
 
@@ -53,8 +54,8 @@ typedef VEC(struct period) period_list;
 
 struct block {
 	uint64_t from, to;
-	part_list parts;
-	uint64_t estimated_ns; /* of the parts */
+	part_list summary; /* empty until it is needed, and in a block that is still filling */
+	uint64_t estimated_ns; /* of the summary */
 	/* One of these is in use, or neither once the block has given up its contents. */
 	period_list periods;
 	VEC(struct block *) blocks;
@@ -88,14 +89,41 @@ struct tracks {
 	size_t bytes; /* about what they take */
 };
 
+/* The index of the first that ends after `time`, or their count. Most walks are for the newest. */
+#define FIRST_ENDING_AFTER(list, end, time) \
+	({ \
+		size_t low_ = 0, high_ = (list)->len; \
+		if (high_ > 1 && (list)->at[high_ - 2] end <= (time)) \
+			low_ = high_ - 1; \
+		while (low_ < high_) { \
+			size_t middle_ = (low_ + high_) / 2; \
+			if ((list)->at[middle_] end > (time)) \
+				high_ = middle_; \
+			else \
+				low_ = middle_ + 1; \
+		} \
+		low_; \
+	})
+
+static inline size_t periods_after(const period_list *periods, uint64_t time)
+{
+	return FIRST_ENDING_AFTER(periods, .end, time);
+}
+
+static inline size_t blocks_after(const struct block *block, uint64_t time)
+{
+	return FIRST_ENDING_AFTER(&block->blocks, ->to, time);
+}
+
 struct track *track_new(struct tracks *tracks, uint64_t from);
 void tracks_free(struct tracks *tracks);
 
 /* Where the draft begins. */
 uint64_t track_filed_to(const struct track *track);
-/* Adds a period, which `parts` explain, to the blocks. It must be the oldest that is in none. */
-void track_file(struct tracks *tracks, struct track *track, const struct period *period,
-		const part_list *parts, uint64_t estimated_ns);
+/* Adds a period to the blocks. It must be the oldest that is in none. */
+void track_file(struct tracks *tracks, struct track *track, const struct period *period);
+/* Closes the smallest block early, so that all filed periods can have a summary. */
+void track_close_block(struct tracks *tracks, struct track *track);
 
 /* Notes a wakeup at `site`. Returns how many others it has woken there since `since`. */
 uint32_t track_serve(struct track *track, const struct site *site, uint64_t since, uint64_t now);
@@ -106,7 +134,10 @@ uint32_t track_serve(struct track *track, const struct site *site, uint64_t sinc
  */
 uint64_t track_find(const struct track *track, uint64_t time, const struct period **period);
 
-/* Has each block give up its contents if it lies at least `ratio` times its length before `now`. */
+/* Frees its contents and its summary. */
+void block_empty(struct block *block);
+/* Has each block with a summary give up its contents if it lies at least `ratio` times its length
+ * before `now`. */
 void tracks_coarsen(struct tracks *tracks, uint64_t now, uint64_t ratio);
 
 /* Takes NULL. */

@@ -27,7 +27,8 @@ static struct part *add_run(struct walk *walk, struct actor *actor, bool unknown
 	return part;
 }
 
-void walk_prefix(struct walk *walk, size_t first, struct site *site, struct actor *actor)
+/* Puts a thread before the parts from index `first` on. */
+static void walk_prefix(struct walk *walk, size_t first, struct site *site, struct actor *actor)
 {
 	if (walk->parts.len - first > MERGE_ABOVE)
 		parts_merge(&walk->parts, first);
@@ -112,8 +113,9 @@ static void walk_sample(struct walk *walk, const struct period *period, uint64_t
 	vote->votes = SAMPLE_VOTES;
 }
 
-void walk_period(struct walk *walk, const struct period *period, uint64_t start, uint64_t from,
-		 uint64_t to)
+/* The period began at `start`. */
+static void walk_period(struct walk *walk, const struct period *period, uint64_t start,
+			uint64_t from, uint64_t to)
 {
 	if (from >= to)
 		return;
@@ -129,15 +131,16 @@ void walk_period(struct walk *walk, const struct period *period, uint64_t start,
 	}
 }
 
-/* From the newest, as that is where most walks lie. */
 static void walk_periods(struct walk *walk, const period_list *periods, uint64_t first_start,
 			 uint64_t from, uint64_t to)
 {
-	for (size_t i = periods->len; i && periods->at[i - 1].end > from; i--) {
-		const struct period *period = &periods->at[i - 1];
-		uint64_t start = i > 1 ? period[-1].end : first_start;
+	for (size_t i = periods_after(periods, from); i < periods->len; i++) {
+		const struct period *period = &periods->at[i];
+		uint64_t start = i ? period[-1].end : first_start;
 
 		walk_period(walk, period, start, MAX(from, start), MIN(to, period->end));
+		if (period->end >= to)
+			break;
 	}
 }
 
@@ -147,7 +150,7 @@ static void take_share(struct walk *walk, const struct block *block, uint64_t ns
 	uint64_t length = block->to - block->from, left = ns, weight_left = length;
 
 	walk->estimated_ns += ns == length ? block->estimated_ns : ns;
-	vec_each(whole, &block->parts) {
+	vec_each(whole, &block->summary) {
 		struct part part = *whole;
 
 		part.ns = whole->ns ? portion(left, whole->ns, weight_left) : 0;
@@ -160,17 +163,89 @@ static void take_share(struct walk *walk, const struct block *block, uint64_t ns
 	}
 }
 
-static void walk_block(struct walk *walk, const struct block *block, uint64_t from, uint64_t to)
+static void walk_block(struct walk *walk, struct block *block, uint64_t from, uint64_t to);
+
+static void walk_contents(struct walk *walk, const struct block *block, uint64_t from, uint64_t to)
+{
+	walk_periods(walk, &block->periods, block->from, from, to);
+	for (size_t i = blocks_after(block, from);
+	     i < block->blocks.len && block->blocks.at[i]->from < to; i++)
+		walk_block(walk, block->blocks.at[i], from, to);
+}
+
+/* The smallest blocks in it get no summary of their own, which would be as large as they are. */
+static void summarise(struct walk *walk, struct block *block)
+{
+	uint64_t estimated_ns = walk->estimated_ns;
+	size_t first = walk->parts.len, count;
+
+	walk_periods(walk, &block->periods, block->from, block->from, block->to);
+	vec_each(at, &block->blocks) {
+		struct block *child = *at;
+
+		if (child->periods.len && !child->summary.len)
+			walk_contents(walk, child, child->from, child->to);
+		else
+			walk_block(walk, child, child->from, child->to);
+	}
+	parts_condense(walk->cast, &walk->parts, first);
+	count = walk->parts.len - first;
+	block->summary = (part_list){ xmemdup(walk->parts.at + first, count * sizeof(struct part)),
+				      count, count };
+	block->estimated_ns = walk->estimated_ns - estimated_ns;
+	walk->tracks->bytes += count * sizeof(struct part);
+	walk->parts.len = first;
+	walk->estimated_ns = estimated_ns;
+}
+
+static void walk_block(struct walk *walk, struct block *block, uint64_t from, uint64_t to)
 {
 	from = MAX(from, block->from);
 	to = MIN(to, block->to);
 	if (from >= to)
 		return;
-	if (to - from == block->to - block->from || (!block->periods.len && !block->blocks.len))
-		return take_share(walk, block, to - from);
-	walk_periods(walk, &block->periods, block->from, from, to);
-	for (size_t i = block->blocks.len; i && block->blocks.at[i - 1]->to > from; i--)
-		walk_block(walk, block->blocks.at[i - 1], from, to);
+	if (to - from < block->to - block->from && (block->periods.len || block->blocks.len))
+		return walk_contents(walk, block, from, to);
+	if (!block->summary.len)
+		summarise(walk, block);
+	take_share(walk, block, to - from);
+}
+
+void walk_file(struct walk *walk, struct track *track, const struct period *period)
+{
+	const struct block *open;
+
+	track_file(walk->tracks, track, period);
+	open = track->open[2];
+	if (walk->expects_long_waits && open && !track->open[0] && !track->open[1])
+		summarise(walk, open->blocks.at[open->blocks.len - 1]);
+}
+
+static void keep_summary(struct walk *walk, struct block *block, uint64_t horizon)
+{
+	if (block->to <= horizon && (block->periods.len || block->blocks.len)) {
+		block_empty(block);
+		add_root(walk, walk->cast->roots[ROOT_LOST], NULL, block->to - block->from);
+		vec_push(&block->summary, walk->parts.at[--walk->parts.len]);
+		return;
+	}
+	if (block->from < horizon)
+		vec_each(child, &block->blocks)
+			keep_summary(walk, *child, horizon);
+	if (!block->summary.len)
+		summarise(walk, block);
+}
+
+void walk_summarise(struct walk *walk, uint64_t horizon)
+{
+	walk_reset(walk);
+	for (struct track *track = walk->tracks->all; track; track = track->next) {
+		track_close_block(walk->tracks, track);
+		for (int level = 1; level < TRACK_LEVELS; level++)
+			for (size_t i = 0; track->open[level] && i < track->open[level]->blocks.len;
+			     i++)
+				keep_summary(walk, track->open[level]->blocks.at[i], horizon);
+	}
 }
 
 static void walk_before(struct walk *walk, struct track *track, uint64_t from, uint64_t to)
@@ -204,12 +279,14 @@ static void walk_track(struct walk *walk, struct track *track, uint64_t from, ui
 	else if (to > track->end)
 		add_root(walk, cast->roots[ROOT_QUEUE], track->rival, to - MAX(from, track->end));
 	filed_to = track_filed_to(track);
-	walk_periods(walk, &track->draft, filed_to, MAX(from, filed_to), to);
+	if (to > filed_to)
+		walk_periods(walk, &track->draft, filed_to, MAX(from, filed_to), to);
 	for (int level = 0; level < TRACK_LEVELS && filed_to > MAX(from, track->from); level++) {
 		if (!track->open[level])
 			continue;
-		walk_block(walk, track->open[level], from, to);
 		filed_to = track->open[level]->from;
+		if (filed_to < to)
+			walk_contents(walk, track->open[level], from, to);
 	}
 	if (from < track->from)
 		walk_before(walk, track, from, MIN(to, track->from));

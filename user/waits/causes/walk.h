@@ -7,12 +7,14 @@
 
 #include "waits/causes/track.h"
 
-/* Each function adds to `parts`. They change no track. */
+/* Each function adds to `parts`. They change nothing in a track but the summaries of its blocks. */
 struct walk {
 	struct cast *cast;
+	struct tracks *tracks;
 	part_list parts;
 	uint64_t estimated_ns; /* divided in the proportions of a whole block */
 	unsigned int depth;
+	bool expects_long_waits; /* so summaries are likely to be needed */
 };
 
 static inline void walk_reset(struct walk *walk)
@@ -27,10 +29,12 @@ void walk_runnable(struct walk *walk, const struct period *period, uint64_t from
 
 /* The site of the period's thread while it is runnable. */
 struct site *runnable_site(struct cast *cast, const struct period *period);
-/* Puts that thread before the parts from index `first` on. */
-void walk_prefix(struct walk *walk, size_t first, struct site *site, struct actor *actor);
 
-/* Explains the given time within a period that began at `start`, for whoever waited on its track.
+/* As track_file(). A busy track gets its summaries at once, while the CPU still has it cached. */
+void walk_file(struct walk *walk, struct track *track, const struct period *period);
+/*
+ * Gives a summary to each block that may come to lose its contents, and empties those that end by
+ * `horizon`, which no walk will reach. Call it before tracks_coarsen(), while the periods of all
+ * wakers are still there.
  */
-void walk_period(struct walk *walk, const struct period *period, uint64_t start, uint64_t from,
-		 uint64_t to);
+void walk_summarise(struct walk *walk, uint64_t horizon);
