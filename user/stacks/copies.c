@@ -56,6 +56,7 @@ static void copy_free(struct copy *copy)
 static void forget_from(struct copies *copies, struct copy **list, struct copy *copy)
 {
 	HASH_DEL(copies->by_id, copy);
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the list holds at least this copy
 	HASH_DELETE(by_use, *list, copy);
 	copy_free(copy);
 }
