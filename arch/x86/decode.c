@@ -80,8 +80,8 @@ static int32_t take_number(struct fields *fields, size_t size)
 	return size ? (int32_t)(value << spare) >> spare : 0;
 }
 
-/* Returns the opcode's letter in the tables. */
-static char take_opcode(struct fields *fields)
+/* Returns the byte that follows them. */
+static uint8_t take_prefixes(struct fields *fields)
 {
 	uint8_t byte = *fields->next++;
 
@@ -91,6 +91,14 @@ static char take_opcode(struct fields *fields)
 		fields->rex = byte >> 4 == 4 ? byte : 0;
 		byte = *fields->next++;
 	}
+	return byte;
+}
+
+/* Returns the opcode's letter in the tables. */
+static char take_opcode(struct fields *fields)
+{
+	uint8_t byte = take_prefixes(fields);
+
 	fields->is_vector = byte == 0xc4 || byte == 0xc5 || byte == 0x62;
 	if (fields->is_vector) {
 		fields->map = byte == 0xc5 ? 1 : *fields->next & 7;
@@ -139,6 +147,13 @@ static size_t immediate_size(const struct fields *fields, char letter)
 	return strchr("bB", letter) ? 1 : letter == 'w' ? 2 : letter == 'e' ? 3 : 0;
 }
 
+static enum flow flow_after_0f(uint8_t opcode)
+{
+	if (opcode >> 4 == 8)
+		return FLOW_BRANCH;
+	return opcode == 0x1f ? FLOW_PADDING : opcode == 0x0b ? FLOW_STOP : FLOW_ON;
+}
+
 static enum flow flow_of(const struct fields *fields)
 {
 	uint8_t opcode = fields->opcode;
@@ -146,10 +161,7 @@ static enum flow flow_of(const struct fields *fields)
 	if (fields->is_vector || fields->map > 1)
 		return FLOW_ON;
 	if (fields->map)
-		return opcode >> 4 == 8 ? FLOW_BRANCH :
-		       opcode == 0x1f	? FLOW_PADDING :
-		       opcode == 0x0b	? FLOW_STOP :
-					  FLOW_ON;
+		return flow_after_0f(opcode);
 	if (opcode >> 4 == 7 || opcode >> 2 == 0xe0 >> 2)
 		return FLOW_BRANCH;
 	if (opcode == 0xe8 || (opcode == 0xff && fields->reg % 8 == 2))
@@ -198,12 +210,28 @@ static struct instruction moving(const struct fields *fields)
 	return (struct instruction){};
 }
 
+/* Arithmetic on 64-bit operands. */
+static struct instruction computing(const struct fields *fields)
+{
+	int opcode = fields->opcode, operation = fields->reg % 8;
+	bool with_immediate = (opcode == 0x81 || opcode == 0x83) && fields->rm == RSP;
+
+	if (with_immediate && (operation == 0 || operation == 5) && fields->immediate > INT32_MIN)
+		return (struct instruction){ .amount = operation ? -fields->immediate :
+								   fields->immediate };
+	/* Any other arithmetic on %rsp but a comparison. */
+	if ((with_immediate && operation != 7) ||
+	    (opcode < 0x38 && opcode % 8 == 1 && fields->rm == RSP) ||
+	    (opcode < 0x38 && opcode % 8 == 3 && fields->reg == RSP))
+		return (struct instruction){ .effect = SP_LOST };
+	return (struct instruction){};
+}
+
 /* For the opcodes of one byte. */
 static struct instruction effect_of(const struct fields *fields)
 {
 	int opcode = fields->opcode, operation = fields->reg % 8;
 	int in_opcode = (opcode & 7) | (fields->rex & REX_B ? 8 : 0);
-	bool with_immediate = (opcode == 0x81 || opcode == 0x83) && fields->rm == RSP;
 
 	if (opcode >> 4 == 5)
 		return opcode & 8 ? popping(in_opcode) : pushing(in_opcode);
@@ -219,15 +247,7 @@ static struct instruction effect_of(const struct fields *fields)
 		return (struct instruction){};
 	if (opcode == 0x89 || opcode == 0x8b || opcode == 0x8d)
 		return moving(fields);
-	if (with_immediate && (operation == 0 || operation == 5) && fields->immediate > INT32_MIN)
-		return (struct instruction){ .amount = operation ? -fields->immediate :
-								   fields->immediate };
-	/* Any other arithmetic on %rsp but a comparison. */
-	if ((with_immediate && operation != 7) ||
-	    (opcode < 0x38 && opcode % 8 == 1 && fields->rm == RSP) ||
-	    (opcode < 0x38 && opcode % 8 == 3 && fields->reg == RSP))
-		return (struct instruction){ .effect = SP_LOST };
-	return (struct instruction){};
+	return computing(fields);
 }
 
 struct instruction arch_decode(const uint8_t *code, size_t at, size_t size)

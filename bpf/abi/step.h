@@ -171,6 +171,26 @@ STEP bool lacks_record(const struct unwind_cursor *cursor, const struct unwind_r
 	       cursor->fp != cursor->sp + rule->cfa_offset + rule->fp_offset;
 }
 
+STEP bool serves_as_cfi(const struct unwind_cursor *cursor, const struct unwind_rule *rule)
+{
+	__u8 kind = rule->kind;
+
+	return kind == RULE_CFI || kind == RULE_PLAIN || kind == RULE_DERIVED ||
+	       (kind == RULE_LEAF && cursor->interrupted) || lacks_record(cursor, rule);
+}
+
+STEP void note_doubts(struct unwind_cursor *cursor, const struct unwind_rule *rule)
+{
+	__u8 kind = rule->kind;
+
+	/* Virtual machines push return addresses of their own, but only under a frame record. */
+	cursor->doubt = kind == RULE_FRAME_POINTER			  ? DOUBT_GAP :
+			kind == RULE_DERIVED && rule->cfa_base == BASE_SP ? DOUBT_CALL :
+									    DOUBT_NONE;
+	cursor->sp_unchecked |= kind == RULE_FRAME_POINTER || kind == RULE_FRAME_RECORD ||
+				(kind == RULE_DERIVED && rule->cfa_base == BASE_FP);
+}
+
 /*
  * Moves the cursor to the caller of the frame that `rule` describes. A signal frame cannot be found
  * from a guessed stack pointer, but where that happens the kernel has put a frame record in it.
@@ -180,14 +200,8 @@ STEP enum walk_end unwind_step(struct stack_memory *memory, const struct unwind_
 	struct unwind_cursor *cursor = &memory->cursor;
 	__u8 kind = rule->kind;
 
-	/* Virtual machines push return addresses of their own, but only under a frame record. */
-	cursor->doubt = kind == RULE_FRAME_POINTER			  ? DOUBT_GAP :
-			kind == RULE_DERIVED && rule->cfa_base == BASE_SP ? DOUBT_CALL :
-									    DOUBT_NONE;
-	cursor->sp_unchecked |= kind == RULE_FRAME_POINTER || kind == RULE_FRAME_RECORD ||
-				(kind == RULE_DERIVED && rule->cfa_base == BASE_FP);
-	if (kind == RULE_CFI || kind == RULE_PLAIN || kind == RULE_DERIVED ||
-	    (kind == RULE_LEAF && cursor->interrupted) || lacks_record(cursor, rule))
+	note_doubts(cursor, rule);
+	if (serves_as_cfi(cursor, rule))
 		step_by_rule(memory, rule);
 	else if (kind == RULE_END || (kind == RULE_BASE && !cursor->interrupted))
 		return WALK_COMPLETE;

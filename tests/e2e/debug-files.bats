@@ -21,8 +21,8 @@ build() { # COMPILER [FLAG...]
 	"$1" -pthread -o sleeper sleeper.o claim.o
 }
 
-assert_whole_and_named() { # [OPTION...]
-	profile_command "$@" -- ./sleeper
+assert_whole_and_named() {
+	profile_command -- ./sleeper
 	assert_verdicts sleeper/sleep
 	assert_jq "$OUT" 'own_losses | equals({})'
 }

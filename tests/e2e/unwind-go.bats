@@ -3,7 +3,7 @@
 # also-on: arm64-6.12
 #
 # Go's stacks where frame pointers alone would skip frames.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 
 load ../lib/common
 
