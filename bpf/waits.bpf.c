@@ -76,13 +76,12 @@ static __always_inline void start_clock(struct thread *thread, struct task_struc
 					__u32 state)
 {
 	thread->cpu_time = task->se.sum_exec_runtime;
-	now &= ~FOUND_ASLEEP;
 	thread->began = now;
 	if (state == TASK_RUNNING)
 		join_queue(thread, task, now);
 	else
 		thread->runnable_at = 0;
-	__sync_lock_test_and_set(&thread->since, now);
+	__sync_lock_test_and_set(&thread->claim, claim_of(now, BY_HOOK));
 }
 
 static __always_inline __u64 place_of(const struct pt_regs *regs)
@@ -100,10 +99,10 @@ static __always_inline bool draws_blank(struct thread *thread, __u64 now)
 
 	if (share >= ALL_WAITS || (now - thread->began) * share >= CALM_NS * ALL_WAITS)
 		return false;
-	thread->sleepers[0].drawn = true;
+	thread->sleepers[BY_HOOK].drawn = true;
 	if (bpf_get_prandom_u32() % ALL_WAITS < share)
 		return false;
-	thread->sleepers[0].user_stack = STACK_SKIPPED;
+	thread->sleepers[BY_HOOK].user_stack = STACK_SKIPPED;
 	return true;
 }
 
@@ -111,7 +110,7 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 				       __u32 state, __u64 now)
 {
 	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
-	struct sleeper *sleeper = &thread->sleepers[0];
+	struct sleeper *sleeper = &thread->sleepers[BY_HOOK];
 
 	describe_sleeper(sleeper, task, state, NULL);
 	if (gets_stacks(thread, sleeper) && !draws_blank(thread, now)) {
@@ -165,19 +164,19 @@ static __always_inline void follow_waker(struct thread *thread, struct task_stru
 	end_missed_wait(waker, current);
 	if (!(wakee->flags & PF_KTHREAD))
 		waker->notes.delivered = true;
-	if (thread->counted && thread->since && !(thread->notes.waker_flags & ENTRY_KILLED))
+	if (thread->counted && thread->claim && !(thread->notes.waker_flags & ENTRY_KILLED))
 		blame(thread->waker.pid);
 	lend_reach(thread, waker, current, waker->notes.flags & ENTRY_TRACED);
 }
 
 static __always_inline bool waker_wanted(struct thread *thread, struct task_struct *wakee)
 {
-	__u64 since = thread->since;
+	wait_claim claim = thread->claim;
 	__u32 state = wakee->__state;
 
-	if (since && thread->sleepers[bounded(since, 2)].user_stack == STACK_SKIPPED)
+	if (claim && sleeper_of(thread, claim)->user_stack == STACK_SKIPPED)
 		return false;
-	return has_journal() || ((since || target_thread(wakee)) && wait_wanted(wakee, state) &&
+	return has_journal() || ((claim || target_thread(wakee)) && wait_wanted(wakee, state) &&
 				 !is_idle_wait(wakee, state));
 }
 
@@ -221,7 +220,7 @@ int BPF_PROG(on_wakeup, struct task_struct *task)
 
 	if (!thread)
 		return 0;
-	if (thread->since && !thread->runnable_at)
+	if (thread->claim && !thread->runnable_at)
 		join_queue(thread, task, bpf_ktime_get_ns());
 	else /* it never came to block */
 		thread->waker.source = WAKE_UNKNOWN;
@@ -258,14 +257,14 @@ int BPF_PROG(on_new_thread, struct task_struct *task)
 		thread->birthplace = place;
 	if (!admit(thread, task, traced, TASK_RUNNING))
 		return 0;
-	describe_sleeper(&thread->sleepers[0], task, TASK_NEW, NULL);
-	thread->sleepers[0].kernel_stack = STACK_NEW_THREAD;
+	describe_sleeper(&thread->sleepers[BY_HOOK], task, TASK_NEW, NULL);
+	thread->sleepers[BY_HOOK].kernel_stack = STACK_NEW_THREAD;
 	thread->waker.source = WAKE_TASK;
 	read_ids(creator, &thread->waker.pid, &thread->waker.tid);
 	copy_comm(thread->waker.name, creator);
 	if (has_journal()) {
 		note_waker(thread, task, creator);
-		gets_stacks(thread, &thread->sleepers[0]);
+		gets_stacks(thread, &thread->sleepers[BY_HOOK]);
 	}
 	start_clock(thread, task, bpf_ktime_get_ns(), TASK_RUNNING);
 	return 0;
@@ -279,7 +278,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	__u64 now = 0;
 
 	cpu_context_reset();
-	if (arriving && arriving->since) {
+	if (arriving && arriving->claim) {
 		now = bpf_ktime_get_ns();
 		end_wait(arriving, now, 0);
 	} else if (waits.causes) {
@@ -293,11 +292,11 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (!leaving)
 		return 0;
 	now = now ?: bpf_ktime_get_ns();
-	if (leaving->since)
+	if (leaving->claim)
 		end_wait(leaving, now, run_unseen(leaving, prev));
 	if (leaving->generation != generation) {
 		leaving->generation = generation;
-		leaving->sleepers[0].cgroup = 0;
+		leaving->sleepers[BY_HOOK].cgroup = 0;
 	}
 	if (waits.wall && traced)
 		end_run(traced, prev, now);
@@ -317,7 +316,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 static __always_inline void describe_resting(struct thread *thread, struct task_struct *task,
 					     __u32 state)
 {
-	struct sleeper *sleeper = &thread->sleepers[FOUND_ASLEEP];
+	struct sleeper *sleeper = &thread->sleepers[BY_ITERATOR];
 
 	describe_sleeper(sleeper, task, state, &iterator_walker);
 	if (!gets_stacks(thread, sleeper))
@@ -367,16 +366,16 @@ int find_sleepers(struct bpf_iter__task *ctx)
 	state = task->__state;
 	if (waits.wall && traced && is_on_cpu(task))
 		__sync_val_compare_and_swap(&thread->running_since, 0, 1);
-	if (thread->since || !admit(thread, task, traced, state) || is_on_cpu(task))
+	if (thread->claim || !admit(thread, task, traced, state) || is_on_cpu(task))
 		return 0;
 	describe_resting(thread, task, state);
 	if (waits.causes && !thread->began)
 		thread->began = estimate_start(task);
 	thread->cpu_time = task->se.sum_exec_runtime;
-	__sync_val_compare_and_swap(&thread->since, 0, FOUND_ASLEEP);
+	__sync_val_compare_and_swap(&thread->claim, NO_CLAIM, claim_of(0, BY_ITERATOR));
 	/* If it has run meanwhile, that wait is over, and the hooks have seen all since. */
 	if (is_on_cpu(task) || count_switches(task) != switches)
-		__sync_val_compare_and_swap(&thread->since, FOUND_ASLEEP, 0);
+		__sync_val_compare_and_swap(&thread->claim, claim_of(0, BY_ITERATOR), NO_CLAIM);
 	else if (task->__state == TASK_RUNNING && !thread->runnable_at)
 		join_queue(thread, task, 1);
 	return pace(ctx);
@@ -391,21 +390,22 @@ int find_stalls(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 	struct thread *thread = task ? known_thread(task) : NULL;
-	__u64 since = thread ? *(volatile __u64 *)&thread->since : 0;
+	wait_claim claim = read_claim(thread);
 	__u32 state;
 
 	/* The mappings that were sent in an earlier pass may have changed. */
 	if (!ctx->meta->seq_num)
 		iterator_walker.space_sent = (struct space_version){};
-	if (!since || (since & FOUND_ASLEEP) || !thread->sleepers[0].drawn ||
+	if (!claim || claim_author(claim) == BY_ITERATOR || !thread->sleepers[BY_HOOK].drawn ||
 	    thread->began >= stalled_before)
 		return 0;
-	state = thread->sleepers[0].state;
+	state = thread->sleepers[BY_HOOK].state;
 	/* Too late for the waker, or the kernel did not tell of the wait's end. */
 	if ((state != TASK_RUNNING && thread->runnable_at) || run_unseen(thread, task))
 		return 0;
 	describe_resting(thread, task, state);
-	__sync_val_compare_and_swap(&thread->since, since, since | FOUND_ASLEEP);
+	__sync_val_compare_and_swap(&thread->claim, claim,
+				    claim_of(claim_start(claim), BY_ITERATOR));
 	return pace(ctx);
 }
 
@@ -415,12 +415,12 @@ int cut_waits(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 	struct thread *thread = task ? known_thread(task) : NULL;
-	__u64 since = thread ? *(volatile __u64 *)&thread->since : 0;
+	wait_claim claim = read_claim(thread);
 
 	if (!thread)
 		return 0;
-	if (since && thread->counted)
-		cut_wait(thread, since, run_unseen(thread, task));
+	if (claim && thread->counted)
+		cut_wait(thread, claim, run_unseen(thread, task));
 	if (counts_running() && target_thread(task))
 		cut_run(thread, task);
 	return pace(ctx);
@@ -432,10 +432,10 @@ int list_waits(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 	struct thread *thread = task ? known_thread(task) : NULL;
-	__u64 since = thread ? *(volatile __u64 *)&thread->since : 0;
+	wait_claim claim = read_claim(thread);
 
-	if (!since || !thread->in_reach)
+	if (!claim || !thread->in_reach)
 		return 0;
-	list_wait(thread, since, run_unseen(thread, task));
+	list_wait(thread, claim, run_unseen(thread, task));
 	return pace(ctx);
 }

@@ -138,9 +138,10 @@ static __always_inline void note_waker(struct thread *thread, struct task_struct
 		thread->notes.waker_flags |= ENTRY_BY_OBSERVER;
 }
 
-/* `wait` has the parties of the thread's wait, and `since` is what the thread had for it. */
+/* `wait` has the parties of the thread's wait, and `claim` is what the thread had for it. */
 static __always_inline void describe_entry(struct journal_entry *entry, const struct thread *thread,
-					   const struct wait_total *wait, __u64 since, bool counted)
+					   const struct wait_total *wait, wait_claim claim,
+					   bool counted)
 {
 	const struct journal_notes *notes = &thread->notes;
 
@@ -154,7 +155,7 @@ static __always_inline void describe_entry(struct journal_entry *entry, const st
 	entry->waker_incarnation = notes->waker_incarnation;
 	entry->queue_cpu = notes->queue_cpu;
 	entry->flags = notes->flags | (counted && !wait->sleeper.idle ? ENTRY_COUNTED : 0) |
-		       (since & FOUND_ASLEEP ? ENTRY_FOUND_ASLEEP : 0) |
+		       (claim_author(claim) == BY_ITERATOR ? ENTRY_FOUND_ASLEEP : 0) |
 		       (wait->sleeper.state && wait->waker.source ? notes->waker_flags : 0);
 	entry->sleeper = wait->sleeper;
 	entry->waker = wait->waker;
@@ -162,14 +163,14 @@ static __always_inline void describe_entry(struct journal_entry *entry, const st
 
 /* The wait ended at `ran`, which lies before `now` if the kernel did not tell of it then. */
 static __always_inline void journal_wait(const struct thread *thread, const struct wait_total *wait,
-					 __u64 since, bool counted, __u64 now, __u64 ran)
+					 wait_claim claim, bool counted, __u64 now, __u64 ran)
 {
 	struct draft draft;
 
 	if (!begin_entry(&draft, ENTRY_WAIT, now))
 		return;
 	draft.entry->ran = ran;
-	describe_entry(draft.entry, thread, wait, since, counted);
+	describe_entry(draft.entry, thread, wait, claim, counted);
 	account_for_cpu(&draft);
 	publish_entry(&draft);
 }

@@ -55,17 +55,18 @@ static __always_inline bool add_to_row(const struct wait_total *wait)
 	return true;
 }
 
-/* Sums what began at `since`, or sends it where only the loader can. Its time is never dropped. */
-static __always_inline void keep(struct wait_record *record, __u64 since)
+/* Sums the time of `claim`, or sends it where only the loader can. That time is never dropped. */
+static __always_inline void keep(struct wait_record *record, wait_claim claim)
 {
 	struct wait_total *wait = &record->total;
 	bool kept = true;
 
 	if (is_copy(wait->sleeper.user_stack) || is_copy(wait->waker.user_stack) ||
-	    since < (cut_at & ~FOUND_ASLEEP) ||
+	    claim < claim_of(cut_at, BY_HOOK) ||
 	    (waits.send_each && wait->sleeper.kind != ROW_SAMPLE && !wait->sleeper.idle)) {
 		kept = send(record, sizeof(*record),
-			    (since & FOUND_ASLEEP) || (waits.send_each && ring_above(2))) ||
+			    claim_author(claim) == BY_ITERATOR ||
+				    (waits.send_each && ring_above(2))) ||
 		       count_loss(LOSS_RING_FULL);
 	} else if (wait->sleeper.idle) {
 		put_aside(ASIDE_IDLE, epoch, &wait->sums);

@@ -51,7 +51,7 @@ __noinline int count_run(const struct sleeper *sleeper, __u64 since, __u64 now)
 		return 0;
 	record->total.sleeper = *sleeper;
 	if (describe_run(record, since, now))
-		keep(record, since & ~FOUND_ASLEEP);
+		keep(record, claim_of(since, BY_HOOK));
 	return 0;
 }
 
@@ -62,8 +62,8 @@ static __always_inline void end_run(struct thread *thread, struct task_struct *t
 
 	if (!counts_running())
 		return;
-	describe_sleeper(&thread->sleepers[0], task, TASK_RUNNING, NULL);
-	count_run(&thread->sleepers[0], start_of_run(noted, task, now), now);
+	describe_sleeper(&thread->sleepers[BY_HOOK], task, TASK_RUNNING, NULL);
+	count_run(&thread->sleepers[BY_HOOK], start_of_run(noted, task, now), now);
 }
 
 /* For the iterator: sends the run that is under way as far as `cut_at`, unless it ends first. */
@@ -72,7 +72,7 @@ static __always_inline void cut_run(struct thread *thread, struct task_struct *t
 	static struct wait_record record;
 	__u64 noted = *(volatile __u64 *)&thread->running_since;
 
-	if (!is_on_cpu(task) || *(volatile __u64 *)&thread->since)
+	if (!is_on_cpu(task) || read_claim(thread))
 		return;
 	record.total.sleeper.cgroup = 0;
 	describe_sleeper(&record.total.sleeper, task, TASK_RUNNING, &iterator_walker);

@@ -56,7 +56,7 @@ static __always_inline int take_sample(void *ctx)
 	record->ended_at = 0;
 	record->total.waker = (struct waker){};
 	record->total.sums = (struct wait_sums){ .count = 1 };
-	keep(record, ~FOUND_ASLEEP);
+	keep(record, claim_of(~0ULL, BY_HOOK));
 	return 0;
 }
 

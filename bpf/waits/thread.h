@@ -4,8 +4,35 @@
 #include "abi/waits.h"
 #include "lib/target_mark.h"
 
-/* The lowest bit of `since`: an iterator found the wait under way, and wrote sleepers[1]. */
-#define FOUND_ASLEEP 1ULL
+/* Who described a wait. Each has a struct sleeper of its own, as a thread may run meanwhile. */
+enum author {
+	BY_HOOK,
+	BY_ITERATOR,
+	AUTHORS,
+};
+
+/*
+ * The right to count a wait. A hook and an iterator may both try, and whoever swaps the claim away
+ * has it. So it is one word, of the time from which the wait is uncounted and of its author.
+ */
+typedef __u64 wait_claim;
+
+#define NO_CLAIM 0ULL
+
+static __always_inline wait_claim claim_of(__u64 uncounted_from, enum author author)
+{
+	return (uncounted_from & ~1ULL) | author;
+}
+
+static __always_inline __u64 claim_start(wait_claim claim)
+{
+	return claim & ~1ULL;
+}
+
+static __always_inline enum author claim_author(wait_claim claim)
+{
+	return claim & 1;
+}
 
 /* What the journal's next entry needs besides the sums. See struct journal_entry. */
 struct journal_notes {
@@ -25,11 +52,10 @@ struct loan {
 
 struct thread {
 	struct target_mark mark;
-	/* From when the wait is uncounted; 0 if none. Whoever counts it swaps this atomically. */
-	__u64 since;
+	wait_claim claim; /* NO_CLAIM unless it is waiting */
 	__u64 began; /* for -m and -M, which judge the whole wait */
 	__u64 runnable_at; /* 0 while blocked */
-	__u64 running_since; /* as `since`, for time on the CPU */
+	__u64 running_since; /* from when its time on the CPU is uncounted; swapped like a claim */
 	__u64 birthplace; /* where a new thread starts on its empty stack; 0 for a fork */
 	__u64 cpu_time; /* the scheduler's count, when the wait began */
 	__u64 queue, queue_throttled_ns; /* its cfs_rq and that one's clock, on becoming runnable */
@@ -37,8 +63,7 @@ struct thread {
 	bool counted; /* false for a wait that is followed only to explain others' */
 	bool in_reach; /* with a journal: the wait has stacks, and so has its waker */
 	struct waker waker;
-	/* The iterator has one of its own, as the thread may run while it is being filled. */
-	struct sleeper sleepers[2];
+	struct sleeper sleepers[AUTHORS];
 	struct journal_notes notes;
 	struct loan loan;
 };
@@ -59,6 +84,18 @@ static __always_inline void count_interrupt_time(__u64 ns);
 __u64 window_start = ~0ULL, window_end = ~0ULL;
 __u64 cut_at; /* the last report's end */
 __u64 epoch; /* its lowest bit: the loader switches it, and drains the other half in peace */
+
+/* For an iterator, under which the hooks may change it at any time. */
+static __always_inline wait_claim read_claim(const struct thread *thread)
+{
+	return thread ? *(volatile const wait_claim *)&thread->claim : NO_CLAIM;
+}
+
+static __always_inline const struct sleeper *sleeper_of(const struct thread *thread,
+							wait_claim claim)
+{
+	return &thread->sleepers[bounded(claim_author(claim), AUTHORS)];
+}
 
 static __always_inline bool has_journal(void)
 {

@@ -6,10 +6,10 @@
 #include "waits/throttling.h"
 
 /* False if none of the wait lies in the window, or -m or -M rules it out. */
-static __always_inline bool measure(const struct thread *thread, __u64 since, __u64 until,
+static __always_inline bool measure(const struct thread *thread, wait_claim claim, __u64 until,
 				    struct wait_total *wait)
 {
-	__u64 start = max(since & ~FOUND_ASLEEP, window_start), end = min(until, window_end);
+	__u64 start = max(claim_start(claim), window_start), end = min(until, window_end);
 	__u64 whole = end - max(thread->began, window_start);
 	__u64 runnable = thread->runnable_at ? min(max(thread->runnable_at, start), end) : end;
 
@@ -23,9 +23,9 @@ static __always_inline bool measure(const struct thread *thread, __u64 since, __
 }
 
 static __always_inline void describe_wait(struct wait_total *wait, const struct thread *thread,
-					  __u64 since)
+					  wait_claim claim)
 {
-	wait->sleeper = thread->sleepers[bounded(since, 2)];
+	wait->sleeper = *sleeper_of(thread, claim);
 	wait->waker = thread->waker;
 	/* A waker left over from a sleep that was called off must not be blamed. */
 	if (wait->sleeper.state == TASK_RUNNING)
@@ -50,25 +50,25 @@ __noinline int end_wait(struct thread *thread, __u64 now, __u64 ran)
 	struct wait_record *record = array_at(&wait_scratches, 0);
 	struct wait_total *wait;
 	bool counted;
-	__u64 since;
+	wait_claim claim;
 
 	if (!thread || !record)
 		return 0;
 	wait = &record->total;
-	since = __sync_lock_test_and_set(&thread->since, 0);
-	if (!since)
+	claim = __sync_lock_test_and_set(&thread->claim, NO_CLAIM);
+	if (!claim)
 		return 0;
-	describe_wait(wait, thread, since);
+	describe_wait(wait, thread, claim);
 	/* The waker of a preempted thread may still be at work, and end its next wait. */
 	if (wait->sleeper.state != TASK_RUNNING)
 		thread->waker.source = WAKE_UNKNOWN;
 	if (waits.wall)
 		thread->running_since = now - ran;
-	counted = measure(thread, since, now - ran, wait) && thread->counted;
+	counted = measure(thread, claim, now - ran, wait) && thread->counted;
 	if (waits.causes && wait->sleeper.throttled)
 		thread->notes.limit = find_limit(array_at(&walkers, 0), thread->notes.task);
 	if (has_journal())
-		journal_wait(thread, wait, since, counted, now, now - ran);
+		journal_wait(thread, wait, claim, counted, now, now - ran);
 	if (!counted)
 		return 0;
 	count_what_was_missed(wait, ran);
@@ -76,7 +76,7 @@ __noinline int end_wait(struct thread *thread, __u64 now, __u64 ran)
 		wait->waker = (struct waker){ .source = WAKE_SKIPPED };
 	record->header.kind = RECORD_WAIT;
 	record->ended_at = min(now - ran, window_end);
-	keep(record, since);
+	keep(record, claim);
 	return 0;
 }
 
@@ -89,31 +89,31 @@ static __always_inline __u64 run_unseen(const struct thread *thread, struct task
 /* For the current task. The journal must have its wait before anything that it then does. */
 static __always_inline void end_missed_wait(struct thread *thread, struct task_struct *task)
 {
-	if (thread->since)
+	if (thread->claim)
 		end_wait(thread, bpf_ktime_get_ns(), run_unseen(thread, task));
 }
 
-/* Takes the part up to `cut_at` off the wait `since`. False if there is none, or it is over. */
-static __always_inline bool claim_part(struct thread *thread, __u64 since, __u64 until, __u64 ran,
-				       struct wait_total *part)
+/* Takes the part up to `cut_at` off the wait of `claim`. False if there is none, or it is over. */
+static __always_inline bool claim_part(struct thread *thread, wait_claim claim, __u64 until,
+				       __u64 ran, struct wait_total *part)
 {
-	__u64 rest = ran ? 0 : (cut_at & ~FOUND_ASLEEP) | (since & FOUND_ASLEEP);
+	wait_claim rest = ran ? NO_CLAIM : claim_of(cut_at, claim_author(claim));
 
-	if (!measure(thread, since, min(cut_at, until), part) ||
-	    __sync_val_compare_and_swap(&thread->since, since, rest) != since)
+	if (!measure(thread, claim, min(cut_at, until), part) ||
+	    __sync_val_compare_and_swap(&thread->claim, claim, rest) != claim)
 		return false;
 	if (ran)
 		thread->running_since = until;
 	return true;
 }
 
-static __always_inline int cut_without_room(struct thread *thread, __u64 since, __u64 until,
+static __always_inline int cut_without_room(struct thread *thread, wait_claim claim, __u64 until,
 					    __u64 ran)
 {
 	static struct wait_total part;
-	bool idle = thread->sleepers[bounded(since, 2)].idle;
+	bool idle = sleeper_of(thread, claim)->idle;
 
-	if (!claim_part(thread, since, until, ran, &part))
+	if (!claim_part(thread, claim, until, ran, &part))
 		return 0;
 	put_aside(idle ? ASIDE_IDLE : ASIDE_OVERFLOW, epoch - 1, &part.sums);
 	return count_loss(LOSS_RING_FULL);
@@ -121,15 +121,15 @@ static __always_inline int cut_without_room(struct thread *thread, __u64 since, 
 
 /* The waker of a wait that a report finds under way, as of `at`. */
 static __always_inline void describe_under_way(struct wait_total *wait, const struct thread *thread,
-					       __u64 since, __u64 at, __u64 ran)
+					       wait_claim claim, __u64 at, __u64 ran)
 {
-	describe_wait(wait, thread, since);
+	describe_wait(wait, thread, claim);
 	if (!ran && (!thread->runnable_at || thread->runnable_at > at))
 		wait->waker = (struct waker){ .source = WAKE_NOT_YET };
 }
 
-/* Sends the wait `since` as far as `cut_at`, unless the thread wakes first. */
-__noinline int cut_wait(struct thread *thread, __u64 since, __u64 ran)
+/* Sends the wait of `claim` as far as `cut_at`, unless the thread wakes first. */
+__noinline int cut_wait(struct thread *thread, wait_claim claim, __u64 ran)
 {
 	__u64 until = bpf_ktime_get_ns() - ran;
 	struct wait_record *record;
@@ -138,11 +138,11 @@ __noinline int cut_wait(struct thread *thread, __u64 since, __u64 ran)
 		return 0;
 	record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
 	if (!record)
-		return cut_without_room(thread, since, until, ran);
+		return cut_without_room(thread, claim, until, ran);
 	record->header.kind = RECORD_WAIT;
 	record->ended_at = ran ? min(cut_at, until) : 0;
-	describe_under_way(&record->total, thread, since, cut_at, ran);
-	if (!claim_part(thread, since, until, ran, &record->total)) {
+	describe_under_way(&record->total, thread, claim, cut_at, ran);
+	if (!claim_part(thread, claim, until, ran, &record->total)) {
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 		return 0;
 	}
@@ -154,8 +154,8 @@ __noinline int cut_wait(struct thread *thread, __u64 since, __u64 ran)
 /* Set by the loader: the time as of which list_wait() tells of waits. */
 __u64 listed_at;
 
-/* Sends the wait `since` as the journal would have it at `listed_at`, and leaves it whole. */
-__noinline int list_wait(struct thread *thread, __u64 since, __u64 ran)
+/* Sends the wait of `claim` as the journal would have it at `listed_at`, and leaves it whole. */
+__noinline int list_wait(struct thread *thread, wait_claim claim, __u64 ran)
 {
 	__u64 until = min(bpf_ktime_get_ns() - ran, listed_at);
 	static struct entry_record record;
@@ -164,16 +164,16 @@ __noinline int list_wait(struct thread *thread, __u64 since, __u64 ran)
 
 	if (!has_journal() || !thread)
 		return 0;
-	describe_under_way(&wait, thread, since, listed_at, ran);
-	counted = measure(thread, since, until, &wait) && thread->counted;
+	describe_under_way(&wait, thread, claim, listed_at, ran);
+	counted = measure(thread, claim, until, &wait) && thread->counted;
 	if (wait.sleeper.throttled)
 		thread->notes.limit = find_limit(&iterator_walker, thread->notes.task);
 	record.header.kind = RECORD_WAIT_UNDER_WAY;
 	record.entry.kind = ENTRY_WAIT;
 	record.entry.written = record.entry.ran = until;
-	describe_entry(&record.entry, thread, &wait, since, counted);
+	describe_entry(&record.entry, thread, &wait, claim, counted);
 	/* If the thread has run meanwhile, the journal has its wait. */
-	if (*(volatile __u64 *)&thread->since == since && !send(&record, sizeof(record), false))
+	if (read_claim(thread) == claim && !send(&record, sizeof(record), false))
 		count_loss(LOSS_RING_FULL);
 	return 0;
 }
