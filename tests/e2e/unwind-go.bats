@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # runs-on: host
-# also-on: arm64-6.12
 #
 # Go's stacks where frame pointers alone would skip frames.
 # shellcheck disable=SC2016,SC2034

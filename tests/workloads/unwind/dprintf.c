@@ -3,14 +3,14 @@
 
 #include "../workload.h"
 
-int dprintf(int fd, const char *format, ...)
+int dprintf(int fd, const char *fmt, ...)
 {
 	char line[2048];
 	va_list arguments;
 	int size;
 
-	va_start(arguments, format);
-	size = vsnprintf(line, sizeof(line), format, arguments);
+	va_start(arguments, fmt);
+	size = vsnprintf(line, sizeof(line), fmt, arguments);
 	va_end(arguments);
 	MUST(size < (int)sizeof(line));
 	return (int)write(fd, line, size);

@@ -21,7 +21,7 @@ void misleading(void (*function)(void), void (*decoy)(void));
 /* Enters `function` on the stack that ends at `top`, with a return address of zero. */
 void start_on_stack(void (*function)(void), void *top);
 
-extern const char __executable_start[]; /* NOLINT(bugprone-reserved-identifier) */
+extern const char __executable_start[];
 
 static char *jit;
 static __thread sigjmp_buf escape;
@@ -71,7 +71,7 @@ FRAME static void on_fault(int signal)
 
 FRAME static void call(void (*function)(void))
 {
-	function();
+	function(); /* NOLINT(clang-analyzer-core.CallAndMessage): the fault is the scene */
 }
 
 FRAME static void calling_null(void)
@@ -193,7 +193,7 @@ int main(void)
 	memcpy(jit, jit_start, size);
 	__builtin___clear_cache(jit, jit + size);
 	MUST(mprotect(jit, size, PROT_READ | PROT_EXEC) == 0);
-	signal(SIGSEGV, on_fault);
+	sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = on_fault }, NULL);
 	gate("ready");
 
 	for (size_t i = 0; i < COUNT_OF(scenes); i++)
