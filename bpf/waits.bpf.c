@@ -76,6 +76,8 @@ static __always_inline void start_clock(struct thread *thread, struct task_struc
 					__u32 state)
 {
 	thread->cpu_time = task->se.sum_exec_runtime;
+	/* A claim rounds its time, and all three must agree to the nanosecond. */
+	now = claim_start(claim_of(now, BY_HOOK));
 	thread->began = now;
 	if (state == TASK_RUNNING)
 		join_queue(thread, task, now);
