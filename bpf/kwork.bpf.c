@@ -7,8 +7,8 @@
  *	kwork/threads.h		context switches and wakeups
  *	kwork/items.h		work items
  *
- * Every row belongs to one CPU and one of two generations. To read them, the loader runs `turn` on
- * each CPU. That bills what is running for its time so far and changes the generation, so a report
+ * Every row belongs to one CPU and one of two epochs. To read them, the loader runs `turn` on
+ * each CPU. That bills what is running for its time so far and changes the epoch, so a report
  * holds the time of its own interval, and nothing writes to the rows while they are read.
  */
 #include "kwork/items.h"
@@ -54,7 +54,7 @@ int turn(void *ctx)
 	if (!cpu || (cpu->busy && !insist))
 		return TURN_AGAIN;
 	now = now_on(cpu);
-	/* The interrupt that runs this will claim its whole time, in the next generation. */
+	/* The interrupt that runs this will claim its whole time, in the next epoch. */
 	if (cpu->depth)
 		now.ns = cpu->handlers[0].start_ns;
 	if (config.runtimes) {
@@ -63,6 +63,6 @@ int turn(void *ctx)
 	}
 	edge = (struct kwork_edge){ now.ns, now.irq_ns, now.softirq_ns, cpu->idle_ns,
 				    cpu->unlisted };
-	cpu->generation ^= 1;
+	cpu->epoch ^= 1;
 	return TURN_DONE;
 }

@@ -66,11 +66,11 @@ struct kwork_id {
 	__u32 unused_too;
 };
 
-/* Each CPU fills one generation of rows while the loader empties the other. */
+/* Each CPU fills one epoch of rows while the loader empties the other. */
 struct kwork_key {
 	struct kwork_id id;
 	__u32 cpu;
-	__u32 generation;
+	__u32 epoch;
 };
 _Static_assert(sizeof(struct kwork_key) == 40, "keys compare bytewise, so no padding");
 
@@ -89,7 +89,7 @@ struct kwork_row {
 	char label[KWORK_LABEL_SIZE];
 };
 
-/* The rows that need no hashing, in the order that each generation of each CPU has them. */
+/* The rows that need no hashing, in the order that each epoch of each CPU has them. */
 enum {
 	SLOT_SOFTIRQ = 0,
 	SLOT_VECTOR = SLOT_SOFTIRQ + KWORK_SOFTIRQS,
@@ -97,9 +97,9 @@ enum {
 	KWORK_SLOTS = SLOT_OVERFLOW + KWORK_SOURCES,
 };
 
-static inline __u32 kwork_slot_index(__u32 cpu, __u32 generation, __u32 slot)
+static inline __u32 kwork_slot_index(__u32 cpu, __u32 epoch, __u32 slot)
 {
-	return (cpu * 2 + generation) * KWORK_SLOTS + slot;
+	return (cpu * 2 + epoch) * KWORK_SLOTS + slot;
 }
 
 /* How a stretch of a CPU's time was spent. */
@@ -115,7 +115,7 @@ struct kwork_task {
 	char comm[COMM_SIZE];
 };
 
-/* A CPU's running totals when it changed generations. */
+/* A CPU's running totals when it changed epochs. */
 struct kwork_edge {
 	__u64 at_ns, irq_ns, softirq_ns, idle_ns;
 	struct kwork_split unlisted; /* of the threads that found no room */

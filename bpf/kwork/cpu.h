@@ -41,7 +41,7 @@ struct raises {
 
 struct cpu {
 	struct kwork_cpu_setup setup;
-	__u32 generation;
+	__u32 epoch;
 	__u32 busy; /* programs that are running with interrupts on */
 	__u32 depth; /* of `handlers`; may pass its size */
 	__u64 irq_ns, softirq_ns, idle_ns;

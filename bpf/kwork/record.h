@@ -39,12 +39,12 @@ static __always_inline bool concerns_current(void)
 
 static __always_inline struct kwork_row *slot_row(const struct cpu *cpu, __u32 slot)
 {
-	return array_at(&slots, kwork_slot_index(cpu->setup.number, cpu->generation, slot));
+	return array_at(&slots, kwork_slot_index(cpu->setup.number, cpu->epoch, slot));
 }
 
 static __noinline struct kwork_row *hashed_row(const struct cpu *cpu, const struct run *run)
 {
-	struct kwork_key key = { run->id, cpu->setup.number, cpu->generation };
+	struct kwork_key key = { run->id, cpu->setup.number, cpu->epoch };
 	struct kwork_row *row = bpf_map_lookup_elem(&rows, &key);
 
 	if (row)
@@ -140,7 +140,7 @@ static __always_inline void bill_to(struct kwork_row *row, struct run *run)
 	run->billed_ns = run->ran_ns;
 }
 
-/* Puts the time of a run that goes on into the CPU and the generation that it was spent in. */
+/* Puts the time of a run that goes on into the CPU and the epoch that it was spent in. */
 static __always_inline void record_so_far(const struct cpu *cpu, struct run *run,
 					  enum kwork_source kind, bool wanted)
 {

@@ -74,7 +74,7 @@ static __always_inline void name_stint(struct run *stint, struct task_struct *ta
 
 static __always_inline struct kwork_split *split_of(struct cpu *cpu, struct task_struct *task)
 {
-	struct kwork_key key = { { .number = task->pid }, cpu->setup.number, cpu->generation };
+	struct kwork_key key = { { .number = task->pid }, cpu->setup.number, cpu->epoch };
 	struct kwork_task *entry = bpf_map_lookup_elem(&tasks, &key);
 
 	if (!entry) {

@@ -1,4 +1,4 @@
-/* One frame of any kind: what the hot loop of plain.h leaves over. user/unwind/replay.c is its
+/* One frame of any kind: what the hot loop of plain.h leaves over. user/unwind/resume.c is its
  * twin. */
 #pragma once
 

@@ -4,7 +4,7 @@
 #include "fuzz.h"
 #include "sym/elffile.h"
 #include "unwind/derive.h"
-#include "unwind/replay.h"
+#include "unwind/resume.h"
 #include "unwind/spans.h"
 
 #define SEGMENTS 2
@@ -143,7 +143,7 @@ static struct unwind_rule scene_rule(void *context, UNUSED const struct mapping 
 }
 
 /* Any rules on any stack. Most words point into the code or the stack, so that walks get far. */
-void fuzz_replay(struct fuzz_input input)
+void fuzz_resume(struct fuzz_input input)
 {
 	struct stack_copy copy = { .cursor = { .pc = CODE + 1, .sp = STACK, .fp = STACK + 64 } };
 	struct scene scene = {};
@@ -160,7 +160,7 @@ void fuzz_replay(struct fuzz_input input)
 	}
 	vec_push(&copy.mappings, (struct mapping){ .start = CODE, .size = 0x4000 });
 	stack_copy_add(&copy, STACK, words, sizeof(words));
-	require(replay(&copy, &(struct replay_source){ .rule = scene_rule, .context = &scene }) !=
+	require(resume_walk(&copy, &(struct resume_source){ .rule = scene_rule, .context = &scene }) !=
 		WALK_ON);
 	require(copy.frames.len <= MAX_USER_FRAMES);
 	stack_copy_free(&copy);

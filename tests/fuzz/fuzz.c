@@ -12,7 +12,7 @@ static const struct target {
 	void (*run)(struct fuzz_input input);
 } targets[] = {
 	{ "perfdata", fuzz_perfdata }, { "spe", fuzz_spe },	      { "saved", fuzz_saved },
-	{ "audit", fuzz_audit },       { "unwind", fuzz_unwind },     { "replay", fuzz_replay },
+	{ "audit", fuzz_audit },       { "unwind", fuzz_unwind },     { "resume", fuzz_resume },
 	{ "code", fuzz_code },	       { "elf", fuzz_elf },	      { "go", fuzz_go },
 	{ "perfmap", fuzz_perfmap },   { "kallsyms", fuzz_kallsyms }, { "events", fuzz_events },
 };

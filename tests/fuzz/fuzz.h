@@ -18,7 +18,7 @@ void fuzz_audit(struct fuzz_input input);
 /* In code.c: what traced programs are made of. */
 void fuzz_unwind(struct fuzz_input input);
 void fuzz_code(struct fuzz_input input);
-void fuzz_replay(struct fuzz_input input);
+void fuzz_resume(struct fuzz_input input);
 void fuzz_elf(struct fuzz_input input);
 void fuzz_go(struct fuzz_input input);
 

@@ -24,7 +24,7 @@ static int set_up(UNUSED void **state)
 {
 	images = images_new((struct sym_paths){}, (struct memory_reader){}, false);
 	store = store_new(&images, (struct kernel_namer){}, boundaries, STORE_SIZE);
-	copies = (struct copies){ .store = &store };
+	copies = copies_new(&store, NULL, (struct peeker){}, false);
 	namer = wait_namer_new(&store, true, false);
 	feed = wait_feed_new(&copies, &namer, NULL, false);
 	return 0;

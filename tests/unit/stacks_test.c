@@ -122,7 +122,7 @@ static enum rule_kind own_rule(pid_t witness)
 
 static uint64_t add_stack(struct frame frame)
 {
-	return store_add_replayed(&store, &frame, 1, WALK_COMPLETE);
+	return store_add_resumed(&store, &frame, 1, WALK_COMPLETE);
 }
 
 static const char *leaf_of(uint64_t id)

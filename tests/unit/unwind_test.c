@@ -14,7 +14,7 @@
 #include <sys/time.h>
 
 #include "base/util.h"
-#include "unwind/replay.h"
+#include "unwind/resume.h"
 #include "unwind/spans.h"
 
 #define SAMPLES 150
@@ -165,7 +165,7 @@ static void agrees_with_libgcc_wherever_it_is_interrupted(UNUSED void **state)
 
 		interrupt_somewhere();
 		copy = copy_of_sample();
-		assert_int_equal(replay(&copy, &(struct replay_source){ .rule = find_rule }),
+		assert_int_equal(resume_walk(&copy, &(struct resume_source){ .rule = find_rule }),
 				 WALK_COMPLETE);
 		assert_int_equal(copy.frames.at[0].image, IMAGE_SIGNAL);
 		/* libgcc lists the handler too, and gives up in code without CFI. */
@@ -189,7 +189,7 @@ static void a_short_copy_is_never_called_complete(UNUSED void **state)
 
 		sample.size = size;
 		copy = copy_of_sample();
-		assert_int_not_equal(replay(&copy, &(struct replay_source){ .rule = find_rule }),
+		assert_int_not_equal(resume_walk(&copy, &(struct resume_source){ .rule = find_rule }),
 				     WALK_COMPLETE);
 		stack_copy_free(&copy);
 	}
@@ -224,7 +224,7 @@ static void any_rules_and_any_stack_end_the_walk(UNUSED void **state)
 			words[i] = (rand_r(&seed) % 32 ? 0x1008 : 0x8000) + rand_r(&seed) % 500 * 8;
 		vec_push(&copy.mappings, code);
 		stack_copy_add(&copy, 0x8000, words, sizeof(words));
-		assert_in_range(replay(&copy, &(struct replay_source){ .rule = random_rule }),
+		assert_in_range(resume_walk(&copy, &(struct resume_source){ .rule = random_rule }),
 				WALK_COMPLETE, WALK_ASTRAY);
 		assert_in_range(copy.frames.len, 1, MAX_USER_FRAMES);
 		deepest = MAX(deepest, copy.frames.len);
@@ -254,7 +254,7 @@ static void return_addresses_are_signed_in_all_bits_above_the_address_space(UNUS
 
 		vec_push(&copy.mappings, (struct mapping){ .start = code, .size = 0x1000 });
 		stack_copy_add(&copy, 0x8000, record, sizeof(record));
-		assert_int_equal(replay(&copy, &(struct replay_source){ .rule = by_frame_record }),
+		assert_int_equal(resume_walk(&copy, &(struct resume_source){ .rule = by_frame_record }),
 				 WALK_COMPLETE);
 		assert_int_equal(copy.frames.at[1].offset, 0x2ff);
 		stack_copy_free(&copy);

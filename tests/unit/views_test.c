@@ -143,7 +143,7 @@ static void a_frame_is_its_own_time_and_its_children(void **state UNUSED)
 		sums = xcalloc(flame.nodes.len, sizeof(*sums));
 		last_child = xcalloc(flame.nodes.len, sizeof(*last_child));
 		vec_each(sample, &flame.samples)
-			sums[sample->node] += sample->share.ns;
+			sums[sample->node] += sample->slice.ns;
 		for (size_t i = 1; i < flame.nodes.len; i++) {
 			const struct flame_node *node = &flame.nodes.at[i];
 

@@ -2,7 +2,7 @@
 #include "base/util.h"
 #include "cmd/command.h"
 #include "out/style.h"
-#include "saved/replay.h"
+#include "saved/rewrite.h"
 #include "out/diff.h"
 #include "model/wait_groups.h"
 
@@ -178,7 +178,7 @@ static int write_output(const struct settings *settings, struct saved *saved, st
 	bool verbatim = output->format == FORMAT_JSON && streq(saved->report.command, "why");
 
 	if (!saved->report.profile || verbatim)
-		return saved_replay(saved, output, settings->top);
+		return saved_rewrite(saved, output, settings->top);
 	if (saved->folded && output->format == FORMAT_HTML)
 		report_add_remark(
 			&saved->report,

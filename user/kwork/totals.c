@@ -74,14 +74,14 @@ static void note_edge(struct kwork_totals *totals, struct kwork_cpu *cpu,
 		cpu->first = *edge;
 }
 
-/* Has a CPU change generations. */
+/* Has a CPU change epochs. */
 static int turn(struct kwork_totals *totals, uint32_t number)
 {
 	struct kwork_cpu *cpu = &totals->cpus.at[number];
 	struct kwork_bpf *skel = totals->skel;
 	int err;
 
-	cpu->finished = cpu->generation;
+	cpu->finished = cpu->epoch;
 	skel->bss->insist = false;
 	err = program_call_on(skel->progs.turn, number, TURN_TRIES);
 	if (err == -EBUSY) {
@@ -92,7 +92,7 @@ static int turn(struct kwork_totals *totals, uint32_t number)
 		return 0; /* it is offline, and fills neither */
 	if (err)
 		return log_error(err, "cannot collect from CPU %u: %m; run again with -v", number);
-	cpu->generation ^= 1;
+	cpu->epoch ^= 1;
 	note_edge(totals, cpu, &skel->bss->edge);
 	return 0;
 }
@@ -142,13 +142,13 @@ static struct kwork_name name_of_slot(struct kwork_names *names, uint32_t slot)
 	return kwork_name_of(names, &id, no_label);
 }
 
-static int fetch_slots(struct kwork_totals *totals, uint32_t cpu, uint32_t generation)
+static int fetch_slots(struct kwork_totals *totals, uint32_t cpu, uint32_t epoch)
 {
 	static const struct kwork_row blank;
 	const struct bpf_map *map = totals->skel->maps.slots;
 
 	for (uint32_t slot = 0; slot < KWORK_SLOTS; slot++) {
-		uint32_t index = kwork_slot_index(cpu, generation, slot);
+		uint32_t index = kwork_slot_index(cpu, epoch, slot);
 		struct kwork_row row;
 		int err = bpf_map_lookup_elem(bpf_map__fd(map), &index, &row);
 
@@ -207,7 +207,7 @@ static bool is_finished(void *context, const void *entry_key)
 	const struct kwork_totals *totals = context;
 	const struct kwork_key *key = entry_key;
 
-	return key->generation == totals->cpus.at[key->cpu].finished;
+	return key->epoch == totals->cpus.at[key->cpu].finished;
 }
 
 int kwork_totals_fetch(struct kwork_totals *totals)

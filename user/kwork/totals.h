@@ -25,7 +25,7 @@ struct kwork_thread {
 
 struct kwork_cpu {
 	bool traced;
-	uint32_t generation; /* that it is filling */
+	uint32_t epoch; /* that it is filling */
 	uint32_t finished; /* the one that may be emptied, after a turn */
 	struct kwork_edge first, last; /* at_ns is 0 until it has been online */
 };

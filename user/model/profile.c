@@ -30,10 +30,10 @@ void profile_add(struct profile *profile, const struct wait_identity *who,
 	wait_times_add(&row->times, times);
 }
 
-struct wait_times share_times(const struct share *share)
+struct wait_times slice_times(const struct slice *slice)
 {
-	return share->state == THREAD_OFF_CPU ? share->row->times :
-						times_in_state(share->state, share->ns);
+	return slice->state == THREAD_OFF_CPU ? slice->row->times :
+						times_in_state(slice->state, slice->ns);
 }
 
 void profile_clear(struct profile *profile)
@@ -60,31 +60,31 @@ ranked_rows profile_ranked(const struct profile *profile)
 	return rows;
 }
 
-static int largest_share_first(const void *left, const void *right)
+static int largest_slice_first(const void *left, const void *right)
 {
-	const struct share *a = left, *b = right;
+	const struct slice *a = left, *b = right;
 
 	return compare(b->ns, a->ns)						 ?:
 		       compare(a->row->who.sleeper.tid, b->row->who.sleeper.tid) ?:
 		       compare(a->state, b->state);
 }
 
-share_list profile_shares(const struct profile *profile, size_t top)
+slice_list profile_slices(const struct profile *profile, size_t top)
 {
-	share_list shares = {};
+	slice_list slices = {};
 
 	for (const struct wait_row *row = profile->rows; row; row = row->hh.next) {
 		if (!profile->wall)
-			vec_push(&shares,
-				 (struct share){ row, THREAD_OFF_CPU, off_cpu_ns(&row->times) });
+			vec_push(&slices,
+				 (struct slice){ row, THREAD_OFF_CPU, off_cpu_ns(&row->times) });
 		for (enum thread_state state = 0; profile->wall && state < THREAD_STATES; state++)
 			if (state_ns(&row->times, state))
-				vec_push(&shares, (struct share){ row, state,
+				vec_push(&slices, (struct slice){ row, state,
 								  state_ns(&row->times, state) });
 	}
-	vec_sort(&shares, largest_share_first);
-	shares.len = MIN(shares.len, top ?: SIZE_MAX);
-	return shares;
+	vec_sort(&slices, largest_slice_first);
+	slices.len = MIN(slices.len, top ?: SIZE_MAX);
+	return slices;
 }
 
 struct wait_times profile_total(const struct profile *profile)

@@ -72,25 +72,25 @@ struct profile {
 typedef VEC(const struct wait_row *) ranked_rows;
 
 /* What views show as one entry: a row of waits, or a row's time in one state in a wall profile. */
-struct share {
+struct slice {
 	const struct wait_row *row;
 	enum thread_state state;
 	uint64_t ns;
 };
 
-typedef VEC(struct share) share_list;
+typedef VEC(struct slice) slice_list;
 
 void wait_times_add(struct wait_times *sum, const struct wait_times *times);
 
 void profile_add(struct profile *profile, const struct wait_identity *who,
 		 const struct wait_times *times);
-/* The part of its row's times that the share stands for. */
-struct wait_times share_times(const struct share *share);
+/* The part of its row's times that the slice stands for. */
+struct wait_times slice_times(const struct slice *slice);
 void profile_clear(struct profile *profile);
 /* Largest first. The caller frees the list. */
 ranked_rows profile_ranked(const struct profile *profile);
 /* Largest first, and at most `top` of them unless that is 0. The caller frees the list. */
-share_list profile_shares(const struct profile *profile, size_t top);
+slice_list profile_slices(const struct profile *profile, size_t top);
 struct wait_times profile_total(const struct profile *profile);
 
 static inline uint64_t off_cpu_ns(const struct wait_times *times)

@@ -34,10 +34,10 @@ static const struct hop *chain_without_ids(struct pool *pool, const struct hop *
 	return intern_bytes(pool, &hop, sizeof(hop));
 }
 
-static void gather(struct gathering **table, struct pool *chains, const struct share *share)
+static void gather(struct gathering **table, struct pool *chains, const struct slice *slice)
 {
-	const struct wait_row *row = share->row;
-	struct group_key key = { row->who, share->state };
+	const struct wait_row *row = slice->row;
+	struct group_key key = { row->who, slice->state };
 	struct gathering *gathering;
 
 	key.who.sleeper.pid = key.who.sleeper.tid = key.who.waker.pid = key.who.waker.tid = 0;
@@ -47,10 +47,10 @@ static void gather(struct gathering **table, struct pool *chains, const struct s
 		gathering = xnew(struct gathering);
 		gathering->without_ids = key;
 		gathering->group.who = row->who;
-		gathering->group.state = share->state;
+		gathering->group.state = slice->state;
 		hash_add(*table, without_ids, gathering);
 	}
-	gathering->group.ns += share->ns;
+	gathering->group.ns += slice->ns;
 	gathering->group.chains_differ |= row->who.chain != gathering->group.who.chain;
 	wait_times_add(&gathering->group.times, &row->times);
 	vec_push(&gathering->sleepers, id_of(&row->who.sleeper));
@@ -86,12 +86,12 @@ static int largest_first(const void *left, const void *right)
 wait_groups profile_grouped(const struct profile *profile)
 {
 	struct gathering *table = NULL;
-	share_list shares = profile_shares(profile, 0);
+	slice_list slices = profile_slices(profile, 0);
 	struct pool chains = {};
 	wait_groups groups = {};
 
-	vec_each(share, &shares)
-		gather(&table, &chains, share);
+	vec_each(slice, &slices)
+		gather(&table, &chains, slice);
 	for (struct gathering *at = table; at; at = at->hh.next) {
 		at->group.sleepers = count_crowd(&at->sleepers);
 		at->group.wakers = count_crowd(&at->wakers);
@@ -99,7 +99,7 @@ wait_groups profile_grouped(const struct profile *profile)
 	}
 	hash_free(table, free);
 	pool_free(&chains);
-	vec_free(&shares);
+	vec_free(&slices);
 	vec_sort(&groups, largest_first);
 	return groups;
 }

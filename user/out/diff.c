@@ -27,9 +27,9 @@ change_list profile_changes(const struct profile *profile, size_t top, size_t *l
 
 		if (!changes.len || sample->node != sample[-1].node)
 			vec_push(&changes,
-				 (struct change){ .share = sample->share, .node = sample->node });
+				 (struct change){ .slice = sample->slice, .node = sample->node });
 		change = &changes.at[changes.len - 1];
-		*(sample->in_base ? &change->base_ns : &change->ns) += sample->share.ns;
+		*(sample->in_base ? &change->base_ns : &change->ns) += sample->slice.ns;
 	}
 	flame_free(&flame);
 	vec_sort(&changes, largest_either_way);
@@ -53,10 +53,10 @@ size_t profile_keep_changes(struct profile *profile, struct profile *base, size_
 		keeps[change->node] = true;
 	kept[0].rows = kept[1].rows = NULL;
 	vec_each(sample, &flame.samples) {
-		const struct wait_times times = share_times(&sample->share);
+		const struct wait_times times = slice_times(&sample->slice);
 
 		if (keeps[sample->node])
-			profile_add(&kept[sample->in_base], &sample->share.row->who, &times);
+			profile_add(&kept[sample->in_base], &sample->slice.row->who, &times);
 		else
 			wait_times_add(&kept[sample->in_base].left_out, &times);
 	}

@@ -4,7 +4,7 @@
 #include "model/profile.h"
 
 struct change {
-	struct share share; /* one of those on the path */
+	struct slice slice; /* one of those on the path */
 	uint64_t ns, base_ns;
 	uint32_t node; /* where the path ends in the profile's flame tree */
 };

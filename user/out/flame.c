@@ -55,44 +55,44 @@ static const char *border_name(const struct wait_identity *who, unsigned int num
 	return hop_woke(hop) ? "woken by" : "no waker";
 }
 
-static void add_label(struct draft *draft, const struct share *share, const struct step *step)
+static void add_label(struct draft *draft, const struct slice *slice, const struct step *step)
 {
 	bool border = step->kind == STEP_BORDER;
-	const char *name = border ? border_name(&share->row->who, step->hop) : step->name;
+	const char *name = border ? border_name(&slice->row->who, step->hop) : step->name;
 	struct recent_name *recent =
 		&draft->recent[(uintptr_t)name * UINT64_C(0x9e3779b97f4a7c15) >>
 			       (64 - RECENT_BITS)];
-	struct label label = { 0, share->state, step->kind };
+	struct label label = { 0, slice->state, step->kind };
 
 	if (recent->name != name)
 		*recent = (struct recent_name){ name, name_index(draft->flame, name, border) };
 	label.name = recent->index;
 	if (step->hop)
 		label.side = SIDE_WAKER;
-	else if (step->kind == STEP_THREAD && share->state != THREAD_OFF_CPU)
+	else if (step->kind == STEP_THREAD && slice->state != THREAD_OFF_CPU)
 		label.side = SIDE_ROOT;
 	vec_push(&draft->labels, label);
 }
 
 static void add_lines(struct draft *draft, const struct profile *profile, size_t top, bool base)
 {
-	share_list shares = profile_shares(profile, top);
+	slice_list slices = profile_slices(profile, top);
 	struct path *path = &draft->flame->path;
 
-	vec_each(share, &shares) {
+	vec_each(slice, &slices) {
 		size_t first = draft->labels.len, count;
 
-		path_of(path, &share->row->who, share->state);
+		path_of(path, &slice->row->who, slice->state);
 		count = path->steps.len;
-		add_label(draft, share, &path->steps.at[0]);
-		if (share->state != THREAD_OFF_CPU)
-			add_label(draft, share, &path->steps.at[--count]);
+		add_label(draft, slice, &path->steps.at[0]);
+		if (slice->state != THREAD_OFF_CPU)
+			add_label(draft, slice, &path->steps.at[--count]);
 		for (size_t i = 1; i < count; i++)
-			add_label(draft, share, &path->steps.at[i]);
+			add_label(draft, slice, &path->steps.at[i]);
 		vec_push(&draft->lines,
-			 (struct line){ { *share, 0, base }, first, path->steps.len });
+			 (struct line){ { *slice, 0, base }, first, path->steps.len });
 	}
-	vec_free(&shares);
+	vec_free(&slices);
 }
 
 static size_t shared_length(const struct draft *draft, const struct line *a, const struct line *b)
@@ -139,7 +139,7 @@ static void grow(struct flame *flame, const struct draft *draft)
 			at = flame->nodes.len - 1;
 		}
 		leaf = &flame->nodes.at[at];
-		*(line->sample.in_base ? &leaf->base_ns : &leaf->ns) += line->sample.share.ns;
+		*(line->sample.in_base ? &leaf->base_ns : &leaf->ns) += line->sample.slice.ns;
 		line->sample.node = at;
 		vec_push(&flame->samples, line->sample);
 	}

@@ -23,7 +23,7 @@ struct flame_node {
 };
 
 struct flame_sample {
-	struct share share;
+	struct slice slice;
 	uint32_t node; /* where its path ends */
 	bool in_base;
 };
@@ -36,7 +36,7 @@ struct flame {
 	struct path path;
 };
 
-/* Takes the profile's `top` shares, but all beside a base. The profile must outlive the tree. */
+/* Takes the profile's `top` slices, but all beside a base. The profile must outlive the tree. */
 void flame_build(struct flame *flame, const struct profile *profile);
 void flame_free(struct flame *flame);
 

@@ -21,7 +21,7 @@ static bool changes_space(const struct step *a, const struct step *b)
 	return step_is_frame(a) && step_is_frame(b) && a->kind != b->kind;
 }
 
-static char *fold(struct path *path, const struct share *share, bool delimit)
+static char *fold(struct path *path, const struct slice *slice, bool delimit)
 {
 	char *text = NULL;
 	size_t size;
@@ -29,7 +29,7 @@ static char *fold(struct path *path, const struct share *share, bool delimit)
 
 	if (!out)
 		out_of_memory();
-	path_of(path, &share->row->who, share->state);
+	path_of(path, &slice->row->who, slice->state);
 	vec_each(step, &path->steps) {
 		if (step != path->steps.at)
 			fputs(delimit && changes_space(step - 1, step) ? ";-;" : ";", out);
@@ -56,12 +56,12 @@ static void line_free(struct line *line)
 
 static void add_lines(struct line **lines, const struct profile *profile, bool delimit, bool base)
 {
-	share_list shares = profile_shares(profile, 0);
+	slice_list slices = profile_slices(profile, 0);
 	struct path path = {};
 	struct line *line;
 
-	vec_each(share, &shares) {
-		autofree char *text = fold(&path, share, delimit);
+	vec_each(slice, &slices) {
+		autofree char *text = fold(&path, slice, delimit);
 
 		HASH_FIND_STR(*lines, text, line);
 		if (!line) {
@@ -69,9 +69,9 @@ static void add_lines(struct line **lines, const struct profile *profile, bool d
 			line->text = take_ptr(text);
 			HASH_ADD_STR(*lines, text, line);
 		}
-		*(base ? &line->base_ns : &line->ns) += share->ns;
+		*(base ? &line->base_ns : &line->ns) += slice->ns;
 	}
-	vec_free(&shares);
+	vec_free(&slices);
 	path_free(&path);
 }
 

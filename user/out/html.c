@@ -75,20 +75,20 @@ static uint32_t site_name(struct flame *flame, const struct stack_frame *site)
 
 static void write_sample(FILE *out, struct flame *flame, const struct flame_sample *sample)
 {
-	const struct wait_row *row = sample->share.row;
+	const struct wait_row *row = sample->slice.row;
 	const struct wait_identity *who = &row->who;
-	bool waits = sample->share.state == THREAD_OFF_CPU;
+	bool waits = sample->slice.state == THREAD_OFF_CPU;
 	bool by_task = waits && who->waker_kind == WAKER_TASK;
 
 	fprintf(out, "%" PRIu32 ",%" PRIu64 ",%d,%" PRIu32 ",%" PRIu32, sample->node,
-		sample->share.ns, sample->in_base, who->sleeper.pid, who->sleeper.tid);
+		sample->slice.ns, sample->in_base, who->sleeper.pid, who->sleeper.tid);
 	fprintf(out, ",%" PRIu64 ",%" PRIu64, waits ? row->times.count : 0,
 		waits ? row->times.max_ns : 0);
 	fprintf(out, ",%" PRIu32, site_name(flame, site_of(&who->sleeper)));
 	fprintf(out, ",%" PRIu32, site_name(flame, by_task ? site_of(&who->waker) : NULL));
 	fprintf(out, ",%" PRIu32,
-		flame_name(flame, share_is_throttled(&sample->share) ? "cgroup CPU limit" :
-				  share_wait_kind(&sample->share)    ?:
+		flame_name(flame, slice_is_throttled(&sample->slice) ? "cgroup CPU limit" :
+				  slice_wait_kind(&sample->slice)    ?:
 								       ""));
 }
 

@@ -43,18 +43,18 @@ static void set_wakers(json_t *row, const struct wait_identity *who)
 		json_array_append_new(json_object_get(row, "chain"), hop_json(hop));
 }
 
-static json_t *share_json(const struct share *share)
+static json_t *slice_json(const struct slice *slice)
 {
-	const struct wait_row *wait = share->row;
+	const struct wait_row *wait = slice->row;
 	json_t *row = json_object();
 
-	if (share_wait_kind(share))
-		row_set_text(row, "wait_kind", share_wait_kind(share));
-	if (share_is_throttled(share))
+	if (slice_wait_kind(slice))
+		row_set_text(row, "wait_kind", slice_wait_kind(slice));
+	if (slice_is_throttled(slice))
 		json_object_set_new(row, "throttled", json_true());
-	if (share->state != THREAD_OFF_CPU) {
-		row_set_number(row, "ns", (int64_t)share->ns);
-		set_sleeper(row, &wait->who, thread_state_name(share->state));
+	if (slice->state != THREAD_OFF_CPU) {
+		row_set_number(row, "ns", (int64_t)slice->ns);
+		set_sleeper(row, &wait->who, thread_state_name(slice->state));
 		return row;
 	}
 	row_set_number(row, "count", (int64_t)wait->times.count);
@@ -68,17 +68,17 @@ static json_t *share_json(const struct share *share)
 
 static void write_profile(FILE *out, const struct profile *profile)
 {
-	share_list shares = profile_shares(profile, profile->top);
+	slice_list slices = profile_slices(profile, profile->top);
 
 	fputs(", \"rows\": [", out);
-	vec_each(share, &shares) {
-		json_auto_t *row = share_json(share);
+	vec_each(slice, &slices) {
+		json_auto_t *row = slice_json(slice);
 
-		fputs(share == shares.at ? "" : ", ", out);
+		fputs(slice == slices.at ? "" : ", ", out);
 		json_dumpf(row, out, JSON_LINE);
 	}
 	fputc(']', out);
-	vec_free(&shares);
+	vec_free(&slices);
 }
 
 struct row_list {
@@ -106,7 +106,7 @@ static json_t *change_json(const struct change *change)
 {
 	static const char *const keys[] = { "comm",	 "user_stack", "kernel_stack",
 					    "wait_kind", "waker",      "chain" };
-	json_auto_t *whole = share_json(&change->share);
+	json_auto_t *whole = slice_json(&change->slice);
 	json_t *row = json_object(), *hop;
 	size_t index;
 
@@ -116,8 +116,8 @@ static json_t *change_json(const struct change *change)
 	row_set_number(row, "change_ns", change_ns(change));
 	row_set_number(row, "base_ns", (int64_t)change->base_ns);
 	row_set_number(row, "ns", (int64_t)change->ns);
-	if (change->share.state != THREAD_OFF_CPU)
-		row_set_text(row, "state", thread_state_name(change->share.state));
+	if (change->slice.state != THREAD_OFF_CPU)
+		row_set_text(row, "state", thread_state_name(change->slice.state));
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		if (json_object_get(whole, keys[i]))
 			json_object_set(row, keys[i], json_object_get(whole, keys[i]));

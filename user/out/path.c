@@ -52,13 +52,13 @@ void path_free(struct path *path)
 	frame_texts_free(&path->texts);
 }
 
-const char *share_wait_kind(const struct share *share)
+const char *slice_wait_kind(const struct slice *slice)
 {
-	const struct wait_identity *who = &share->row->who;
+	const struct wait_identity *who = &slice->row->who;
 
-	if (share->state == THREAD_RUNNING)
+	if (slice->state == THREAD_RUNNING)
 		return NULL;
-	return wait_kind_name(share->state == THREAD_RUNNABLE ? queue_kind_of(who) :
+	return wait_kind_name(slice->state == THREAD_RUNNABLE ? queue_kind_of(who) :
 								wait_kind_of(who));
 }
 

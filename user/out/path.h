@@ -41,12 +41,12 @@ static inline bool step_is_frame(const struct step *step)
 }
 
 /* The name of its kind of wait; NULL for running time. */
-const char *share_wait_kind(const struct share *share);
+const char *slice_wait_kind(const struct slice *slice);
 
-static inline bool share_is_throttled(const struct share *share)
+static inline bool slice_is_throttled(const struct slice *slice)
 {
-	return share->row->who.throttled &&
-	       (share->state == THREAD_RUNNABLE || share->state == THREAD_OFF_CPU);
+	return slice->row->who.throttled &&
+	       (slice->state == THREAD_RUNNABLE || slice->state == THREAD_OFF_CPU);
 }
 
 /* "[running]" and so on. */

@@ -10,7 +10,6 @@
 
 #define PERFETTO_MAX_NOTES 32
 
-/* Starts out zeroed but for `out`. */
 struct perfetto {
 	FILE *out;
 	bool started;
@@ -18,6 +17,11 @@ struct perfetto {
 	struct numbering stacks; /* by address */
 	VEC(uint64_t) stack_texts; /* by their numbers */
 };
+
+static inline struct perfetto perfetto_new(FILE *out)
+{
+	return (struct perfetto){ .out = out };
+}
 
 /* One of an event's arguments. */
 struct perfetto_note {

@@ -169,18 +169,18 @@ static void add_waker_labels(struct pprof *pprof, struct labels *labels,
 	add_label(pprof, labels, "last_waker", origin);
 }
 
-static void add_labels(struct pprof *pprof, struct labels *labels, const struct share *share)
+static void add_labels(struct pprof *pprof, struct labels *labels, const struct slice *slice)
 {
-	const struct wait_identity *who = &share->row->who;
-	bool wall = share->state != THREAD_OFF_CPU;
+	const struct wait_identity *who = &slice->row->who;
+	bool wall = slice->state != THREAD_OFF_CPU;
 	struct cgroup_owner owner;
 
 	cgroup_owner_of(who->cgroup ?: "", &owner);
 	add_label(pprof, labels, "comm", who->sleeper.name);
 	add_id_label(pprof, labels, "pid", who->sleeper.pid);
 	add_id_label(pprof, labels, "tid", who->sleeper.tid);
-	add_label(pprof, labels, "state", wall ? thread_state_name(share->state) : who->state);
-	add_label(pprof, labels, "wait_kind", share_wait_kind(share));
+	add_label(pprof, labels, "state", wall ? thread_state_name(slice->state) : who->state);
+	add_label(pprof, labels, "wait_kind", slice_wait_kind(slice));
 	add_label(pprof, labels, "cgroup", who->cgroup);
 	add_label(pprof, labels, "container_id", owner.container_id);
 	add_label(pprof, labels, "pod_uid", owner.pod_uid);
@@ -189,18 +189,18 @@ static void add_labels(struct pprof *pprof, struct labels *labels, const struct 
 		add_waker_labels(pprof, labels, who);
 }
 
-static void set_values(int64_t values[4], const struct share *share, int sign)
+static void set_values(int64_t values[4], const struct slice *slice, int sign)
 {
-	const struct wait_times *times = &share->row->times;
+	const struct wait_times *times = &slice->row->times;
 
-	if (share->state == THREAD_OFF_CPU) {
+	if (slice->state == THREAD_OFF_CPU) {
 		values[0] = sign * (int64_t)times->count;
 		values[1] = sign * (int64_t)times->blocked_ns;
 		values[2] = sign * (int64_t)times->runq_ns;
 	} else {
-		values[share->state] = sign * (int64_t)share->ns;
+		values[slice->state] = sign * (int64_t)slice->ns;
 	}
-	values[3] = sign * (int64_t)share->ns;
+	values[3] = sign * (int64_t)slice->ns;
 }
 
 /* pprof leaves a sample without frames out of its sums, so the thread's name stands in. */
@@ -212,10 +212,10 @@ static const struct stack *stand_in(struct pool *pool, const struct party *threa
 	return stack_intern(pool, &frame, 1);
 }
 
-static void write_sample(struct pprof *pprof, struct pool *pool, const struct share *share,
+static void write_sample(struct pprof *pprof, struct pool *pool, const struct slice *slice,
 			 bool base)
 {
-	const struct party *sleeper = &share->row->who.sleeper;
+	const struct party *sleeper = &slice->row->who.sleeper;
 	size_t depth = sleeper->user->depth + sleeper->kernel->depth;
 	autofree uint64_t *locations = xcalloc(depth + 1, sizeof(*locations));
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
@@ -225,9 +225,9 @@ static void write_sample(struct pprof *pprof, struct pool *pool, const struct sh
 	sample.location_id = locations;
 	add_locations(pprof, &sample, sleeper->kernel);
 	add_locations(pprof, &sample, depth ? sleeper->user : stand_in(pool, sleeper));
-	add_labels(pprof, &labels, share);
+	add_labels(pprof, &labels, slice);
 	add_label(pprof, &labels, "pprof::base", base ? "true" : NULL);
-	set_values(values, share, base ? -1 : 1);
+	set_values(values, slice, base ? -1 : 1);
 	sample.n_value = ARRAY_SIZE(values);
 	sample.value = values;
 	sample.n_label = labels.count;
@@ -236,10 +236,10 @@ static void write_sample(struct pprof *pprof, struct pool *pool, const struct sh
 }
 
 /* pprof takes the first mapping for the program, in which a thread's outermost frame mostly is. */
-static void write_program(struct pprof *pprof, const share_list *shares)
+static void write_program(struct pprof *pprof, const slice_list *slices)
 {
-	vec_each(share, shares) {
-		const struct party *thread = &share->row->who.sleeper;
+	vec_each(slice, slices) {
+		const struct party *thread = &slice->row->who.sleeper;
 		const struct stack *user = thread->user;
 		const struct code_file *file =
 			user->depth ? user->frames[user->depth - 1]->place.file : NULL;
@@ -254,12 +254,12 @@ static void write_program(struct pprof *pprof, const share_list *shares)
 static void write_samples(struct pprof *pprof, struct pool *pool, const struct profile *profile,
 			  bool base)
 {
-	share_list shares = profile_shares(profile, profile->base ? 0 : profile->top);
+	slice_list slices = profile_slices(profile, profile->base ? 0 : profile->top);
 
-	write_program(pprof, &shares);
-	vec_each(share, &shares)
-		write_sample(pprof, pool, share, base);
-	vec_free(&shares);
+	write_program(pprof, &slices);
+	vec_each(slice, &slices)
+		write_sample(pprof, pool, slice, base);
+	vec_free(&slices);
 }
 
 static void write_header(struct pprof *pprof, const struct report *report)

@@ -24,7 +24,7 @@ static char *describe_waker(const struct wait_identity *who)
 
 static void add_change(struct table *table, const struct change *change)
 {
-	const struct wait_identity *who = &change->share.row->who;
+	const struct wait_identity *who = &change->slice.row->who;
 	autofree char *site = describe_site(&who->sleeper);
 	json_t *row = table_add_row(table);
 
@@ -34,9 +34,9 @@ static void add_change(struct table *table, const struct change *change)
 	row_set_number(row, "after", (int64_t)change->ns);
 	row_set_text(row, "comm", who->sleeper.name);
 	row_set_text(row, "site", *site ? site : NULL);
-	row_set_text(row, "kind", share_wait_kind(&change->share));
-	if (change->share.state != THREAD_OFF_CPU) {
-		row_set_text(row, "last", thread_state_name(change->share.state));
+	row_set_text(row, "kind", slice_wait_kind(&change->slice));
+	if (change->slice.state != THREAD_OFF_CPU) {
+		row_set_text(row, "last", thread_state_name(change->slice.state));
 	} else if (has_waker(who)) {
 		autofree char *waker = describe_waker(who);
 

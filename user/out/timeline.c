@@ -37,7 +37,7 @@ struct timeline *timeline_new(FILE *out)
 {
 	struct timeline *timeline = xnew(struct timeline);
 
-	timeline->trace.out = out;
+	timeline->trace = perfetto_new(out);
 	return timeline;
 }
 

@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/hash.h"
 #include "base/util.h"
-#include "unwind/replay.h"
+#include "unwind/resume.h"
 
 #define FETCH_SIZE 4096
 /* Records that name a copy may be read after it was released, so this many are kept a while. */
@@ -38,6 +38,12 @@ struct walking {
 	struct copies *copies;
 	struct unwalked *copy;
 };
+
+struct copies copies_new(struct stack_store *store, struct tables *tables, struct peeker peeker,
+			 bool by_frame_pointer)
+{
+	return (struct copies){ .store = store, .tables = tables, .peeker = peeker, .by_frame_pointer = by_frame_pointer };
+}
 
 static void drop_memory(struct copy *copy)
 {
@@ -127,10 +133,10 @@ static void finish_walk(struct copies *copies, struct copy *copy)
 {
 	struct walking walking = { copies, copy->unwalked };
 	struct stack_copy *stack = &copy->unwalked->stack;
-	enum walk_end end = replay(
-		stack, &(struct replay_source){ find_rule, fetch_page, &walking, read_code });
+	enum walk_end end = resume_walk(
+		stack, &(struct resume_source){ find_rule, fetch_page, &walking, read_code });
 
-	copy->stack = store_add_replayed(copies->store, stack->frames.at, stack->frames.len, end);
+	copy->stack = store_add_resumed(copies->store, stack->frames.at, stack->frames.len, end);
 	copies->not_stored += copy->stack == STACK_LOST;
 	drop_memory(copy);
 }

@@ -11,7 +11,6 @@ struct peeker {
 	void *context;
 };
 
-/* Starts out zeroed but for the members above the gap. */
 struct copies {
 	struct stack_store *store;
 	struct tables *tables;
@@ -24,6 +23,9 @@ struct copies {
 	struct copy *latest, *released; /* each copy is in one of these too */
 	uint64_t not_stored;
 };
+
+struct copies copies_new(struct stack_store *store, struct tables *tables, struct peeker peeker,
+			 bool by_frame_pointer);
 
 /* Takes any of the RECORD_COPY_* records. */
 void copies_receive(struct copies *copies, const void *record, size_t size);

@@ -81,7 +81,7 @@ void store_add_user(struct stack_store *store, uint64_t id, const struct frame *
 		stored->frames[i] = images_meet(store->images, frames[i]);
 }
 
-uint64_t store_add_replayed(struct stack_store *store, const struct frame *frames, size_t depth,
+uint64_t store_add_resumed(struct stack_store *store, const struct frame *frames, size_t depth,
 			    enum walk_end end)
 {
 	uint64_t id = 0;

@@ -32,7 +32,7 @@ struct stack_store store_new(struct images *images, struct kernel_namer kernel, 
 void store_add_user(struct stack_store *store, uint64_t id, const struct frame *frames,
 		    size_t depth, enum walk_end end);
 /* For a stack that the loader walked. Returns its id, or STACK_LOST if the store is full. */
-uint64_t store_add_replayed(struct stack_store *store, const struct frame *frames, size_t depth,
+uint64_t store_add_resumed(struct stack_store *store, const struct frame *frames, size_t depth,
 			    enum walk_end end);
 void store_add_kernel(struct stack_store *store, uint64_t id, const __u64 *addresses, size_t depth);
 /* Marks a stack as in use, as adding it does. False if it is unknown. */

@@ -112,7 +112,7 @@ static bool first_try(struct cfi *cfi, struct elf_file *elf)
 	if (cfi->tried)
 		return false;
 	cfi->tried = true;
-	cfi->view.file = elf;
+	cfi->view = view_of(elf);
 	return elffile_is_64(elf);
 }
 

@@ -48,7 +48,7 @@ struct golang *golang_open(struct elf_file *elf)
 		return NULL;
 	go = xnew(struct golang);
 	go->tables = tables;
-	go->view.file = elf;
+	go->view = view_of(elf);
 	go->pclntab = view_add(&go->view, ".gopclntab", tables.pclntab);
 	if (go->pclntab && view_open(&go->view))
 		return go;

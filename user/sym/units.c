@@ -107,7 +107,7 @@ static struct units *open_one(struct elf_file *elf, const struct split_parts *pa
 {
 	struct units *units = xnew(struct units);
 
-	units->view.file = elf;
+	units->view = view_of(elf);
 	if (!(parts ? open_split_sections(units, parts) : open_sections(units))) {
 		elf->damaged = true;
 		units_free(units);

@@ -162,7 +162,7 @@ void view_close(struct view *view)
 		munmap(view->image, view->image_size);
 	for (size_t i = 0; i < view->count; i++)
 		free(view->parts[i].loaded);
-	*view = (struct view){ .file = view->file };
+	*view = view_of(view->file);
 }
 
 /* Takes the next piece off `rest`, and returns its size: 0 at the end, or on failure. */

@@ -22,7 +22,6 @@ struct view_part {
 	uint8_t *loaded; /* a flag for each block */
 };
 
-/* Starts out zeroed but for `file`. */
 struct view {
 	struct elf_file *file;
 	struct view_part parts[VIEW_MAX_PARTS];
@@ -31,6 +30,11 @@ struct view {
 	size_t image_size;
 	Elf *elf;
 };
+
+static inline struct view view_of(struct elf_file *file)
+{
+	return (struct view){ .file = file };
+}
 
 /* Both return NULL for a part that is absent or unusable. `name` must outlive the view. */
 struct view_part *view_add(struct view *view, const char *name, struct extent extent);

@@ -297,6 +297,6 @@ struct collector *audit_collector(const struct audit_options *options, struct au
 		(struct collector){ "PMU scheduling", start, begin, poll, report, status, stop };
 	self->options = options;
 	self->sink = sink;
-	self->journal.audit = audit;
+	self->journal = journal_new(audit);
 	return &self->base;
 }

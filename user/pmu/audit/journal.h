@@ -6,7 +6,6 @@
 #include "run/target.h"
 #include "sys/outfile.h"
 
-/* Starts out zeroed, but for `audit`. */
 struct journal {
 	struct audit *audit;
 	const struct target *target;
@@ -16,6 +15,11 @@ struct journal {
 	unsigned int listings; /* finished so far */
 	unsigned int closures; /* for the owner of the journal to reset */
 };
+
+static inline struct journal journal_new(struct audit *audit)
+{
+	return (struct journal){ .audit = audit };
+}
 
 enum snapshot_source {
 	SNAPSHOT_FROM_HOOK,

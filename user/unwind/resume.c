@@ -1,4 +1,4 @@
-#include "unwind/replay.h"
+#include "unwind/resume.h"
 
 #include "base/util.h"
 
@@ -7,7 +7,7 @@
 struct stack_memory {
 	struct unwind_cursor cursor;
 	struct stack_copy *copy;
-	const struct replay_source *source;
+	const struct resume_source *source;
 };
 
 void stack_copy_add(struct stack_copy *copy, uint64_t address, const void *bytes, size_t size)
@@ -61,7 +61,7 @@ static int locate(const void *key, const void *element)
 
 /* The page of code that was read last. */
 struct code_reader {
-	const struct replay_source *source;
+	const struct resume_source *source;
 	const struct mapping *mapping;
 	uint64_t start;
 	bool is_read;
@@ -70,7 +70,7 @@ struct code_reader {
 
 static bool code_word(struct code_reader *reader, uint64_t address, __u64 *word)
 {
-	const struct replay_source *source = reader->source;
+	const struct resume_source *source = reader->source;
 	uint8_t *bytes = (uint8_t *)word;
 
 	for (uint64_t at = address; at - address < sizeof(*word); at++) {
@@ -138,7 +138,7 @@ static enum walk_end look_up(struct stack_memory *memory, struct frame *frame,
 	return WALK_ON;
 }
 
-static enum walk_end replay_frame(struct stack_memory *memory)
+static enum walk_end resume_frame(struct stack_memory *memory)
 {
 	struct stack_copy *copy = memory->copy;
 	struct unwind_rule rule;
@@ -159,7 +159,7 @@ static enum walk_end replay_frame(struct stack_memory *memory)
 	return unwind_step(memory, &rule);
 }
 
-enum walk_end replay(struct stack_copy *copy, const struct replay_source *source)
+enum walk_end resume_walk(struct stack_copy *copy, const struct resume_source *source)
 {
 	struct stack_memory memory = { copy->cursor, copy, source };
 	enum walk_end end = WALK_ON;
@@ -167,6 +167,6 @@ enum walk_end replay(struct stack_copy *copy, const struct replay_source *source
 	if (arch_is_32_bit(copy->cursor.registers))
 		return WALK_32_BIT;
 	while (end == WALK_ON && copy->frames.len < MAX_USER_FRAMES)
-		end = replay_frame(&memory);
+		end = resume_frame(&memory);
 	return end == WALK_ON ? WALK_TOO_DEEP : end_of_walk(&memory.cursor, end);
 }

@@ -8,4 +8,4 @@
 unsigned int saved_formats(const struct saved *saved);
 
 /* As JSON as it was, as tables of text, or as a timeline. `top` limits each table; 0 does not. */
-int saved_replay(struct saved *saved, struct output *output, size_t top);
+int saved_rewrite(struct saved *saved, struct output *output, size_t top);

@@ -19,7 +19,7 @@ struct stack_copy {
 	VEC(struct stack_piece) pieces;
 };
 
-struct replay_source {
+struct resume_source {
 	/* The rule at `offset` of the mapping's image. */
 	struct unwind_rule (*rule)(void *context, const struct mapping *mapping, uint64_t offset);
 	/* Adds a piece that holds `address` to the copy, if it can. May be NULL. */
@@ -34,4 +34,4 @@ void stack_copy_add(struct stack_copy *copy, uint64_t address, const void *bytes
 void stack_copy_free(struct stack_copy *copy);
 
 /* Appends the remaining frames to the copy's. */
-enum walk_end replay(struct stack_copy *copy, const struct replay_source *source);
+enum walk_end resume_walk(struct stack_copy *copy, const struct resume_source *source);
