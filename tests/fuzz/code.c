@@ -160,8 +160,8 @@ void fuzz_resume(struct fuzz_input input)
 	}
 	vec_push(&copy.mappings, (struct mapping){ .start = CODE, .size = 0x4000 });
 	stack_copy_add(&copy, STACK, words, sizeof(words));
-	require(resume_walk(&copy, &(struct resume_source){ .rule = scene_rule, .context = &scene }) !=
-		WALK_ON);
+	require(resume_walk(&copy, &(struct resume_source){ .rule = scene_rule,
+							    .context = &scene }) != WALK_ON);
 	require(copy.frames.len <= MAX_USER_FRAMES);
 	stack_copy_free(&copy);
 }

@@ -189,8 +189,9 @@ static void a_short_copy_is_never_called_complete(UNUSED void **state)
 
 		sample.size = size;
 		copy = copy_of_sample();
-		assert_int_not_equal(resume_walk(&copy, &(struct resume_source){ .rule = find_rule }),
-				     WALK_COMPLETE);
+		assert_int_not_equal(
+			resume_walk(&copy, &(struct resume_source){ .rule = find_rule }),
+			WALK_COMPLETE);
 		stack_copy_free(&copy);
 	}
 }
@@ -254,8 +255,9 @@ static void return_addresses_are_signed_in_all_bits_above_the_address_space(UNUS
 
 		vec_push(&copy.mappings, (struct mapping){ .start = code, .size = 0x1000 });
 		stack_copy_add(&copy, 0x8000, record, sizeof(record));
-		assert_int_equal(resume_walk(&copy, &(struct resume_source){ .rule = by_frame_record }),
-				 WALK_COMPLETE);
+		assert_int_equal(
+			resume_walk(&copy, &(struct resume_source){ .rule = by_frame_record }),
+			WALK_COMPLETE);
 		assert_int_equal(copy.frames.at[1].offset, 0x2ff);
 		stack_copy_free(&copy);
 	}

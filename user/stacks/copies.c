@@ -42,7 +42,10 @@ struct walking {
 struct copies copies_new(struct stack_store *store, struct tables *tables, struct peeker peeker,
 			 bool by_frame_pointer)
 {
-	return (struct copies){ .store = store, .tables = tables, .peeker = peeker, .by_frame_pointer = by_frame_pointer };
+	return (struct copies){ .store = store,
+				.tables = tables,
+				.peeker = peeker,
+				.by_frame_pointer = by_frame_pointer };
 }
 
 static void drop_memory(struct copy *copy)

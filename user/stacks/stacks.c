@@ -63,7 +63,8 @@ int stacks_open(struct stacks *stacks, struct bpf_object *object,
 	stacks->tables = tables_new(&stacks->images, kernel_side_rule_maps(kernel));
 	stacks->store = store_new(&stacks->images, kernel_side_namer(kernel), variables.boundaries,
 				  settings->storage);
-	stacks->copies = copies_new(&stacks->store, &stacks->tables, kernel_side_peeker(kernel), settings->unwind_mode == UNWIND_FP);
+	stacks->copies = copies_new(&stacks->store, &stacks->tables, kernel_side_peeker(kernel),
+				    settings->unwind_mode == UNWIND_FP);
 	stacks->forgot_ns = now_ns();
 	return 0;
 }

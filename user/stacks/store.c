@@ -82,7 +82,7 @@ void store_add_user(struct stack_store *store, uint64_t id, const struct frame *
 }
 
 uint64_t store_add_resumed(struct stack_store *store, const struct frame *frames, size_t depth,
-			    enum walk_end end)
+			   enum walk_end end)
 {
 	uint64_t id = 0;
 

@@ -33,7 +33,7 @@ void store_add_user(struct stack_store *store, uint64_t id, const struct frame *
 		    size_t depth, enum walk_end end);
 /* For a stack that the loader walked. Returns its id, or STACK_LOST if the store is full. */
 uint64_t store_add_resumed(struct stack_store *store, const struct frame *frames, size_t depth,
-			    enum walk_end end);
+			   enum walk_end end);
 void store_add_kernel(struct stack_store *store, uint64_t id, const __u64 *addresses, size_t depth);
 /* Marks a stack as in use, as adding it does. False if it is unknown. */
 bool store_keep(struct stack_store *store, uint64_t id);
