@@ -159,11 +159,14 @@ int target_enrol(struct bpf_iter__task *ctx)
 
 /*
  * Also gives a traced child its state, here where no scheduler lock is held. A child whose parent
- * the iterator has yet to reach is caught by the loader's second pass.
+ * the iterator has yet to reach is caught by the loader's second pass. Unlike
+ * sched_process_fork, this tracepoint also sees the threads that the kernel makes for a process,
+ * such as io_uring's workers.
  */
-SEC("tp_btf/sched_process_fork")
-int BPF_PROG(target_on_fork, struct task_struct *parent, struct task_struct *child)
+SEC("tp_btf/task_newtask")
+int BPF_PROG(target_on_fork, struct task_struct *child)
 {
+	struct task_struct *parent = bpf_get_current_task_btf();
 	struct thread *from = target_thread(parent) ?: known_thread(parent), *to;
 	bool same_process = parent->tgid == child->tgid;
 

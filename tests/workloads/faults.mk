@@ -1,7 +1,9 @@
 FAULTS_OUT := $(O)/tests/workloads/faults
-WORKLOADS += $(FAULTS_OUT)/with-pid $(FAULTS_OUT)/many-rules
+WORKLOADS += $(FAULTS_OUT)/with-pid $(FAULTS_OUT)/many-rules $(FAULTS_OUT)/uring
 
 $(FAULTS_OUT)/with-pid: tests/workloads/faults/with_pid.c
+$(FAULTS_OUT)/uring: tests/workloads/faults/uring.c
+$(FAULTS_OUT)/with-pid $(FAULTS_OUT)/uring:
 	$(call say,CC)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(USER_FLAGS) $(CFLAGS) -o $@ $<
