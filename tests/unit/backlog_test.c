@@ -99,7 +99,8 @@ static void each_event_is_written_whole_or_counted(UNUSED void **state)
 	start_reading(&stalled);
 	output_close(&output);
 	log_stop_writer();
-	rest = text = restore(&stalled);
+	text = restore(&stalled);
+	rest = text;
 
 	assert_in_range(pending, 8 << 20, 9 << 20);
 	assert_int_equal(report.losses.len, 1);
@@ -128,7 +129,8 @@ static void each_message_is_written_whole_or_counted(UNUSED void **state)
 		continue;
 	log_info("again");
 	log_stop_writer();
-	rest = text = restore(&stalled);
+	text = restore(&stalled);
+	rest = text;
 
 	assert_in_range(pending, 4 << 20, 5 << 20);
 	notice =
