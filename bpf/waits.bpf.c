@@ -171,6 +171,19 @@ static __always_inline void follow_waker(struct thread *thread, struct task_stru
 	lend_reach(thread, waker, current, waker->notes.flags & ENTRY_TRACED);
 }
 
+/*
+ * Whether the waker cannot be an interrupt that only its stack would show. One that comes during a
+ * system call has a stack of its own, except on its way out, where it wakes only kernel threads.
+ */
+static __always_inline bool is_beyond_doubt(const struct waker *waker,
+					    const struct kernel_scratch *scratch,
+					    struct task_struct *wakee)
+{
+	return waker->source == WAKE_TIMER ||
+	       (waker->source == WAKE_TASK && scratch && (int)scratch->syscall >= 0 &&
+		!(wakee->flags & PF_KTHREAD));
+}
+
 static __always_inline bool waker_wanted(struct thread *thread, struct task_struct *wakee)
 {
 	wait_claim claim = thread->claim;
@@ -203,7 +216,8 @@ int BPF_PROG(on_waking, struct task_struct *wakee)
 	waker->source = identify_waker(current, scratch && scratch->on_task_stack, waker);
 	if (has_journal())
 		follow_waker(thread, wakee, current);
-	if (has_journal() && !thread->in_reach)
+	if ((has_journal() && !thread->in_reach) ||
+	    (waits.causes && is_beyond_doubt(waker, scratch, wakee)))
 		return 0;
 	/* Taken even under -U, for the loader to find interrupts in. */
 	waker->kernel_stack =

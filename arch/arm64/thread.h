@@ -46,3 +46,9 @@ static __always_inline bool arch_is_poll(__u32 syscall)
 {
 	return syscall == 73 /* ppoll */;
 }
+
+/* Other CPUs see this store only after all earlier ones. Older kernels have no store-release. */
+static __always_inline void arch_store_after_others(__u64 *to, __u64 value)
+{
+	__sync_lock_test_and_set(to, value);
+}

@@ -44,3 +44,10 @@ static __always_inline bool arch_is_poll(__u32 syscall)
 {
 	return syscall == 7 /* poll */ || syscall == 271 /* ppoll */;
 }
+
+/* Other CPUs see this store only after all earlier ones. Here they see all stores in order. */
+static __always_inline void arch_store_after_others(__u64 *to, __u64 value)
+{
+	barrier();
+	*(volatile __u64 *)to = value;
+}

@@ -68,13 +68,13 @@ static __always_inline void account_for_cpu(struct draft *draft)
 	draft->cursor->idle_from = draft->cursor->interrupt_ns = 0;
 }
 
-/* The exchange orders the entry before the count. Each quarter of the ring wakes the loader. */
+/* Each quarter of the ring wakes the loader. */
 static __always_inline void publish_entry(struct draft *draft)
 {
 	__u64 written = draft->cursor->written + 1;
 	struct record_header call = { .kind = RECORD_JOURNAL_FILLING };
 
-	__sync_lock_test_and_set(&draft->cursor->written, written);
+	arch_store_after_others(&draft->cursor->written, written);
 	if (!(written & ((1U << (waits.journal_shift - 2)) - 1)))
 		send(&call, sizeof(call), true);
 }
@@ -85,11 +85,11 @@ static __always_inline __u32 incarnation_of(struct task_struct *task)
 }
 
 /* By the first descriptor, as a poll for one connection or one write has no other. */
-static __always_inline bool polls_for_output(const struct pt_regs *regs)
+static __always_inline bool polls_for_output(struct task_struct *task, const struct pt_regs *regs)
 {
 	struct pollfd first;
 
-	return arch_is_poll(arch_syscall_number(regs)) &&
+	return arch_is_poll(arch_syscall_number(regs)) && task == bpf_get_current_task_btf() &&
 	       !bpf_probe_read_user(&first, sizeof(first), (void *)arch_syscall_argument(regs)) &&
 	       (first.events & (POLLIN | POLLOUT)) == POLLOUT;
 }
@@ -98,8 +98,8 @@ static __always_inline bool polls_for_output(const struct pt_regs *regs)
 static __always_inline void note_for_journal(struct thread *thread, struct task_struct *task,
 					     bool traced, __u32 state)
 {
-	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 	struct journal_notes *notes = &thread->notes;
+	const struct pt_regs *regs;
 
 	notes->task = (__u64)task;
 	notes->switches = count_switches(task);
@@ -109,11 +109,12 @@ static __always_inline void note_for_journal(struct thread *thread, struct task_
 	notes->argument = 0;
 	if (state == TASK_RUNNING || !task->mm)
 		return;
+	regs = (void *)bpf_task_pt_regs(task);
 	notes->argument = arch_syscall_argument(regs);
 	if (notes->delivered)
 		notes->flags |= ENTRY_DELIVERED;
 	notes->delivered = false;
-	if (task == bpf_get_current_task_btf() && polls_for_output(regs))
+	if (polls_for_output(task, regs))
 		notes->flags |= ENTRY_FOR_OUTPUT;
 }
 

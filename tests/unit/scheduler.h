@@ -134,8 +134,8 @@ static struct thread *sim_identify(struct sim *sim, const struct sim_thread *thr
 {
 	uint32_t tid = 100 + (thread - sim->threads);
 
-	return past_thread(&sim->past, &(struct identity){ actor_key_of(1, tid, 0, thread->name),
-							   tid, false, false });
+	return past_thread(&sim->past,
+			   &(struct identity){ actor_key_of(1, tid, 0, thread->name), tid, false });
 }
 
 static struct site *sim_site(struct sim *sim, const struct sim_thread *thread)

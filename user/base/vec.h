@@ -21,6 +21,16 @@
 		(vec)->len++; \
 	} while (0)
 
+/* Adds an element that is not initialised, and gives its address. */
+#define vec_grow(vec) \
+	({ \
+		if ((vec)->len == (vec)->cap) { \
+			(vec)->cap = (vec)->cap * 2 ?: 8; \
+			(vec)->at = xreallocarray((vec)->at, (vec)->cap, sizeof(*(vec)->at)); \
+		} \
+		&(vec)->at[(vec)->len++]; \
+	})
+
 /* Declares `item`, a pointer to each element in turn. */
 #define vec_each(item, vec) \
 	for (typeof(*(vec)->at) *(item) = (vec)->at; (item) && (item) < (vec)->at + (vec)->len; \

@@ -11,6 +11,8 @@
 #define LEAST_SHIFT 10
 #define MOST_SHIFT 16
 #define ENTRIES_PER_BATCH 512
+#define READ_AHEAD 4
+#define CACHE_LINE 64
 
 /* One CPU's unread entries. */
 struct lane {
@@ -106,17 +108,28 @@ static void give_back(struct wait_journal *journal, const struct lane *lane)
 	__atomic_store_n(&journal->cursors[lane->cpu].read, lane->next, __ATOMIC_RELEASE);
 }
 
+/* Another CPU has written the entries, so they are in none of our caches. */
+static void read_ahead(const struct wait_journal *journal, struct lane lane)
+{
+	lane.next += READ_AHEAD;
+	for (size_t at = 0; lane.next < lane.end && at < sizeof(struct journal_entry);
+	     at += CACHE_LINE)
+		__builtin_prefetch((const char *)next_of(journal, &lane) + at);
+}
+
 static void advance(struct wait_journal *journal)
 {
 	struct lane *top = journal->lanes.at;
 
 	if (++top->next < top->end) {
 		top->time = next_of(journal, top)->written;
+		read_ahead(journal, *top);
 	} else {
 		give_back(journal, top);
 		*top = journal->lanes.at[--journal->lanes.len];
 	}
-	sift_down(journal, 0);
+	if (journal->lanes.len > 1)
+		sift_down(journal, 0);
 }
 
 bool wait_journal_read(struct wait_journal *journal, uint64_t until, uint64_t deadline,

@@ -36,6 +36,13 @@ void cast_free(struct cast *cast)
 	pool_free(&cast->pool);
 }
 
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+	for (; text && *text; text++)
+		hash = mix(hash, (unsigned char)*text);
+	return mix(hash, !text);
+}
+
 static const char *role_of(struct pool *pool, const struct actor_key *key)
 {
 	char role[COMM_SIZE] = "", *first = role + COMM_SIZE - 1;
@@ -76,6 +83,7 @@ struct actor *cast_actor(struct cast *cast, const struct actor_key *key)
 		actor = xnew(struct actor);
 		actor->key = *key;
 		actor->role = role_of(&cast->pool, key);
+		actor->role_id = hash_text(0, actor->role);
 		hash_add(cast->actors, key, actor);
 		cast->bytes += sizeof(*actor);
 	}
@@ -100,30 +108,26 @@ void actor_set_cgroup(struct cast *cast, struct actor *actor, uint64_t id, const
 	actor->rival = NULL;
 }
 
-struct site *actor_site(struct cast *cast, struct actor *actor, enum stance stance)
+struct site *actor_find_site(struct cast *cast, struct actor *actor, enum stance stance)
 {
-	if (!actor->stances[stance])
-		actor->stances[stance] =
-			cast_site(cast, &(struct site){
-						.stance = stance,
-						.kind = stance == STANCE_QUEUED	 ? WAIT_CPU_QUEUE :
-							stance == STANCE_LIMITED ? WAIT_CPU_LIMIT :
-										   WAIT_OTHER,
-						.name = actor->role,
-					});
-	return actor->stances[stance];
+	const struct site wanted = {
+		.stance = stance,
+		.kind = stance == STANCE_QUEUED	 ? WAIT_CPU_QUEUE :
+			stance == STANCE_LIMITED ? WAIT_CPU_LIMIT :
+						   WAIT_OTHER,
+		.name = actor->role,
+	};
+
+	return actor->stances[stance] = cast_site(cast, &wanted);
 }
 
-struct site *actor_as_rival(struct cast *cast, struct actor *actor)
+struct site *actor_find_rival(struct cast *cast, struct actor *actor)
 {
 	struct site wanted = { .stance = STANCE_RIVAL,
 			       .name = actor->role,
 			       .detail = actor->cgroup };
-	struct site *namesakes;
+	struct site *namesakes = actor->rival = cast_site(cast, &wanted);
 
-	if (actor->rival)
-		return actor->rival;
-	actor->rival = namesakes = cast_site(cast, &wanted);
 	if (namesakes->rivals < RIVALS_TOLD_APART) {
 		wanted.name = actor->key.comm;
 		wanted.pid = actor->key.pid;
@@ -131,13 +135,6 @@ struct site *actor_as_rival(struct cast *cast, struct actor *actor)
 		namesakes->rivals += !actor->rival->rivals++;
 	}
 	return actor->rival;
-}
-
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-	for (; text && *text; text++)
-		hash = mix(hash, (unsigned char)*text);
-	return mix(hash, !text);
 }
 
 static uint64_t key_of(const struct site *site)
@@ -188,14 +185,13 @@ struct site *cast_root(struct cast *cast, uint32_t kind, const char *name, const
 			      .stance = STANCE_ROOT, .kind = kind, .name = name, .detail = file });
 }
 
-struct trail *cast_trail(struct cast *cast, struct site *site, struct trail *next, bool after_gap)
+struct trail *cast_find_trail(struct cast *cast, struct site *site, struct trail *next,
+			      bool after_gap)
 {
-	struct trail_key key = { site, next, after_gap };
 	unsigned int hash = mix(mix(0, (uintptr_t)site + after_gap), (uintptr_t)next);
-	struct trail **recent = &site->recent[hash % RECENT_TRAILS], *trail = *recent;
+	struct trail_key key = { site, next, after_gap };
+	struct trail *trail;
 
-	if (trail && trail->key.next == next && trail->key.after_gap == after_gap)
-		return trail;
 	HASH_FIND_BYHASHVALUE(hh, cast->trails, &key, sizeof(key), hash, trail);
 	if (!trail) {
 		trail = xnew(struct trail);
@@ -204,7 +200,7 @@ struct trail *cast_trail(struct cast *cast, struct site *site, struct trail *nex
 		HASH_ADD_BYHASHVALUE(hh, cast->trails, key, sizeof(key), hash, trail);
 		cast->bytes += sizeof(*trail);
 	}
-	*recent = trail;
+	*recent_trail(site, next) = trail;
 	return trail;
 }
 

@@ -60,7 +60,7 @@ struct actor {
 	const char *role; /* its name, or for a pool's numbered threads a pattern such as "io-*" */
 	const char *cgroup; /* may be NULL */
 	char *title; /* may be NULL */
-	uint64_t cgroup_id;
+	uint64_t role_id, cgroup_id;
 	struct site *stances[STANCE_ROOT], *rival; /* made when they are first needed */
 	bool used;
 	UT_hash_handle hh;
@@ -106,15 +106,43 @@ struct actor *cast_actor(struct cast *cast, const struct actor_key *key);
 /* For a new thread, or one that took another name. After an exec it has a title of its own. */
 void actor_inherit_title(struct actor *actor, const struct actor *from);
 void actor_set_cgroup(struct cast *cast, struct actor *actor, uint64_t id, const char *path);
-/* For the stances that need no stack. */
-struct site *actor_site(struct cast *cast, struct actor *actor, enum stance stance);
-struct site *actor_as_rival(struct cast *cast, struct actor *actor);
 
 /* Copies what it needs of `wanted`, whose stacks may be NULL. */
 struct site *cast_site(struct cast *cast, const struct site *wanted);
 /* `file` may be NULL. */
 struct site *cast_root(struct cast *cast, uint32_t kind, const char *name, const char *file);
-struct trail *cast_trail(struct cast *cast, struct site *site, struct trail *next, bool after_gap);
+
+/* The three below are called for each switch, and these only when they have no answer at hand. */
+struct site *actor_find_site(struct cast *cast, struct actor *actor, enum stance stance);
+struct site *actor_find_rival(struct cast *cast, struct actor *actor);
+struct trail *cast_find_trail(struct cast *cast, struct site *site, struct trail *next,
+			      bool after_gap);
+
+/* For the stances that need no stack. */
+static inline struct site *actor_site(struct cast *cast, struct actor *actor, enum stance stance)
+{
+	return actor->stances[stance] ?: actor_find_site(cast, actor, stance);
+}
+
+static inline struct site *actor_as_rival(struct cast *cast, struct actor *actor)
+{
+	return actor->rival ?: actor_find_rival(cast, actor);
+}
+
+static inline struct trail **recent_trail(struct site *site, const struct trail *next)
+{
+	return &site->recent[mix(0, (uintptr_t)next) % RECENT_TRAILS];
+}
+
+static inline struct trail *cast_trail(struct cast *cast, struct site *site, struct trail *next,
+				       bool after_gap)
+{
+	struct trail *recent = *recent_trail(site, next);
+
+	return recent && recent->key.next == next && recent->key.after_gap == after_gap ?
+		       recent :
+		       cast_find_trail(cast, site, next, after_gap);
+}
 
 /* Each takes NULL. */
 static inline void actor_mark(struct actor *actor)

@@ -88,12 +88,18 @@ static void note_cgroup(struct explainer *self, struct actor *actor, uint64_t id
 static struct thread *thread_of(struct explainer *self, const struct journal_entry *entry)
 {
 	const struct sleeper *sleeper = &entry->sleeper;
-	struct thread *thread = past_thread(
-		&self->past, &(struct identity){ actor_key_of(sleeper->pid, sleeper->tid,
-							      entry->incarnation, sleeper->comm),
-						 sleeper->tid, entry->flags & ENTRY_OF_KERNEL,
-						 sleeper->state == STATE_NEW });
+	struct thread *thread = past_find(&self->past, sleeper->tid);
+	const struct actor_key *known = thread ? &thread->track->actor->key : NULL;
 
+	if (!known || sleeper->state == STATE_NEW || known->incarnation != entry->incarnation ||
+	    memcmp(known->comm, sleeper->comm, COMM_SIZE) != 0)
+		thread = past_thread(&self->past,
+				     &(struct identity){ .actor = actor_key_of(
+								 sleeper->pid, sleeper->tid,
+								 entry->incarnation, sleeper->comm),
+							 .tid = sleeper->tid,
+							 .is_new = sleeper->state == STATE_NEW });
+	thread->of_kernel = entry->flags & ENTRY_OF_KERNEL;
 	note_cgroup(self, thread->track->actor, sleeper->cgroup);
 	return thread;
 }
@@ -108,14 +114,13 @@ static struct thread *waker_of(struct explainer *self, const struct journal_entr
 
 	if (known &&
 	    (known->track->ended || (int32_t)(known->switches - entry->waker_switches) > 0 ||
-	     strncmp(actor->key.comm, waker->name, COMM_SIZE) == 0))
+	     memcmp(actor->key.comm, waker->name, COMM_SIZE) == 0))
 		return known;
 	thread = past_thread(
 		&self->past,
 		&(struct identity){ .actor = actor_key_of(waker->pid, waker->tid,
 							  entry->waker_incarnation, waker->name),
-				    .tid = waker->tid,
-				    .of_kernel = known && known->of_kernel });
+				    .tid = waker->tid });
 	if (actor)
 		note_cgroup(self, thread->track->actor, actor->cgroup_id);
 	return thread;
@@ -271,8 +276,8 @@ void explainer_tidy(struct explainer *self, uint64_t listed_at)
 		if (listed->entry.flags & ENTRY_TRACED)
 			horizon = MIN(horizon, listed->entry.began);
 	explainer_drop_listed(self);
+	sites_mark(&self->sites);
 	past_tidy(&self->past, horizon);
-	sites_forget(&self->sites);
 }
 
 /* Rows have no incarnation, which matters only for a title. */

@@ -67,23 +67,15 @@ static struct account *account_of(struct ledger *ledger, struct site *site)
 	return site->account;
 }
 
-static struct ledger_row *find_row(struct ledger *ledger, struct row_key key, unsigned int hash)
+static struct ledger_row *find_row(struct ledger *ledger, const struct charge *charge,
+				   const struct part *part)
 {
-	struct ledger_row **recent = &account_of(ledger, key.site)->recent[hash % RECENT_ROWS];
-
-	if (!*recent || (*recent)->key.trail != key.trail)
-		HASH_FIND_BYHASHVALUE(hh, ledger->rows, &key, sizeof(key), hash, *recent);
-	return *recent;
-}
-
-static struct ledger_row *row_of(struct ledger *ledger, const struct charge *charge,
-				 const struct part *part)
-{
-	struct witnesses sleeper = { .actors = { charge->actor }, .lead_ns = part->ns };
+	const struct witnesses sleeper = { .actors = { charge->actor }, .lead_ns = part->ns };
 	struct row_key key = { charge->site, part->trail };
 	unsigned int hash = hash_pointers(key.site, key.trail);
-	struct ledger_row *row = find_row(ledger, key, hash);
+	struct ledger_row *row;
 
+	HASH_FIND_BYHASHVALUE(hh, ledger->rows, &key, sizeof(key), hash, row);
 	if (row) {
 		witnesses_add(&row->sleeper, &sleeper, 1);
 		witnesses_add(&row->hops, &part->who, part->trail->hops);
@@ -92,6 +84,27 @@ static struct ledger_row *row_of(struct ledger *ledger, const struct charge *cha
 	row = xnew(struct ledger_row);
 	*row = (struct ledger_row){ .key = key, .sleeper = sleeper, .hops = part->who };
 	HASH_ADD_BYHASHVALUE(hh, ledger->rows, key, sizeof(key), hash, row);
+	return row;
+}
+
+/* Also counts the part's witnesses. */
+static inline struct ledger_row *row_of(struct ledger *ledger, const struct charge *charge,
+					const struct part *part)
+{
+	struct ledger_row **recent =
+		&account_of(ledger, charge->site)
+			 ->recent[mix(0, (uintptr_t)part->trail) % RECENT_ROWS];
+	struct ledger_row *row = *recent;
+
+	if (!row || row->key.trail != part->trail)
+		return *recent = find_row(ledger, charge, part);
+	if (row->sleeper.actors[0] == charge->actor)
+		row->sleeper.lead_ns += part->ns;
+	else
+		witnesses_mix(
+			&row->sleeper,
+			&(struct witnesses){ .actors = { charge->actor }, .lead_ns = part->ns }, 1);
+	witnesses_add(&row->hops, &part->who, part->trail->hops);
 	return row;
 }
 
@@ -122,28 +135,27 @@ static void note_since(struct cause_times *times, uint64_t since)
 		times->since_ns = since;
 }
 
-void ledger_charge(struct ledger *ledger, const struct charge *charge, const part_list *parts)
+void ledger_charge(struct ledger *ledger, const struct charge *charge, part_list *parts)
 {
-	for (size_t i = 0; i < parts->len; i++) {
-		struct part part = parts->at[i];
+	vec_each(part, parts) {
 		struct ledger_row *row;
 
-		part_fold(&part, charge->site);
-		row = row_of(ledger, charge, &part);
-		if (part.detail)
-			add_detail(ledger, row, part.detail, part.ns + part.votes);
-		row->votes += part.votes;
-		if (!part.ns)
+		part_fold(part, charge->site);
+		row = row_of(ledger, charge, part);
+		if (part->detail)
+			add_detail(ledger, row, part->detail, part->ns + part->votes);
+		row->votes += part->votes;
+		if (!part->ns)
 			continue;
 		if (row->serial != charge->serial) {
 			row->serial = charge->serial;
 			row->serial_ns = 0;
 			row->times.count++;
 		}
-		row->serial_ns += part.ns;
-		row->times.ns += part.ns;
+		row->serial_ns += part->ns;
+		row->times.ns += part->ns;
 		row->times.max_ns = MAX(row->times.max_ns, row->serial_ns);
-		row->behind_ns += (double)part.ns * charge->behind;
+		row->behind_ns += (double)part->ns * charge->behind;
 		note_since(&row->times, charge->since);
 	}
 }

@@ -24,7 +24,8 @@ struct charge {
 	uint32_t behind;
 };
 
-void ledger_charge(struct ledger *ledger, const struct charge *charge, const part_list *parts);
+/* It changes the parts. */
+void ledger_charge(struct ledger *ledger, const struct charge *charge, part_list *parts);
 /* Books a wait that goes on, and that a later report will count. `root` says why it is not
  * explained. */
 void ledger_announce(struct ledger *ledger, const struct charge *charge, struct site *root,

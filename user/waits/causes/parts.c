@@ -5,24 +5,17 @@
 
 #define MANY_PARTS 128
 
-void witnesses_add(struct witnesses *to, const struct witnesses *who, size_t hops)
+void witnesses_mix(struct witnesses *to, const struct witnesses *who, size_t hops)
 {
-	bool same = true;
-
-	to->other_names |= who->other_names;
-	to->other_pids |= who->other_pids;
 	for (size_t i = 0; i < hops; i++) {
 		const struct actor *a = to->actors[i], *b = who->actors[i];
 
 		if (a == b)
 			continue;
-		same = false;
 		to->other_names |= !streq(a->key.comm, b->key.comm) << i;
 		to->other_pids |= (a->key.pid != b->key.pid) << i;
 	}
-	if (same) {
-		to->lead_ns += who->lead_ns;
-	} else if (to->lead_ns >= who->lead_ns) {
+	if (to->lead_ns >= who->lead_ns) {
 		to->lead_ns -= who->lead_ns;
 	} else {
 		to->lead_ns = who->lead_ns - to->lead_ns;

@@ -25,7 +25,19 @@ struct part {
 
 typedef VEC(struct part) part_list;
 
-void witnesses_add(struct witnesses *to, const struct witnesses *who, size_t hops);
+/* For witnesses_add(), where the two differ. */
+void witnesses_mix(struct witnesses *to, const struct witnesses *who, size_t hops);
+
+static inline void witnesses_add(struct witnesses *to, const struct witnesses *who, size_t hops)
+{
+	to->other_names |= who->other_names;
+	to->other_pids |= who->other_pids;
+	for (size_t i = 0; i < hops; i++)
+		if (to->actors[i] != who->actors[i])
+			return witnesses_mix(to, who, hops);
+	to->lead_ns += who->lead_ns;
+}
+
 void witnesses_mark(const struct witnesses *who, size_t hops);
 
 /* Makes equal parts one, from index `first` on. */

@@ -62,15 +62,13 @@ static void book(struct past *past, const struct charge *charge)
 }
 
 /* Explains the thread's own waiting in a period. */
-static void explain(struct past *past, const struct period *period, struct charge charge)
+static void explain(struct past *past, const struct period *period, uint64_t serial, uint64_t since)
 {
-	charge.actor = period->actor;
 	if (period->blocked < period->woken) {
-		charge.site = period->site;
-		charge.behind = period->behind;
 		walk_blocked(&past->walk, period, period->blocked, period->woken);
 		blame_hops(past);
-		book(past, &charge);
+		book(past, &(struct charge){ period->site, period->actor, serial, since,
+					     period->behind });
 	}
 	if (period->woken < period->end) {
 		walk_runnable(&past->walk, period, period->woken, period->end);
@@ -79,20 +77,24 @@ static void explain(struct past *past, const struct period *period, struct charg
 	}
 }
 
-/* Files the draft, whose blocked periods are one wait. `unended` says that it goes on. */
-static void settle(struct past *past, struct thread *thread, bool unended)
+static void file(struct past *past, struct track *track, const struct period *period,
+		 uint64_t serial, uint64_t since)
 {
-	const struct charge charge = { .serial = ++past->serial,
-				       .since = unended ? thread->paused.since : 0 };
-	struct track *track = thread->track;
+	if (period->end <= track->filed_to)
+		return;
+	if (period->counted)
+		explain(past, period, serial, since);
+	walk_file(&past->walk, track, period);
+}
 
-	vec_each(period, &track->draft) {
-		if (period->end <= track_filed_to(track))
-			continue;
-		if (period->counted)
-			explain(past, period, charge);
-		walk_file(&past->walk, track, period);
-	}
+/* Files the draft, whose blocked periods are one wait. `since` is as in struct charge. */
+static void settle(struct past *past, struct thread *thread, uint64_t since)
+{
+	struct track *track = thread->track;
+	uint64_t serial = ++past->serial;
+
+	vec_each(period, &track->draft)
+		file(past, track, period, serial, since);
 	track->draft.len = 0;
 	if (track->draft.cap > BLOCK_SIZE)
 		vec_free(&track->draft);
@@ -101,7 +103,7 @@ static void settle(struct past *past, struct thread *thread, bool unended)
 
 static void end_thread(struct past *past, struct thread *thread)
 {
-	settle(past, thread, false);
+	settle(past, thread, 0);
 	thread->track->ended = true;
 }
 
@@ -130,7 +132,6 @@ struct thread *past_thread(struct past *past, const struct identity *who)
 	if (!thread->track)
 		thread->track = track_new(&past->tracks, past->start);
 	track = thread->track;
-	thread->of_kernel = who->of_kernel;
 	former = track->actor;
 	if (former && memcmp(&former->key, &who->actor, sizeof(who->actor)) == 0)
 		return thread;
@@ -146,43 +147,57 @@ static bool misses_events(const struct past *past, const struct thread *thread, 
 	return thread->switches_known ? (int32_t)(switches - thread->switches) > 0 : past->has_gaps;
 }
 
-/* A period in which the thread ran, or may have, from its last one until `until`. */
-static struct period run_until(struct past *past, struct thread *thread, uint32_t switches,
-			       uint64_t until)
+/* Makes `period`, which is zeroed, one in which the thread ran, or may have, until `until`. */
+static inline void run_until(struct past *past, struct thread *thread, uint32_t switches,
+			     uint64_t until, struct period *period)
 {
 	struct track *track = thread->track;
-	struct period period = { .actor = track->actor,
-				 .run_unknown = misses_events(past, thread, switches) };
+	uint64_t end = clamp(past, until, track->end);
 
-	period.blocked = period.woken = period.end = clamp(past, until, track->end);
-	if (!period.run_unknown)
-		thread->running_ns += period.end - track->end;
-	thread->paused.ran_ns += period.end - track->end;
+	period->actor = track->actor;
+	period->run_unknown = misses_events(past, thread, switches);
+	period->blocked = period->woken = period->end = end;
+	if (!period->run_unknown)
+		thread->running_ns += end - track->end;
+	thread->paused.ran_ns += end - track->end;
 	thread->switches = switches;
 	thread->switches_known = true;
-	return period;
 }
 
-static void append(struct past *past, struct thread *thread, const struct period *period)
+/* With `stays_open`, the period joins the draft. Else that is filed, and this with it. */
+static void append(struct past *past, struct thread *thread, const struct period *period,
+		   bool stays_open, uint64_t since)
 {
-	vec_push(&thread->track->draft, *period);
-	thread->track->end = period->end;
+	struct track *track = thread->track;
+
 	past->now = MAX(past->now, period->end);
+	if (!stays_open && !track->draft.len) {
+		file(past, track, period, ++past->serial, since);
+		track->end = period->end;
+		thread->paused.site = NULL;
+		return;
+	}
+	vec_push(&track->draft, *period);
+	track->end = period->end;
+	if (!stays_open)
+		settle(past, thread, since);
 }
 
 /* For a period that neither ends a paused wait nor takes it up. */
 static void add_plain(struct past *past, struct thread *thread, const struct period *period)
 {
-	append(past, thread, period);
-	if (!thread->paused.site || period->run_unknown || thread->paused.ran_ns > RESUME_WITHIN_NS)
-		settle(past, thread, false);
+	append(past, thread, period,
+	       thread->paused.site && !period->run_unknown &&
+		       thread->paused.ran_ns <= RESUME_WITHIN_NS,
+	       0);
 }
 
 void past_add_sample(struct past *past, struct thread *thread, uint32_t switches, uint64_t time,
 		     struct site *site)
 {
-	struct period period = run_until(past, thread, switches, time);
+	struct period period = {};
 
+	run_until(past, thread, switches, time, &period);
 	period.kind = site && time <= past->end ? PERIOD_SAMPLE : PERIOD_WAIT;
 	period.site = site;
 	add_plain(past, thread, &period);
@@ -190,9 +205,10 @@ void past_add_sample(struct past *past, struct thread *thread, uint32_t switches
 
 void past_add_exit(struct past *past, struct thread *thread, uint32_t switches, uint64_t time)
 {
-	struct period period = run_until(past, thread, switches - 1, time);
+	struct period period = {};
 
-	append(past, thread, &period);
+	run_until(past, thread, switches - 1, time, &period);
+	append(past, thread, &period, false, 0);
 	end_thread(past, thread);
 	if (past->command.pid && period.actor->key.pid == past->command.pid)
 		past->command.last = thread->track;
@@ -245,8 +261,9 @@ static struct track *track_of_waker(struct past *past, const struct wait_event *
 	struct thread *waker = event->waker;
 
 	if (waker && misses_events(past, waker, event->waker_switches)) {
-		struct period period = run_until(past, waker, event->waker_switches, event->woken);
+		struct period period = {};
 
+		run_until(past, waker, event->waker_switches, event->woken, &period);
 		add_plain(past, waker, &period);
 	}
 	return waker ? waker->track : NULL;
@@ -328,7 +345,8 @@ static void add_blocked(struct past *past, const struct wait_event *event, struc
 	struct thread *thread = event->thread;
 
 	if (!resumes(thread, event, period)) {
-		settle(past, thread, false);
+		if (thread->paused.site)
+			settle(past, thread, 0);
 		thread->paused.since = event->began;
 	}
 	period->site = event->site;
@@ -353,11 +371,9 @@ static void add_blocked(struct past *past, const struct wait_event *event, struc
 		piece->waker = period->waker;
 		piece->behind = period->behind;
 	}
-	append(past, thread, period);
 	thread->paused.site = event->site;
 	thread->paused.ran_ns = 0;
-	if (!may_resume(event))
-		settle(past, thread, event->unended);
+	append(past, thread, period, may_resume(event), event->unended ? thread->paused.since : 0);
 }
 
 static void add_birth(struct past *past, const struct wait_event *event)
@@ -365,7 +381,7 @@ static void add_birth(struct past *past, const struct wait_event *event)
 	struct thread *thread = event->thread;
 	struct track *track = thread->track;
 
-	track->from = track->end = clamp(past, event->began, past->start);
+	track->from = track->filed_to = track->end = clamp(past, event->began, past->start);
 	track->before = track_of_waker(past, event);
 	if (track->before)
 		actor_inherit_title(track->actor, track->before->actor);
@@ -376,18 +392,21 @@ static void add_birth(struct past *past, const struct wait_event *event)
 void past_add_wait(struct past *past, const struct wait_event *event)
 {
 	struct thread *thread = event->thread;
-	struct period period;
+	struct period period = {};
 
 	if (event->is_new)
 		add_birth(past, event);
-	period = run_until(past, thread, event->switches - 1, event->began);
+	run_until(past, thread, event->switches - 1, event->began, &period);
 	thread->switches = event->switches;
 	thread->track->traced = event->traced;
 	period.woken = event->site ? clamp(past, event->woken, period.blocked) : period.blocked;
 	period.end = clamp(past, event->ran, period.woken);
 	period.counted = event->counted;
-	period.limit = event->limit;
-	period.cpu = cpu_track(past, event->queue_cpu);
+	period.limited = event->limit;
+	if (event->limit)
+		period.limit = event->limit;
+	else
+		period.cpu = cpu_track(past, event->queue_cpu);
 	if (period.counted && period.blocked < period.woken)
 		ledger_add_journalled(&past->ledger, event->site, period.woken - period.blocked);
 	if (period.counted && period.woken < period.end)
@@ -427,7 +446,7 @@ void past_report(struct past *past, uint64_t time, struct causes *causes, size_t
 
 		if (thread->listed_in != past->reports &&
 		    (time >= past->end || time > track->end + RESUME_WITHIN_NS))
-			settle(past, thread, false);
+			settle(past, thread, 0);
 		if (track->traced && track->actor)
 			causes_add_running(causes, track->actor->key.comm, track->actor->key.pid,
 					   thread->running_ns,
@@ -484,6 +503,7 @@ void past_tidy(struct past *past, uint64_t horizon)
 	if (past->command.pid)
 		horizon = 0;
 	past->walk.expects_long_waits = horizon + LONG_WAIT_NS < past->now;
+	tracks_trim(&past->tracks);
 	walk_summarise(&past->walk, horizon);
 	past->ratio = MIN(past->ratio * 2, FINEST_RATIO);
 	for (;;) {

@@ -20,7 +20,8 @@ struct turn {
 struct thread {
 	uint32_t tid;
 	uint32_t switches; /* as in struct journal_entry */
-	bool switches_known, of_kernel;
+	bool switches_known;
+	bool of_kernel; /* set by the caller */
 	struct track *track;
 	uint64_t running_ns, preempted_ns; /* since the last report */
 	uint64_t listed_in; /* the number of the last report that found it waiting */
@@ -74,7 +75,6 @@ struct past {
 struct identity {
 	struct actor_key actor;
 	uint32_t tid;
-	bool of_kernel;
 	bool is_new; /* so an earlier thread with this id is another */
 };
 

@@ -27,6 +27,12 @@ void sites_forget(struct sites *sites)
 	memset(sites->slots, 0, sizeof(sites->slots));
 }
 
+void sites_mark(const struct sites *sites)
+{
+	for (size_t i = 0; i < SITE_SLOTS; i++)
+		site_mark(sites->slots[i].site);
+}
+
 /* The slot for `key`. If `found` is false, the caller fills in its site. */
 static struct site_slot *look_up(struct sites *sites, uint64_t key, bool *found)
 {
@@ -73,8 +79,7 @@ struct site *site_of_sleeper(struct sites *sites, const struct actor *actor,
 			     const struct sleeper *sleeper)
 {
 	uint64_t user_stack = copies_stack(sites->copies, sleeper->user_stack);
-	uint64_t key =
-		mix(mix(mix(FOR_SLEEPER, sleeper->kind), (uintptr_t)actor->role), user_stack);
+	uint64_t key = mix(mix(mix(FOR_SLEEPER, sleeper->kind), actor->role_id), user_stack);
 	bool found;
 	struct site_slot *slot = look_up(sites, mix(key, sleeper->kernel_stack), &found);
 
@@ -86,14 +91,12 @@ struct site *site_of_sleeper(struct sites *sites, const struct actor *actor,
 struct site *site_of_wait(struct sites *sites, const struct actor *actor,
 			  const struct journal_entry *entry)
 {
-	const struct site idle = { .stance = STANCE_BLOCKED,
-				   .kind = WAIT_IDLE,
-				   .name = actor->role };
-
 	/* A kernel thread that is out of reach has no stack to tell by. */
 	if (entry->flags & ENTRY_OF_KERNEL && !(entry->flags & ENTRY_COUNTED) &&
 	    entry->sleeper.kernel_stack == STACK_NONE && entry->sleeper.state & STATES_OF_IDLING)
-		return cast_site(sites->cast, &idle);
+		return cast_site(sites->cast, &(struct site){ .stance = STANCE_BLOCKED,
+							      .kind = WAIT_IDLE,
+							      .name = actor->role });
 	return site_of_sleeper(sites, actor, &entry->sleeper);
 }
 
@@ -136,7 +139,9 @@ struct site *root_of_waker(struct sites *sites, const struct journal_entry *entr
 
 	if (excuse)
 		return cast_root(sites->cast, WAKER_NONE, excuse, NULL);
-	root = root_of_interrupt(sites, &entry->waker);
+	root = entry->waker.source == WAKE_TASK && entry->waker.kernel_stack == STACK_NONE ?
+		       NULL :
+		       root_of_interrupt(sites, &entry->waker);
 	return root || entry->waker.tid ? root :
 					  cast_root(sites->cast, WAKER_NONE, CAUSE_BEYOND, NULL);
 }

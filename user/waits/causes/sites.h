@@ -21,8 +21,10 @@ struct sites {
 /* `sites` is large, and so is set up in place. */
 void sites_init(struct sites *sites, struct cast *cast, struct wait_namer *namer,
 		struct copies *copies);
-/* Call it whenever sites may have been swept away, or stacks may have other names. */
+/* Call it now and then, as stacks may come to have other names. */
 void sites_forget(struct sites *sites);
+/* Before the cast is swept. */
+void sites_mark(const struct sites *sites);
 
 /* For a sleeper that blocked, or a sample. The latter gives NULL if it has no stack. */
 struct site *site_of_sleeper(struct sites *sites, const struct actor *actor,

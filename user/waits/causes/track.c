@@ -9,40 +9,42 @@ struct track *track_new(struct tracks *tracks, uint64_t from)
 {
 	struct track *track = xnew(struct track);
 
-	track->from = track->end = from;
+	track->from = track->filed_to = track->end = from;
 	track->next = tracks->all;
 	tracks->all = track;
 	tracks->bytes += sizeof(*track);
 	return track;
 }
 
-static void block_free(struct block *block);
+static void block_free(struct tracks *tracks, struct block *block);
 
-static void drop_contents(struct block *block)
+static void drop_contents(struct tracks *tracks, struct block *block)
 {
 	vec_each(child, &block->blocks)
-		block_free(*child);
+		block_free(tracks, *child);
 	vec_free(&block->blocks);
+	if (block->periods.cap == BLOCK_SIZE)
+		vec_push(&tracks->spare, take_ptr(block->periods.at));
 	vec_free(&block->periods);
 }
 
-void block_empty(struct block *block)
+void block_empty(struct tracks *tracks, struct block *block)
 {
-	drop_contents(block);
+	drop_contents(tracks, block);
 	vec_free(&block->summary);
 }
 
-static void block_free(struct block *block)
+static void block_free(struct tracks *tracks, struct block *block)
 {
 	if (block)
-		block_empty(block);
+		block_empty(tracks, block);
 	free(block);
 }
 
-static void track_free(struct track *track)
+static void track_free(struct tracks *tracks, struct track *track)
 {
 	for (int level = 0; level < TRACK_LEVELS; level++)
-		block_free(track->open[level]);
+		block_free(tracks, track->open[level]);
 	vec_free(&track->draft);
 	vec_free(&track->served.times);
 	free(track);
@@ -54,16 +56,16 @@ void tracks_free(struct tracks *tracks)
 		struct track *track = tracks->all;
 
 		tracks->all = track->next;
-		track_free(track);
+		track_free(tracks, track);
 	}
+	tracks_trim(tracks);
 }
 
-uint64_t track_filed_to(const struct track *track)
+void tracks_trim(struct tracks *tracks)
 {
-	for (int level = 0; level < TRACK_LEVELS; level++)
-		if (track->open[level])
-			return track->open[level]->to;
-	return track->from;
+	vec_each(periods, &tracks->spare)
+		free(*periods);
+	vec_free(&tracks->spare);
 }
 
 static size_t own_bytes(const struct block *block)
@@ -102,7 +104,7 @@ void track_close_block(struct tracks *tracks, struct track *track)
 
 void track_file(struct tracks *tracks, struct track *track, const struct period *period)
 {
-	struct block *block = extend(track, 0, track_filed_to(track), period->end);
+	struct block *block = extend(track, 0, track->filed_to, period->end);
 	period_list *periods = &block->periods;
 
 	/* Most tracks never fill a block. Their first counts at once, and the others get room for
@@ -110,10 +112,12 @@ void track_file(struct tracks *tracks, struct track *track, const struct period 
 	if (!periods->len && !track->open[1]) {
 		tracks->bytes += own_bytes(block) + BLOCK_SIZE / 2 * sizeof(*period);
 	} else if (!periods->len) {
-		periods->at = xreallocarray(NULL, BLOCK_SIZE, sizeof(*period));
+		periods->at = tracks->spare.len ? tracks->spare.at[--tracks->spare.len] :
+						  xreallocarray(NULL, BLOCK_SIZE, sizeof(*period));
 		periods->cap = BLOCK_SIZE;
 	}
 	vec_push(periods, *period);
+	track->filed_to = period->end;
 	if (periods->len == BLOCK_SIZE)
 		close_block(tracks, track, 0);
 }
@@ -164,7 +168,7 @@ uint64_t track_find(const struct track *track, uint64_t time, const struct perio
 	for (int level = TRACK_LEVELS - 1; level >= 0; level--)
 		if (track->open[level] && track->open[level]->to >= time)
 			return find_in_block(track->open[level], time, period);
-	return find_period(&track->draft, track_filed_to(track), time, period);
+	return find_period(&track->draft, track->filed_to, time, period);
 }
 
 static bool is_old(uint64_t from, uint64_t to, uint64_t now, uint64_t ratio)
@@ -172,13 +176,14 @@ static bool is_old(uint64_t from, uint64_t to, uint64_t now, uint64_t ratio)
 	return now > to && to - from <= (now - to) / ratio;
 }
 
-static void coarsen_children(struct block *block, uint64_t now, uint64_t ratio)
+static void coarsen_children(struct tracks *tracks, struct block *block, uint64_t now,
+			     uint64_t ratio)
 {
 	vec_each(child, &block->blocks) {
 		if ((*child)->summary.len && is_old((*child)->from, (*child)->to, now, ratio))
-			drop_contents(*child);
+			drop_contents(tracks, *child);
 		else
-			coarsen_children(*child, now, ratio);
+			coarsen_children(tracks, *child, now, ratio);
 	}
 }
 
@@ -191,7 +196,7 @@ void tracks_coarsen(struct tracks *tracks, uint64_t now, uint64_t ratio)
 			track->before->before = NULL;
 		for (int level = 1; level < TRACK_LEVELS; level++)
 			if (track->open[level])
-				coarsen_children(track->open[level], now, ratio);
+				coarsen_children(tracks, track->open[level], now, ratio);
 	}
 }
 
@@ -208,7 +213,7 @@ static void mark_cast(const struct period *period)
 	actor_mark(period->actor);
 	site_mark(period->site);
 	site_mark(period->root);
-	site_mark(period->limit);
+	site_mark(period->limited ? period->limit : NULL);
 }
 
 void period_mark(const struct period *period)
@@ -216,7 +221,7 @@ void period_mark(const struct period *period)
 	mark_cast(period);
 	track_mark(period->first);
 	track_mark(period->waker);
-	track_mark(period->cpu);
+	track_mark(period->limited ? NULL : period->cpu);
 }
 
 static void mark_periods(track_list *found, const period_list *periods)
@@ -225,7 +230,7 @@ static void mark_periods(track_list *found, const period_list *periods)
 		mark_cast(period);
 		reach(found, period->first);
 		reach(found, period->waker);
-		reach(found, period->cpu);
+		reach(found, period->limited ? NULL : period->cpu);
 	}
 }
 
@@ -275,7 +280,7 @@ void tracks_sweep(struct tracks *tracks)
 			link = &track->next;
 		} else {
 			*link = track->next;
-			track_free(track);
+			track_free(tracks, track);
 		}
 	}
 }

@@ -42,9 +42,12 @@ struct period {
 	struct track *first, *waker;
 	struct site *root;
 	/* The CPU that the thread queued for, or the root that stands for its cgroup's limit. */
-	struct track *cpu;
-	struct site *limit;
+	union {
+		struct track *cpu;
+		struct site *limit;
+	};
 	uint8_t kind;
+	bool limited; /* says which */
 	bool run_unknown; /* records are missing between the last period and `blocked` */
 	bool counted; /* its blocked and runnable time go into the report */
 	uint32_t behind; /* so many others were served first */
@@ -62,7 +65,7 @@ struct block {
 };
 
 struct track {
-	uint64_t from, end; /* of its periods */
+	uint64_t from, filed_to, end; /* of its periods; those after `filed_to` are the draft */
 	/* Explains what came before `from`: a thread's creator, or a lock's earlier holder. */
 	struct track *before;
 	/* After `end`, a thread runs as `actor`, and a CPU belongs to `rival`. */
@@ -87,6 +90,8 @@ struct track {
 struct tracks {
 	struct track *all;
 	size_t bytes; /* about what they take */
+	VEC(struct period *)
+	spare; /* room for the periods of a block, as malloc() is slow at that size */
 };
 
 /* The index of the first that ends after `time`, or their count. Most walks are for the newest. */
@@ -117,9 +122,9 @@ static inline size_t blocks_after(const struct block *block, uint64_t time)
 
 struct track *track_new(struct tracks *tracks, uint64_t from);
 void tracks_free(struct tracks *tracks);
+/* Frees the spare room that has not been used again. */
+void tracks_trim(struct tracks *tracks);
 
-/* Where the draft begins. */
-uint64_t track_filed_to(const struct track *track);
 /* Adds a period to the blocks. It must be the oldest that is in none. */
 void track_file(struct tracks *tracks, struct track *track, const struct period *period);
 /* Closes the smallest block early, so that all filed periods can have a summary. */
@@ -135,7 +140,7 @@ uint32_t track_serve(struct track *track, const struct site *site, uint64_t sinc
 uint64_t track_find(const struct track *track, uint64_t time, const struct period **period);
 
 /* Frees its contents and its summary. */
-void block_empty(struct block *block);
+void block_empty(struct tracks *tracks, struct block *block);
 /* Has each block with a summary give up its contents if it lies at least `ratio` times its length
  * before `now`. */
 void tracks_coarsen(struct tracks *tracks, uint64_t now, uint64_t ratio);

@@ -8,13 +8,16 @@
 
 static void walk_track(struct walk *walk, struct track *track, uint64_t from, uint64_t to);
 
+/* Written member by member, as clearing the witnesses that it has no hops for is slow. */
 static struct part *add_root(struct walk *walk, struct site *root, struct site *detail, uint64_t ns)
 {
-	vec_push(&walk->parts, (struct part){ .trail = cast_trail(walk->cast, root, NULL, false),
-					      .detail = detail,
-					      .ns = ns,
-					      .who.lead_ns = ns });
-	return &walk->parts.at[walk->parts.len - 1];
+	struct part *part = vec_grow(&walk->parts);
+
+	part->trail = cast_trail(walk->cast, root, NULL, false);
+	part->detail = detail;
+	part->ns = part->who.lead_ns = ns;
+	part->votes = part->who.other_names = part->who.other_pids = 0;
+	return part;
 }
 
 static struct part *add_run(struct walk *walk, struct actor *actor, bool unknown, uint64_t ns)
@@ -52,15 +55,15 @@ void walk_blocked(struct walk *walk, const struct period *period, uint64_t from,
 
 void walk_runnable(struct walk *walk, const struct period *period, uint64_t from, uint64_t to)
 {
-	if (period->limit || !period->cpu)
-		add_root(walk, period->limit ?: walk->cast->roots[ROOT_QUEUE], NULL, to - from);
+	if (period->limited)
+		add_root(walk, period->limit, NULL, to - from);
 	else
 		walk_track(walk, period->cpu, from, to);
 }
 
 struct site *runnable_site(struct cast *cast, const struct period *period)
 {
-	return actor_site(cast, period->actor, period->limit ? STANCE_LIMITED : STANCE_QUEUED);
+	return actor_site(cast, period->actor, period->limited ? STANCE_LIMITED : STANCE_QUEUED);
 }
 
 static uint64_t portion(uint64_t amount, uint64_t part, uint64_t whole)
@@ -224,7 +227,7 @@ void walk_file(struct walk *walk, struct track *track, const struct period *peri
 static void keep_summary(struct walk *walk, struct block *block, uint64_t horizon)
 {
 	if (block->to <= horizon && (block->periods.len || block->blocks.len)) {
-		block_empty(block);
+		block_empty(walk->tracks, block);
 		add_root(walk, walk->cast->roots[ROOT_LOST], NULL, block->to - block->from);
 		vec_push(&block->summary, walk->parts.at[--walk->parts.len]);
 		return;
@@ -278,7 +281,7 @@ static void walk_track(struct walk *walk, struct track *track, uint64_t from, ui
 		add_run(walk, track->actor, false, to - MAX(from, track->end));
 	else if (to > track->end)
 		add_root(walk, cast->roots[ROOT_QUEUE], track->rival, to - MAX(from, track->end));
-	filed_to = track_filed_to(track);
+	filed_to = track->filed_to;
 	if (to > filed_to)
 		walk_periods(walk, &track->draft, filed_to, MAX(from, filed_to), to);
 	for (int level = 0; level < TRACK_LEVELS && filed_to > MAX(from, track->from); level++) {
