@@ -14,6 +14,15 @@ typedef struct {
 	void *vdso;
 } CORE mm_context_t;
 
+#define RWSEM_WRITER_LOCKED 1
+#define RWSEM_FLAG_WAITERS 2
+
+struct rw_semaphore___count {
+	struct {
+		long counter;
+	} CORE count;
+} CORE;
+
 struct mm_struct {
 	struct maple_tree mm_mt;
 	unsigned long task_size;
@@ -21,6 +30,8 @@ struct mm_struct {
 	unsigned long start_code, end_code;
 	struct file *exe_file;
 	unsigned long start_stack;
+	unsigned long arg_start, arg_end;
+	struct rw_semaphore___count mmap_lock;
 	mm_context_t context;
 	int mm_lock_seq; /* only with per-VMA locks */
 } CORE;

@@ -4,21 +4,21 @@
 #include "waits/journal.h"
 #include "waits/reach.h"
 
-struct mm_struct___arguments {
-	unsigned long arg_start, arg_end;
-} CORE;
-
 #define TITLE_EVERY_NS 250000000ULL
 
 /* A `foreign` task, one that is not current, needs a sleepable program. */
 static __always_inline void send_title(struct task_struct *task, bool foreign)
 {
-	struct mm_struct___arguments *mm = (void *)task->mm;
+	struct mm_struct *mm = task->mm;
 	struct title_record *record;
 	void *from;
 	__u64 size;
 
 	if (!mm || (task->flags & PF_KTHREAD))
+		return;
+	/* Its writer may be waiting for a file system that hangs, and the report must not. */
+	if (foreign && bpf_core_field_exists(mm->mmap_lock.count) &&
+	    (mm->mmap_lock.count.counter & (RWSEM_WRITER_LOCKED | RWSEM_FLAG_WAITERS)))
 		return;
 	from = (void *)mm->arg_start;
 	size = mm->arg_end - mm->arg_start;

@@ -68,7 +68,13 @@ stop_started() {
 }
 
 alive() { kill -0 "$1" 2>/dev/null; }
-gone() { ! alive "$1"; }
+
+# A child that the shell has yet to reap has ended too, unless one of its threads is stuck.
+gone() { # PID
+	local stat threads=("/proc/$1/task"/*)
+	alive "$1" || return 0
+	{ read -r stat <"/proc/$1/stat"; } 2>/dev/null && [[ ${stat##*) } == Z* && ${#threads[@]} == 1 ]]
+}
 
 # Starts no process: in a guest, that would take a whole CPU from what is being waited for.
 pause_briefly() {
