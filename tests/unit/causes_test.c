@@ -41,6 +41,11 @@ static void kinds_come_from_the_stacks(UNUSED void **state)
 		{ NO_STACK, STACK("schedule", "anon_pipe_read"), "pipe" },
 		{ NO_STACK, STACK("schedule", "do_nanosleep"), "sleep" },
 		{ NO_STACK, STACK("schedule", "do_wait", "kernel_wait4"), "child" },
+		{ NO_STACK, STACK("schedule", "__arm64_compat_sys_wait4"), "child" },
+		{ NO_STACK, STACK("schedule", "__x64_sys_flock"), "lock" },
+		{ STACK("pause", "main"), STACK("schedule", "__arm64_sys_ppoll"), "signal" },
+		{ NO_STACK, STACK("__schedule", "schedule", "get_signal"), "stopped" },
+		{ NO_STACK, STACK("schedule", "do_exit", "get_signal"), "other" },
 		{ NO_STACK, STACK("schedule", "worker_thread", "kthread"), "idle" },
 		{ NO_STACK, STACK("a", "b", "c", "process_one_work", "worker_thread"), "other" },
 	};

@@ -42,21 +42,30 @@ static const struct {
 	{ WAIT_TERMINAL, NAMES("n_tty_", "tty_") },
 	{ WAIT_SLEEP,
 	  NAMES("do_nanosleep", "hrtimer_nanosleep", "timerfd_read", "msleep", "usleep_range") },
-	{ WAIT_SIGNAL, NAMES("do_sigtimedwait", "sigsuspend", "signalfd_", "__do_sys_pause",
-			     "__x64_sys_pause", "__ia32_sys_pause") },
+	{ WAIT_SIGNAL, NAMES("do_sigtimedwait", "sigsuspend", "signalfd_") },
 	{ WAIT_CHILD, NAMES("do_wait", "kernel_wait", "kernel_clone", "wait_for_vfork_done") },
 };
 
+/* Failing those, the system call tells. Its entry is called through a table, and never inlined. */
+static const struct {
+	enum wait_kind kind;
+	const char *const *calls;
+} system_calls[] = {
+	{ WAIT_LOCK, NAMES("flock", "semop", "semtimedop") },
+	{ WAIT_CONDITION, NAMES("futex") },
+	{ WAIT_POLL, NAMES("epoll_wait", "epoll_pwait", "poll", "ppoll", "select", "pselect") },
+	{ WAIT_SLEEP, NAMES("nanosleep", "clock_nanosleep") },
+	{ WAIT_SIGNAL, NAMES("pause", "rt_sigtimedwait", "rt_sigsuspend") },
+	{ WAIT_CHILD, NAMES("wait4", "waitid") },
+};
+
 /* What kernel threads call schedule() from when they have nothing to do. */
-static const char *const idle_loops[] = { "worker_thread",
-					  "smpboot_thread_fn",
-					  "rescuer_thread",
-					  "kthread_worker_fn",
-					  "irq_thread",
-					  "kjournald2",
-					  "kswapd",
-					  "rcu_gp_",
-					  NULL };
+static const char *const idle_loops[] = {
+	"worker_thread", "smpboot_thread_fn", "rescuer_thread", "kthread_worker_fn",
+	"irq_thread",	 "kjournald2",	      "kswapd",		"kcompactd",
+	"khugepaged",	 "ksm_scan_thread",   "oom_reaper",	"kauditd_thread",
+	"kthreadd",	 "watchdog",	      "rcu_gp_",	NULL
+};
 
 static const struct {
 	const char *name, *words;
@@ -115,6 +124,9 @@ static enum wait_kind refine(enum wait_kind kind, const struct stack *user)
 {
 	if (is_joining(user))
 		return WAIT_CHILD;
+	/* On arm64, which has no such system call, it polls for nothing. */
+	if (has_frame(user, 1, NAMES("pause", "__libc_pause")) && kind == WAIT_POLL)
+		return WAIT_SIGNAL;
 	for (size_t i = 0; i < MIN(user->depth, LOCK_FRAMES); i++) {
 		const char *name = function_at(user, i);
 
@@ -127,17 +139,48 @@ static enum wait_kind refine(enum wait_kind kind, const struct stack *user)
 	return kind;
 }
 
+/* An entry has its architecture's prefix, as in __x64_sys_pause and __arm64_compat_sys_wait4. */
+static enum wait_kind kind_of_call(const char *function)
+{
+	const char *call = after_prefix(function, "__") ? strstr(function, "_sys_") : NULL;
+
+	for (size_t i = 0; call && i < ARRAY_SIZE(system_calls); i++)
+		for (const char *const *name = system_calls[i].calls; *name; name++)
+			if (after_prefix(call + strlen("_sys_"), *name))
+				return system_calls[i].kind;
+	return WAIT_OTHER;
+}
+
+static const char *caller_of_schedule(const struct stack *kernel)
+{
+	for (size_t i = 0; i < kernel->depth; i++)
+		if (!strstr(function_at(kernel, i), "schedule") &&
+		    !after_prefix(function_at(kernel, i), "__switch_to"))
+			return function_at(kernel, i);
+	return "";
+}
+
+static enum wait_kind kind_in_kernel(const struct stack *kernel)
+{
+	enum wait_kind kind = WAIT_OTHER;
+
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+		if (has_frame(kernel, SIZE_MAX, signs[i].prefixes))
+			return signs[i].kind;
+	/* It calls schedule() itself only where a stop or the freezer's trap was inlined. */
+	if (after_prefix(caller_of_schedule(kernel), "get_signal"))
+		return WAIT_STOPPED;
+	for (size_t i = 0; i < kernel->depth && kind == WAIT_OTHER; i++)
+		kind = kind_of_call(function_at(kernel, i));
+	/* At most __schedule, schedule and schedule_timeout come first. */
+	return kind == WAIT_OTHER && has_frame(kernel, 4, idle_loops) ? WAIT_IDLE : kind;
+}
+
 enum wait_kind wait_kind_at(const struct stack *user, const struct stack *kernel)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(signs); i++) {
-		enum wait_kind kind = signs[i].kind;
+	enum wait_kind kind = kind_in_kernel(kernel);
 
-		if (has_frame(kernel, SIZE_MAX, signs[i].prefixes))
-			return kind == WAIT_CONDITION || kind == WAIT_POLL ? refine(kind, user) :
-									     kind;
-	}
-	/* At most __schedule, schedule and schedule_timeout come first. */
-	return has_frame(kernel, 4, idle_loops) ? WAIT_IDLE : WAIT_OTHER;
+	return kind == WAIT_CONDITION || kind == WAIT_POLL ? refine(kind, user) : kind;
 }
 
 enum wait_kind queue_kind_of(const struct wait_identity *who)
@@ -149,6 +192,8 @@ enum wait_kind wait_kind_of(const struct wait_identity *who)
 {
 	if (who->state[0] == 'R')
 		return queue_kind_of(who);
+	if (who->state[0] == 'T' || who->state[0] == 't')
+		return WAIT_STOPPED;
 	return wait_kind_at(who->sleeper.user, who->sleeper.kernel);
 }
 
