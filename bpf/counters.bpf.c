@@ -14,8 +14,8 @@ struct thread {
 };
 
 #include "lib/counter_times.h"
+#include "lib/last_run.h"
 #include "lib/target.h"
-#include "slice.h"
 
 #define ENOENT 2
 #define FRACTION_BITS 16
@@ -235,9 +235,7 @@ static __always_inline bool change_account(struct ledger *ledger, struct task_st
 /* The probe did not run for the switch to `task`. The scheduler knows how long ago that was. */
 static __always_inline void make_up_for_switch(struct ledger *ledger, struct task_struct *task)
 {
-	const struct task_struct___slice *timed = (const void *)task;
-	__u64 ran_ns = BPF_CORE_READ(timed, se.sum_exec_runtime) -
-		       BPF_CORE_READ(timed, se.prev_sum_exec_runtime);
+	__u64 ran_ns = length_of_last_run(task);
 
 	if (change_account(ledger, task, ledger->key.period, false, task->pid ? ran_ns : ~0ULL))
 		count_loss(LOSS_SWITCH_UNSEEN);

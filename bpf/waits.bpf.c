@@ -347,8 +347,7 @@ static __always_inline void describe_resting(struct thread *thread, struct task_
 /* When a task last left the CPU, or about now if it is on one, by the scheduler's own clock. */
 static __always_inline __u64 end_of_last_run(struct task_struct *task)
 {
-	return task->sched_info.last_arrival + task->se.sum_exec_runtime -
-	       task->se.prev_sum_exec_runtime;
+	return task->sched_info.last_arrival + length_of_last_run(task);
 }
 
 /* When a wait began that the hooks did not see begin, to within a few ticks; 0 if it is unknown. */
@@ -357,7 +356,7 @@ static __always_inline __u64 estimate_start(struct task_struct *task)
 	__u64 now = bpf_ktime_get_ns();
 	__s64 age;
 
-	if (!bpf_core_field_exists(task->sched_info.last_arrival) || !task->sched_info.last_arrival)
+	if (!kernel_dates_runs() || !task->sched_info.last_arrival)
 		return 0;
 	age = (__s64)(end_of_last_run(bpf_get_current_task_btf()) - end_of_last_run(task));
 	return now - min((__u64)max(age, 0), now - 1);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "lib/last_run.h"
 #include "waits/rows.h"
 
 /* Set by the loader: from when to count. */
@@ -14,20 +15,13 @@ static __always_inline bool counts_running(void)
 	return waits.wall && running_from != ~0ULL;
 }
 
-static __always_inline bool is_real_time(const struct task_struct *task)
-{
-	return task->prio < MAX_RT_PRIO;
-}
-
 /*
- * For a thread that came on the CPU before it was traced, the fair scheduler knows since when. The
- * real-time ones do not, and there the run counts from its first sample.
+ * For a thread that came on the CPU before it was traced, the scheduler knows since when. Where it
+ * does not, the run counts from its first sample.
  */
 static __always_inline __u64 start_of_run(__u64 noted, struct task_struct *task, __u64 now)
 {
-	if (!noted && is_real_time(task))
-		return now;
-	return noted ?: now - (task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime);
+	return noted ?: now - (kernel_dates_runs() ? length_of_last_run(task) : 0);
 }
 
 /* The sleeper is filled in. False if none of the run lies in the window. */

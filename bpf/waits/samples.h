@@ -33,7 +33,7 @@ static __always_inline int take_sample(void *ctx)
 	thread = sampled_thread(task, &traced);
 	if (!thread)
 		return 0;
-	if (waits.wall && is_real_time(task))
+	if (waits.wall && !kernel_dates_runs())
 		__sync_val_compare_and_swap(&thread->running_since, 0, bpf_ktime_get_ns());
 	if (waits.causes)
 		end_missed_wait(thread, task);
