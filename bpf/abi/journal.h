@@ -52,7 +52,8 @@ struct journal_cursor {
 	__u64 written;
 	__u64 dropped;
 	__u64 idle_from, interrupt_ns;
-	__u64 unused[4];
+	__u32 first, size; /* set by the loader: the CPU's entries, a power of two of them */
+	__u64 unused[3];
 	__u64 read;
 	__u64 unused_too[7];
 };

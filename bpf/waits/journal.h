@@ -40,17 +40,17 @@ static __always_inline struct journal_cursor *own_cursor(void)
 /* False if the journal is full. The entry still holds what an earlier one did. */
 static __always_inline bool begin_entry(struct draft *draft, enum entry_kind kind, __u64 now)
 {
-	__u32 cpu = bpf_get_smp_processor_id(), size = 1U << waits.journal_shift;
+	__u32 cpu = bpf_get_smp_processor_id();
 	struct journal_cursor *cursor = array_at(&journal_cursors, cpu);
 	struct journal_entry *entry;
 
 	if (!cursor || window_start == ~0ULL)
 		return false;
-	if (cursor->written - *(volatile __u64 *)&cursor->read >= size) {
+	if (cursor->written - *(volatile __u64 *)&cursor->read >= cursor->size) {
 		cursor->dropped++;
 		return count_loss(LOSS_JOURNAL_FULL);
 	}
-	entry = array_at(&journal, cpu * size + (cursor->written & (size - 1)));
+	entry = array_at(&journal, cursor->first + (cursor->written & (cursor->size - 1)));
 	if (!entry)
 		return false;
 	entry->kind = kind;
@@ -75,7 +75,7 @@ static __always_inline void publish_entry(struct draft *draft)
 	struct record_header call = { .kind = RECORD_JOURNAL_FILLING };
 
 	arch_store_after_others(&draft->cursor->written, written);
-	if (!(written & ((1U << (waits.journal_shift - 2)) - 1)))
+	if (!(written & (draft->cursor->size / 4 - 1)))
 		send(&call, sizeof(call), true);
 }
 

@@ -5,11 +5,17 @@
 
 #include "base/util.h"
 #include "loader/probes.h"
+#include "perf/event/open.h"
 
-/* Entries for all CPUs together, and the bounds for each as powers of two. */
-#define ENTRIES_IN_ALL (1U << 17)
-#define LEAST_SHIFT 10
-#define MOST_SHIFT 16
+/*
+ * Entries for all CPUs that are online, and for all the others, of which a virtual machine may
+ * declare hundreds that never come; then the bounds for each CPU.
+ */
+#define ENTRIES_ONLINE (1U << 17)
+#define ENTRIES_OFFLINE (1U << 15)
+#define LEAST_ONLINE 1024
+#define LEAST_OFFLINE 64
+#define MOST_ENTRIES (1U << 16)
 #define ENTRIES_PER_BATCH 512
 #define READ_AHEAD 4
 #define CACHE_LINE 64
@@ -18,19 +24,65 @@
 struct lane {
 	uint64_t time; /* of the next */
 	uint64_t next, end;
-	size_t cpu;
+	uint32_t first, mask, cpu;
 };
+
+/* The power of two that each of so many CPUs gets. */
+static uint32_t divide_entries(size_t entries, size_t cpus, uint32_t least, uint32_t most)
+{
+	uint32_t each = most;
+
+	while (each > least && cpus * each > entries)
+		each /= 2;
+	return each;
+}
+
+/* The entries of a CPU that is online, and of one that is not. */
+struct ring_sizes {
+	uint32_t online, offline;
+	size_t total;
+};
+
+/* The total stays within `room`, even if a CPU has come online since that was chosen. */
+static struct ring_sizes size_rings(size_t online, size_t room)
+{
+	size_t offline = possible_cpus() - MIN(online, possible_cpus());
+	struct ring_sizes sizes = { .online = divide_entries(ENTRIES_ONLINE, online, LEAST_ONLINE,
+							     MOST_ENTRIES) };
+
+	sizes.offline = divide_entries(ENTRIES_OFFLINE, offline, LEAST_OFFLINE, sizes.online);
+	while ((sizes.total = online * sizes.online + offline * sizes.offline) > room) {
+		sizes.online /= 2;
+		sizes.offline /= 2;
+	}
+	return sizes;
+}
 
 unsigned int wait_journal_configure(struct bpf_map *entries, struct bpf_map *cursors)
 {
-	unsigned int shift = MOST_SHIFT;
-	size_t cpus = possible_cpus();
+	id_list online = online_cpus();
+	struct ring_sizes sizes = size_rings(online.len, SIZE_MAX);
 
-	while (shift > LEAST_SHIFT && cpus << shift > ENTRIES_IN_ALL)
-		shift--;
-	bpf_map__set_max_entries(entries, cpus << shift);
-	bpf_map__set_max_entries(cursors, cpus);
-	return shift;
+	vec_free(&online);
+	bpf_map__set_max_entries(entries, sizes.total);
+	bpf_map__set_max_entries(cursors, possible_cpus());
+	return __builtin_ctz(sizes.online);
+}
+
+static void lay_out_rings(struct wait_journal *journal)
+{
+	id_list online = online_cpus();
+	struct ring_sizes sizes = size_rings(online.len, journal->size);
+	uint32_t first = 0;
+
+	for (size_t cpu = 0; cpu < journal->cpus; cpu++) {
+		struct journal_cursor *cursor = &journal->cursors[cpu];
+
+		cursor->first = first;
+		cursor->size = cpu_list_has(&online, cpu) ? sizes.online : sizes.offline;
+		first += cursor->size;
+	}
+	vec_free(&online);
 }
 
 static void *map_array(const struct bpf_map *map, int access)
@@ -44,20 +96,21 @@ static void *map_array(const struct bpf_map *map, int access)
 int wait_journal_open(struct wait_journal *journal, const struct bpf_map *entries,
 		      const struct bpf_map *cursors)
 {
-	*journal = (struct wait_journal){ .cpus = bpf_map__max_entries(cursors) };
-	journal->size = bpf_map__max_entries(entries) / journal->cpus;
+	*journal = (struct wait_journal){ .cpus = bpf_map__max_entries(cursors),
+					  .size = bpf_map__max_entries(entries) };
 	journal->entries = map_array(entries, PROT_READ);
 	if (journal->entries)
 		journal->cursors = map_array(cursors, PROT_READ | PROT_WRITE);
-	return journal->cursors ? 0 :
-				  log_error(-errno, "cannot map the journal: %m; raise ulimit -v");
+	if (!journal->cursors)
+		return log_error(-errno, "cannot map the journal: %m; raise ulimit -v");
+	lay_out_rings(journal);
+	return 0;
 }
 
 void wait_journal_close(struct wait_journal *journal)
 {
 	if (journal->entries)
-		munmap((void *)journal->entries,
-		       journal->cpus * journal->size * sizeof(*journal->entries));
+		munmap((void *)journal->entries, journal->size * sizeof(*journal->entries));
 	if (journal->cursors)
 		munmap(journal->cursors, journal->cpus * sizeof(*journal->cursors));
 	vec_free(&journal->lanes);
@@ -67,7 +120,7 @@ void wait_journal_close(struct wait_journal *journal)
 static const struct journal_entry *next_of(const struct wait_journal *journal,
 					   const struct lane *lane)
 {
-	return &journal->entries[lane->cpu * journal->size + (lane->next & (journal->size - 1))];
+	return &journal->entries[lane->first + (lane->next & lane->mask)];
 }
 
 /* The lanes are a heap, with the earliest on top. */
@@ -92,6 +145,8 @@ static void find_lanes(struct wait_journal *journal)
 		const struct journal_cursor *cursor = &journal->cursors[cpu];
 		struct lane lane = { .next = cursor->read,
 				     .end = __atomic_load_n(&cursor->written, __ATOMIC_ACQUIRE),
+				     .first = cursor->first,
+				     .mask = cursor->size - 1,
 				     .cpu = cpu };
 
 		if (lane.next == lane.end)

@@ -13,7 +13,7 @@ typedef void (*entry_handler)(void *context, const struct journal_entry *entry);
 struct wait_journal {
 	const struct journal_entry *entries;
 	struct journal_cursor *cursors;
-	size_t cpus, size; /* entries for each CPU */
+	size_t cpus, size; /* entries for all of them */
 	VEC(struct lane) lanes;
 	uint64_t handled;
 };
