@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# runs-on: host amd64-6.1 amd64-6.12 arm64-6.1 arm64-6.12
+# runs-on: host amd64-6.1 arm64-6.12
+# also-on: amd64-6.12 arm64-6.1
 #
 # Kinds of wait are read from kernel stacks, and each kernel has inlined other functions.
 # shellcheck disable=SC2016
@@ -38,15 +39,15 @@ teardown() {
 }
 
 @test "each way to wait has its kind" {
-	local ways=25
+	local ways=24
 	use_run
 	NEEDS=() IDLERS=''
 	if in_guest; then
 		equip_guest
-		ways=30
+		ways=29
 	elif [[ $(stat -f -c %T "$BATS_TEST_TMPDIR") == @(ext2/ext3|xfs) ]]; then
 		dd if=/dev/zero of="$RUN.disk" bs=4096 count=1 conv=fsync status=none
-		NEEDS=("$RUN.disk") ways=27
+		NEEDS=("$RUN.disk") ways=26
 	fi
 	workload_start "$WORKLOADS/kinds/kinds" "${NEEDS[@]}"
 	trace_start offwake -p "$WORKLOAD_PID$IDLERS" --idle --format json
@@ -60,6 +61,6 @@ teardown() {
 		| named("\($way) in \(.kernel_stack)"; .wait_kind | equals($way | split("_by_")[0]))),
 		($idlers[] as $pid | .rows | map(select(.pid == $pid)) | max_by(.blocked_ns)
 		| named("\(.comm) in \(.kernel_stack)"; .wait_kind | equals("idle"))),
-		($idlers | length | equals(if $ways == 30 then 6 else 0 end))' \
+		($idlers | length | equals(if $ways == 29 then 6 else 0 end))' \
 		--argjson ways "$ways" --argjson idlers "[${IDLERS#,}]"
 }

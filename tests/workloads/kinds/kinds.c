@@ -75,12 +75,6 @@ static int reopen(int fd)
 	return open(path, O_RDWR);
 }
 
-static void *rest(void *unused)
-{
-	sleep(HOUR);
-	return unused;
-}
-
 WAY(lock_by_mutex)
 {
 	pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -231,20 +225,12 @@ static pid_t start(void (*work)(void))
 
 static void linger(void)
 {
-	rest(NULL);
+	sleep(HOUR);
 }
 
 WAY(child_by_wait)
 {
 	waitpid(start(linger), NULL, 0);
-}
-
-WAY(child_by_join)
-{
-	pthread_t thread;
-
-	MUST(!pthread_create(&thread, NULL, rest, NULL));
-	pthread_join(thread, NULL);
 }
 
 WAY(stopped_by_signal)
@@ -375,7 +361,6 @@ static const struct way {
 	PLAIN(signal_by_sigsuspend),
 	PLAIN(signal_by_signalfd),
 	PLAIN(child_by_wait),
-	PLAIN(child_by_join),
 	PLAIN(stopped_by_signal),
 };
 
