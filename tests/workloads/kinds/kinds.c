@@ -331,7 +331,7 @@ static const struct way {
 } ways[] = {
 #define PLAIN(way) \
 	{ \
-		.name = #way, .work = way \
+		.name = #way, .work = (way) \
 	}
 	{ "disk_by_read", disk_by_read, &disk, true },
 	{ "page_fault_by_file", fault_on_disk, &disk, true },
