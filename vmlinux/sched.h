@@ -12,7 +12,6 @@
 #define TASK_NOLOAD 0x400
 #define TASK_NEW 0x800
 
-#define MAX_RT_PRIO 100
 #define SIGKILL 9
 
 #define PF_EXITING 0x4
@@ -116,7 +115,6 @@ struct task_struct {
 	unsigned int flags;
 	int on_cpu; /* a single byte in newer kernels */
 	int wake_cpu;
-	int prio;
 	struct sched_entity se;
 	struct sched_info sched_info;
 	struct mm_struct *mm;

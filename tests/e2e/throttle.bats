@@ -37,6 +37,8 @@ teardown_file() {
 
 setup() { use_run scenes; }
 
+# A stalled CPU can leave the workload with too few episodes.
+# bats test_tags=timing
 @test "counts, times and owner equal the owner's own records" {
 	assert_jq "$OUT" '.[-1] as $summary | ($summary.losses | equals({})),
 		(($truth[] | select(.throttles)) as $told | named($told.name;

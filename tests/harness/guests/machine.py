@@ -52,19 +52,29 @@ def run(arch: str, kernel: str, command: list[str], settings: Settings) -> int:
             *shlex.split(settings.qemu),
         ]
         for _ in range(BOOT_ATTEMPTS):
-            in_time = _supervise(qemu, job, int(settings.timeout))
-            if in_time or (job / "started").exists() or int(settings.timeout) <= BOOT_SECONDS:
+            exit_code = _supervise(qemu, job, int(settings.timeout))
+            in_time = exit_code is not None
+            failure = _boot_failure(exit_code, int(settings.timeout))
+            if not failure or (job / "started").exists():
                 break
-            print(f"guest: not up after {BOOT_SECONDS} s, so it is stopped", file=sys.stderr)
+            print(f"guest: {failure}, so it boots again", file=sys.stderr)
         else:
             _show_console(console)
-            raise GuestError(f"the guest hung in {BOOT_ATTEMPTS} boots; see the messages above")
+            raise GuestError(f"no guest came up in {BOOT_ATTEMPTS} boots; see the messages above")
         if status := (job / "status").read_text():
             return int(status)
         _show_console(console)
     if not in_time:
         raise GuestTimeout(f"no result after {settings.timeout} s; raise GUEST_TIMEOUT")
     raise GuestError("the guest stopped before the command ended; see the messages above")
+
+
+def _boot_failure(exit_code: int | None, timeout: int) -> str:
+    """Faults of the emulator only. After a kernel's oops it exits with 0, and that is final."""
+    if exit_code is None:
+        return f"not up after {BOOT_SECONDS} s" if timeout > BOOT_SECONDS else ""
+    # Two emulated CPUs can race while the kernel maps PCI devices, which fails an assertion.
+    return f"QEMU died of signal {-exit_code} during the boot" if exit_code < 0 else ""
 
 
 def _default_cpu(arch: str, kernel: str) -> str:
@@ -138,8 +148,8 @@ def _initramfs(arch: str, image: Path, scratch: Path) -> Path:
     return archive
 
 
-def _supervise(qemu: list[str], job: Path, timeout: int) -> bool:
-    """Copy the command's output to ours until QEMU ends. False if it had to be stopped."""
+def _supervise(qemu: list[str], job: Path, timeout: int) -> int | None:
+    """Copy the command's output to ours, and return QEMU's exit code; None if it was stopped."""
     began = time.monotonic()
     with (open(job / "stdout", "rb") as out, open(job / "stderr", "rb") as err,
           subprocess.Popen(qemu, stdin=subprocess.DEVNULL, stdout=sys.stderr) as process):
@@ -151,7 +161,7 @@ def _supervise(qemu: list[str], job: Path, timeout: int) -> bool:
                     sink.flush()
                 limit = timeout if (job / "started").exists() else min(timeout, BOOT_SECONDS)
                 if ended or time.monotonic() > began + limit:
-                    return ended
+                    return process.returncode
                 time.sleep(POLL_SECONDS)
         finally:
             process.kill()

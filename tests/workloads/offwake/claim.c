@@ -68,7 +68,9 @@ INLINED void block_for(int64_t ns)
 
 /*
  * What a hypervisor steals from a running thread is neither its CPU time nor a wait. The lower
- * bound therefore adds up what is known, and does not subtract from the time that passed.
+ * bound therefore starts from what is known, and not from the time that passed. The sleep and the
+ * run queue may overlap: a thread can be preempted with its timer set, and schedstat counts the
+ * whole sleep of a thread whose dequeueing Linux 6.12 has delayed.
  */
 FRAME void doze(void)
 {
@@ -76,7 +78,7 @@ FRAME void doze(void)
 
 	TIMED(block_for(ns));
 	runq_ns += own_runq_ns();
-	tally.least_ns += ns + runq_ns - (tally.cpu_ns - cpu_ns);
+	tally.least_ns += (ns > runq_ns ? ns : runq_ns) - (tally.cpu_ns - cpu_ns);
 }
 
 FRAME void pause_ns(int64_t ns)
