@@ -57,6 +57,8 @@ setup() { stall_pipe; }
 	trace_into_pipe offwake --format perfetto -- sh -c 'yes | cat >/dev/null & trap "kill $!" TERM; wait'
 	wait_for_line "$ERR" 'Writing standard output is falling behind' "$TRACER_PID"
 	signal_tracer INT
+	# With a reader, the events that are still to be handled would be written too.
+	wait_for_line "$ERR" 'Waiting to write standard output' "$TRACER_PID"
 	resume_pipe wc -c
 	trace_wait
 	wait "$READER"
