@@ -25,8 +25,8 @@ struct waits_config {
 	bool wall; /* time on the CPU can be counted too */
 	bool send_each; /* for a timeline */
 	bool causes; /* waits are explained from the journal alone, so sums need no waker */
-	bool unused;
-	__u16 journal_shift; /* each CPU's journal has 2^this entries; 0: there is no journal */
+	bool journal; /* every thread's waits are written to its CPU's journal */
+	bool unused[2];
 };
 
 enum wake_source {

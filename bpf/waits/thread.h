@@ -99,7 +99,7 @@ static __always_inline const struct sleeper *sleeper_of(const struct thread *thr
 
 static __always_inline bool has_journal(void)
 {
-	return waits.journal_shift;
+	return waits.journal;
 }
 
 /* A byte of output lets the loader empty the ring buffer before an iterator's next task. */

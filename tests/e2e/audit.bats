@@ -89,6 +89,8 @@ setup() { use_run scenes; }
 		cmp - <(without_provenance "$OUT")
 }
 
+# On a stalled CPU too few looks fall into the scene to see the rival on the counters.
+# bats test_tags=timing
 @test "polling finds multiplexing and its culprit too, and says what it misses" {
 	[[ $TEST_PLACE == *-6.1 ]] || skip "it has fentry, which perf_event_paranoid does not block"
 	use_run polled

@@ -312,6 +312,7 @@ story_list stories_of(const cause_list *list)
 
 		if (number > stories.len)
 			vec_push(&stories, (struct story){});
+		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): numbers start at 1
 		stories.at[number - 1].ns += list->at[i]->times.ns;
 		vec_push(&stories.at[number - 1].causes, list->at[i]);
 	}

@@ -64,6 +64,7 @@ static chain_list gather_chains(struct pool *pool, const cause_list *causes, siz
 
 		if (number > chains.len)
 			vec_push(&chains, chain);
+		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): numbers start at 1
 		chains.at[number - 1].ns += causes->at[i]->times.ns;
 		vec_push(&chains.at[number - 1].causes, causes->at[i]);
 	}

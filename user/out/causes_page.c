@@ -85,11 +85,12 @@ static line_list losses_of(const struct report *report)
 static double write_svg_lines(FILE *out, const char *class, char *const *lines, size_t count,
 			      double y, double width)
 {
-	for (size_t i = 0; i < count; i++, y += LINE_HEIGHT) {
+	for (size_t i = 0; i < count; i++) {
 		fprintf(out, "<text class=\"%s\" x=\"%d\" y=\"%.0f\">", class, MARGIN, y);
 		markup_element(out, "title", "", lines[i]);
 		markup_write(out, lines[i], (size_t)((width - 2 * MARGIN) / GLYPH_WIDTH));
 		fputs("</text>\n", out);
+		y += LINE_HEIGHT;
 	}
 	return y;
 }

@@ -46,6 +46,7 @@ static void add_spans(struct graph_layout *layout, const struct graph_edge *edge
 	const size_t end = edge->backward ? edge->from : edge->to;
 
 	for (size_t right; left != end; left = right) {
+		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an edge's nodes have boxes
 		const size_t column = layout->boxes.at[left].column + 1;
 
 		right = column == layout->boxes.at[end].column ? end : layout->boxes.len;

@@ -23,7 +23,7 @@ struct chains {
 struct chains chains_new(struct copies *copies, struct reach reach, size_t most);
 void chains_free(struct chains *chains);
 
-/* An entry_handler. */
-void chains_receive(void *chains, const struct journal_entry *entry);
+/* An entry_handler, whose context is the chains. */
+void chains_receive(void *context, const struct journal_entry *entry);
 /* Keeps the stacks that a chain may yet include. */
 void chains_keep(const struct chains *chains, struct stack_store *store);

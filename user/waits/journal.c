@@ -58,7 +58,7 @@ static struct ring_sizes size_rings(size_t online, size_t room)
 	return sizes;
 }
 
-unsigned int wait_journal_configure(struct bpf_map *entries, struct bpf_map *cursors)
+void wait_journal_configure(struct bpf_map *entries, struct bpf_map *cursors)
 {
 	id_list online = online_cpus();
 	struct ring_sizes sizes = size_rings(online.len, SIZE_MAX);
@@ -66,7 +66,6 @@ unsigned int wait_journal_configure(struct bpf_map *entries, struct bpf_map *cur
 	vec_free(&online);
 	bpf_map__set_max_entries(entries, sizes.total);
 	bpf_map__set_max_entries(cursors, possible_cpus());
-	return __builtin_ctz(sizes.online);
 }
 
 static void lay_out_rings(struct wait_journal *journal)

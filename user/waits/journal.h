@@ -18,8 +18,8 @@ struct wait_journal {
 	uint64_t handled;
 };
 
-/* Before the object is loaded. Returns `journal_shift` for its settings. */
-unsigned int wait_journal_configure(struct bpf_map *entries, struct bpf_map *cursors);
+/* Before the object is loaded. */
+void wait_journal_configure(struct bpf_map *entries, struct bpf_map *cursors);
 int wait_journal_open(struct wait_journal *journal, const struct bpf_map *entries,
 		      const struct bpf_map *cursors);
 /* Takes a zeroed journal too. */

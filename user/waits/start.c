@@ -87,9 +87,9 @@ static void configure(struct waits *self, const struct run *run)
 	config.send_each = run->output.timeline;
 	config.wall = has_wall(settings) || config.send_each;
 	config.causes = settings->view == VIEW_CAUSES;
-	if (has_journal(settings))
-		config.journal_shift =
-			wait_journal_configure(skel->maps.journal, skel->maps.journal_cursors);
+	config.journal = has_journal(settings);
+	if (config.journal)
+		wait_journal_configure(skel->maps.journal, skel->maps.journal_cursors);
 	skel->rodata->waits = config;
 	meter_connect(settings->meter, skel->obj);
 	skel->rodata->stacks =

@@ -28,25 +28,24 @@ struct explainer {
 
 /* The caller frees it with explainer_free(), which takes NULL. */
 struct explainer *explainer_new(const struct explainer_settings *settings, struct wait_feed *feed);
-void explainer_free(struct explainer *explainer);
+void explainer_free(struct explainer *self);
 
-void explainer_begin_at(struct explainer *explainer, uint64_t start_ns);
-/* An entry_handler. */
-void explainer_receive(void *explainer, const struct journal_entry *entry);
-void explainer_receive_title(struct explainer *explainer, const struct title_record *record);
-/* A wait under way. Its stacks are kept, and the next report takes it unless it has ended by then.
- */
-void explainer_receive_listed(struct explainer *explainer, const struct journal_entry *entry);
-void explainer_drop_listed(struct explainer *explainer);
+void explainer_begin_at(struct explainer *self, uint64_t start_ns);
+/* An entry_handler, whose context is the explainer. */
+void explainer_receive(void *context, const struct journal_entry *entry);
+void explainer_receive_title(struct explainer *self, const struct title_record *record);
+/* A wait under way. Its stacks are kept, and the next report takes it if it has not ended. */
+void explainer_receive_listed(struct explainer *self, const struct journal_entry *entry);
+void explainer_drop_listed(struct explainer *self);
 /* Between entries, a few times a second. `has_gaps` says that the journal has ever been full. */
-void explainer_tend(struct explainer *explainer, bool has_gaps);
-bool explainer_is_full(const struct explainer *explainer);
+void explainer_tend(struct explainer *self, bool has_gaps);
+bool explainer_is_full(const struct explainer *self);
 /* Makes room. Call it once waits have been listed at `listed_at`, and the journal read since. */
-void explainer_tidy(struct explainer *explainer, uint64_t listed_at);
+void explainer_tidy(struct explainer *self, uint64_t listed_at);
 
 /* Takes the feed's rows. Call it before reading the journal to the present. */
-void explainer_take_sums(struct explainer *explainer);
+void explainer_take_sums(struct explainer *self);
 /* Before the journal's last entries are read. */
-void explainer_end_at(struct explainer *explainer, uint64_t end_ns);
+void explainer_end_at(struct explainer *self, uint64_t end_ns);
 /* Fills in `report`, which borrows the causes until the next call. */
-void explainer_report(struct explainer *explainer, struct report *report);
+void explainer_report(struct explainer *self, struct report *report);

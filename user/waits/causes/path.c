@@ -40,6 +40,7 @@ static void add_time(struct finder *finder, const struct actor *actor, enum step
 	if (actor != finder->actor || state != step->state || function != step->function) {
 		finish_step(finder);
 		finder->actor = actor;
+		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every track has an actor
 		*step = (struct path_step){ .pid = actor->key.pid,
 					    .comm = actor->key.comm,
 					    .title = actor->title,

@@ -95,14 +95,14 @@ struct tracks {
 };
 
 /* The index of the first that ends after `time`, or their count. Most walks are for the newest. */
-#define FIRST_ENDING_AFTER(list, end, time) \
+#define FIRST_ENDING_AFTER(list, end_of, time) \
 	({ \
 		size_t low_ = 0, high_ = (list)->len; \
-		if (high_ > 1 && (list)->at[high_ - 2] end <= (time)) \
+		if (high_ > 1 && end_of(&(list)->at[high_ - 2]) <= (time)) \
 			low_ = high_ - 1; \
 		while (low_ < high_) { \
 			size_t middle_ = (low_ + high_) / 2; \
-			if ((list)->at[middle_] end > (time)) \
+			if (end_of(&(list)->at[middle_]) > (time)) \
 				high_ = middle_; \
 			else \
 				low_ = middle_ + 1; \
@@ -110,14 +110,24 @@ struct tracks {
 		low_; \
 	})
 
+static inline uint64_t period_end(const struct period *period)
+{
+	return period->end;
+}
+
+static inline uint64_t block_end(struct block *const *block)
+{
+	return (*block)->to;
+}
+
 static inline size_t periods_after(const period_list *periods, uint64_t time)
 {
-	return FIRST_ENDING_AFTER(periods, .end, time);
+	return FIRST_ENDING_AFTER(periods, period_end, time);
 }
 
 static inline size_t blocks_after(const struct block *block, uint64_t time)
 {
-	return FIRST_ENDING_AFTER(&block->blocks, ->to, time);
+	return FIRST_ENDING_AFTER(&block->blocks, block_end, time);
 }
 
 struct track *track_new(struct tracks *tracks, uint64_t from);
