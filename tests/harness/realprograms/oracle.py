@@ -102,7 +102,9 @@ class Oracle:
             return "vdso" in name or "clock_gettime" in name or name == frame.name
         if frame.name:
             theirs = bare(frame.name)
-            return name == frame.name or bare(name) in self.aliases.get(theirs, {theirs}) - {""}
+            # Without debug information gdb takes `a__b` for a name in Ada, and prints `a.b`.
+            return (frame.name in (name, name.replace("__", ".")) or
+                    bare(name) in self.aliases.get(theirs, {theirs}) - {""})
         offset = frame.pc - mapping.start + mapping.offset
         return name in (f"{Path(mapping.path).name}+{at:#x}" for at in (offset, offset - 1))
 
