@@ -124,8 +124,11 @@ def sound_stacks:
 		or .complete == (.user_stack | .[-1] != "[truncated]"
 			and (index(["[frames may be missing]"]) | not)))),
 	([.[] | .kernel_stack[], .waker.kernel_stack[]] | unique
-		| named("kernel frames have names"; every(startswith("0x") or . == "[unknown]" | not)),
-		named("the tracer's frames are hidden"; every(
+		| named("kernel frames have names"; every(startswith("0x") or . == "[unknown]" | not))),
+	# An iterator that reads a target's memory holds its mmap_lock, and so can be a true waker.
+	([.[] | .kernel_stack, .waker.kernel_stack
+		| .[:(index("bpf_iter_run_prog") // (length + 1)) - 1][]] | unique
+		| named("the tracer's frames are hidden"; every(
 			startswith("bpf_prog_", "bpf_trace_run", "__bpf_trace_", "__traceiter_") | not)));
 
 def sound_wakers:
