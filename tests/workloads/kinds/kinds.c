@@ -228,9 +228,15 @@ static void linger(void)
 	sleep(HOUR);
 }
 
-WAY(child_by_wait)
+static __attribute__((noipa)) void child_by_wait(pid_t child)
 {
-	waitpid(start(linger), NULL, 0);
+	waitpid(child, NULL, 0);
+}
+
+/* The child is started outside the way, or its sleep would be on the way's stack too. */
+static void await_child(void)
+{
+	child_by_wait(start(linger));
 }
 
 WAY(stopped_by_signal)
@@ -360,7 +366,7 @@ static const struct way {
 	PLAIN(signal_by_sigwait),
 	PLAIN(signal_by_sigsuspend),
 	PLAIN(signal_by_signalfd),
-	PLAIN(child_by_wait),
+	{ "child_by_wait", await_child, NULL, false },
 	PLAIN(stopped_by_signal),
 };
 
