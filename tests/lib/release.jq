@@ -13,9 +13,13 @@ def members:
 def is_by_chance:
 	test("^\\.losses\\.|^\\.idle\\[|\\.chain\\[]\\.(pid|tid)$|^\\.rows\\[]\\.(irq|detail|(un)?handled)$");
 
+# An idle wait is a row too, so the types seen in either list hold for both.
+def types_of($name):
+	[.[$name | sub("^\\.idle\\["; ".rows["), sub("^\\.rows\\["; ".idle[")] // {} | keys[]];
+
 def offers_members_of($old):
-	members as $new | $old | members | to_entries[] | .key as $name
-	| if $new[$name] then named($name; ($new[$name] | keys) - (.value | keys) | equals([]))
+	members as $new | ($old | members) as $was | $was | keys[] as $name
+	| if $new[$name] then named($name; ($new[$name] | keys) - ($was | types_of($name)) | equals([]))
 	else expect($name | is_by_chance; "\($name) is gone") end;
 
 # Every value of $old is in its place. The members that $reworded names need only keep their type.
