@@ -94,7 +94,7 @@ setup() { use_run scenes; }
 @test "polling finds multiplexing and its culprit too, and says what it misses" {
 	[[ $TEST_PLACE == *-6.1 ]] || skip "it has fentry, which perf_event_paranoid does not block"
 	use_run polled
-	workload_start "$WORKLOADS/contend" multiplex
+	workload_start "$WORKLOADS/contend" multiplex_long
 	TRACE_PREFIX=("${WITH_TWO_CAPABILITIES[@]}")
 	trace_start pmu-sched-audit --format json
 	workload_run

@@ -127,18 +127,29 @@ static void quiet(void)
 	close(fd);
 }
 
-static void multiplex(void)
+static void multiplex_for(int ms)
 {
 	int wide = open_event(cycles(false), ON_CPU_0);
 	int own = open_event(cycles(false), ON_THIS_THREAD);
 
 	spin(100);
 	ask(OPEN_FLEXIBLE, 2 * counters - 1);
-	spin(600);
+	spin(ms);
 	enable(wide, false);
 	enable(own, false);
 	finish("multiplexed", wide);
 	finish("multiplexed_thread", own);
+}
+
+static void multiplex(void)
+{
+	multiplex_for(600);
+}
+
+/* Polling must see several rotations, and under emulation its looks are far apart. */
+static void multiplex_long(void)
+{
+	multiplex_for(5000);
 }
 
 /* Pinned events of a CPU outrank those of a thread, and earlier ones outrank later ones. */
@@ -232,10 +243,15 @@ static void play(const char *name)
 		const char *name;
 		void (*play)(void);
 	} scenes[] = {
-		{ "quiet", quiet }, { "multiplex", multiplex },
-		{ "evict", evict }, { "move", move },
-		{ "churn", churn }, { "starve", starve },
-		{ "stick", stick }, { "hog", hog },
+		{ "quiet", quiet },
+		{ "multiplex", multiplex },
+		{ "evict", evict },
+		{ "move", move },
+		{ "churn", churn },
+		{ "starve", starve },
+		{ "stick", stick },
+		{ "hog", hog },
+		{ "multiplex_long", multiplex_long },
 	};
 	size_t i = 0;
 
