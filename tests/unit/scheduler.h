@@ -8,6 +8,7 @@
 
 #include "base/util.h"
 #include "waits/causes/past.h"
+#include "waits/causes/tidy.h"
 
 #define TICK 1000
 #define START 5000

@@ -18,6 +18,12 @@
 /* For sorting: -1, 0 or 1. */
 #define compare(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* `amount * part / whole`, rounded down and at most `amount`. The product may exceed 64 bits. */
+static inline uint64_t portion(uint64_t amount, uint64_t part, uint64_t whole)
+{
+	return part >= whole ? amount : (uint64_t)((unsigned __int128)amount * part / whole);
+}
+
 static inline bool streq(const char *a, const char *b)
 {
 	return strcmp(a, b) == 0;

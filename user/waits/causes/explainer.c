@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "out/style.h"
 #include "waits/causes/path.h"
+#include "waits/causes/tidy.h"
 
 #define BUDGET_BYTES (24U << 20)
 /* A path needs the detail of the whole run. */

@@ -311,7 +311,7 @@ static void balance(struct ledger *ledger)
 
 		if (account->owed_ns <= 0)
 			continue;
-		ns = (int64_t)((__int128)lost_ns * account->owed_ns / claimed_ns);
+		ns = (int64_t)portion(lost_ns, account->owed_ns, claimed_ns);
 		add_lost(ledger, account, ns);
 		lost_ns -= ns;
 		claimed_ns -= account->owed_ns;
@@ -373,7 +373,7 @@ static void add_by_samples(struct causes *causes, const struct ledger_row *row,
 	if (!row->votes)
 		return causes_add(causes, finding);
 	for (const struct detail *detail = row->details; detail; detail = detail->next) {
-		finding->times.ns = (unsigned __int128)left_ns * detail->amount / votes_left;
+		finding->times.ns = portion(left_ns, detail->amount, votes_left);
 		finding->times.max_ns = MIN(row->times.max_ns, finding->times.ns);
 		left_ns -= finding->times.ns;
 		votes_left -= detail->amount;

@@ -9,11 +9,6 @@
 /* A report holds back timeouts for so long, in case a real wakeup follows. A lock's wait for ever.
  */
 #define HOLD_BACK_NS (10 * NS_PER_S)
-/* One that has exited may still be named by a thread that it woke, and that waits for a CPU. */
-#define KEEP_ENDED_NS (2 * NS_PER_S)
-#define LONG_WAIT_NS (100 * NS_PER_MS)
-#define FINEST_RATIO 4096
-#define COARSEST_RATIO 8
 
 void past_init(struct past *past, uint64_t start, size_t budget)
 {
@@ -245,8 +240,7 @@ void past_add_turn(struct past *past, uint32_t cpu, struct site *rival, uint64_t
 	time = clamp(past, time, track->end);
 	if (idle_from && idle_from < time) {
 		idle_from = MAX(idle_from, track->end);
-		busy_ns = (unsigned __int128)interrupt_ns * (idle_from - track->end) /
-			  MAX(time - track->end, 1);
+		busy_ns = portion(interrupt_ns, idle_from - track->end, MAX(time - track->end, 1));
 		occupy(past, track, idle_from, busy_ns);
 		interrupt_ns -= busy_ns;
 		track->rival = past->cast.idle;
@@ -456,64 +450,4 @@ void past_report(struct past *past, uint64_t time, struct causes *causes, size_t
 	past->ledger.has_gaps = past->has_gaps;
 	ledger_close(&past->ledger, causes, hops);
 	past->reports++;
-}
-
-static size_t bytes_of(const struct past *past)
-{
-	return past->tracks.bytes + cast_bytes(&past->cast) +
-	       HASH_COUNT(past->threads) * sizeof(struct thread);
-}
-
-static void sweep(struct past *past)
-{
-	struct thread *thread;
-
-	for (thread = past->threads; thread; thread = thread->hh.next)
-		thread->used =
-			!thread->track->ended || past->now - thread->track->end < KEEP_ENDED_NS;
-	hash_sweep(past->threads, used, free);
-	for (thread = past->threads; thread; thread = thread->hh.next) {
-		track_mark(thread->track);
-		site_mark(thread->paused.site);
-		site_mark(thread->baton.site);
-		turn_mark(&thread->baton.turn);
-		period_mark(&thread->last_idle);
-	}
-	vec_each(cpu, &past->cpus)
-		track_mark(*cpu);
-	track_mark(past->command.last);
-	locks_sweep(past);
-	ledger_mark(&past->ledger);
-	tracks_sweep(&past->tracks);
-	cast_sweep(&past->cast);
-}
-
-bool past_is_full(const struct past *past)
-{
-	return bytes_of(past) >= past->tidy_at;
-}
-
-/* The larger the ratio, the less is estimated: at most one part in so many of a wait, at each end.
- */
-void past_tidy(struct past *past, uint64_t horizon)
-{
-	for (const struct thread *thread = past->threads; thread; thread = thread->hh.next)
-		if (thread->paused.site && thread->track->traced)
-			horizon = MIN(horizon, thread->paused.since);
-	if (past->command.pid)
-		horizon = 0;
-	past->walk.expects_long_waits = horizon + LONG_WAIT_NS < past->now;
-	tracks_trim(&past->tracks);
-	walk_summarise(&past->walk, horizon);
-	past->ratio = MIN(past->ratio * 2, FINEST_RATIO);
-	for (;;) {
-		tracks_coarsen(&past->tracks, past->now, past->ratio);
-		sweep(past);
-		if (bytes_of(past) <= past->budget / 2 || past->ratio <= COARSEST_RATIO)
-			break;
-		past->ratio = MAX(past->ratio / 4, COARSEST_RATIO);
-	}
-	/* While all can be dropped, less memory stays in the CPU's cache. */
-	past->tidy_at =
-		MAX(past->budget / (past->walk.expects_long_waits ? 1 : 4), bytes_of(past) * 3 / 2);
 }

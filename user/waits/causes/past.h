@@ -10,6 +10,9 @@
 #include "waits/causes/ledger.h"
 #include "waits/causes/walk.h"
 
+/* The most detail that tidying keeps. */
+#define FINEST_RATIO 4096
+
 /* When a lock was last released, and by whom. */
 struct turn {
 	uint64_t at;
@@ -118,10 +121,3 @@ void past_add_turn(struct past *past, uint32_t cpu, struct site *rival, uint64_t
 void past_add_ongoing(struct past *past, const struct wait_event *event);
 /* Moves all that is explained into `causes`. `hops` is as for ledger_close(). */
 void past_report(struct past *past, uint64_t time, struct causes *causes, size_t hops);
-
-bool past_is_full(const struct past *past);
-/*
- * Forgets enough to get well within the budget. No wait that is yet to be added, and that counts,
- * may have begun before `horizon`. Pointers into `past` are void afterwards.
- */
-void past_tidy(struct past *past, uint64_t horizon);

@@ -66,11 +66,6 @@ struct site *runnable_site(struct cast *cast, const struct period *period)
 	return actor_site(cast, period->actor, period->limited ? STANCE_LIMITED : STANCE_QUEUED);
 }
 
-static uint64_t portion(uint64_t amount, uint64_t part, uint64_t whole)
-{
-	return part == whole ? amount : (uint64_t)((unsigned __int128)amount * part / whole);
-}
-
 static void walk_occupancy(struct walk *walk, const struct period *period, uint64_t length,
 			   uint64_t ns)
 {
