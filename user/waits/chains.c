@@ -37,9 +37,7 @@ static uint64_t overlap(const struct past_wait *wait, uint64_t from, uint64_t to
 {
 	from = MAX(from, wait->from);
 	to = MIN(to, wait->to);
-	return from < to ?
-		       (unsigned __int128)wait->blocked_ns * (to - from) / (wait->to - wait->from) :
-		       0;
+	return from < to ? portion(wait->blocked_ns, to - from, wait->to - wait->from) : 0;
 }
 
 /* The wait that covers most of the stretch; `ns` gets what all of them cover. */

@@ -96,7 +96,7 @@ static struct lot *lot_of(struct lot **lots, const struct sleeper *sleeper)
 /* The last taker gets all that is left, so nothing is lost to rounding. */
 static void take_share(__u64 *amount, __u64 weight, __u64 *left, __u64 *weights_left, __u64 *given)
 {
-	uint64_t share = weight ? (unsigned __int128)*left * weight / *weights_left : 0;
+	uint64_t share = weight ? portion(*left, weight, *weights_left) : 0;
 
 	*left -= share;
 	*weights_left -= weight;
