@@ -126,8 +126,9 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 				kernel_stack(ctx, locate_stack(ctx, task, regs),
 					     state ? SITE_BLOCKED : SITE_PREEMPTED, false);
 		if (waits.user_stacks && place_of(regs) != thread->birthplace)
-			sleeper->user_stack = user_stack(
-				task, regs, (struct copy_purpose){ task->pid, ROLE_SLEEPER }, true);
+			sleeper->user_stack =
+				user_stack(task, regs, NULL,
+					   (struct copy_purpose){ task->pid, ROLE_SLEEPER }, true);
 	}
 	start_clock(thread, task, now, state);
 }
@@ -224,8 +225,9 @@ int BPF_PROG(on_waking, struct task_struct *wakee)
 		kernel_stack(ctx, scratch, waker->source,
 			     waker->source != WAKE_TASK || (scratch && !scratch->on_task_stack));
 	if (waits.user_stacks && !waits.causes && waker->pid && current->tgid != observer.tgid)
-		waker->user_stack = user_stack(
-			current, regs, (struct copy_purpose){ wakee->pid, ROLE_WAKER }, false);
+		waker->user_stack =
+			user_stack(current, regs, wakee,
+				   (struct copy_purpose){ wakee->pid, ROLE_WAKER }, false);
 	return 0;
 }
 

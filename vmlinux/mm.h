@@ -23,9 +23,14 @@ struct rw_semaphore___count {
 	} CORE count;
 } CORE;
 
+typedef struct {
+	int counter;
+} CORE atomic_t;
+
 struct mm_struct {
 	struct maple_tree mm_mt;
 	unsigned long task_size;
+	atomic_t mm_users;
 	unsigned long exec_vm;
 	unsigned long start_code, end_code;
 	struct file *exe_file;

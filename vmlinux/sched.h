@@ -119,11 +119,13 @@ struct task_struct {
 	struct sched_info sched_info;
 	struct mm_struct *mm;
 	int exit_state;
+	unsigned int in_execve : 1;
 	int pid;
 	int tgid;
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	struct completion *vfork_done;
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	__u64 start_time;

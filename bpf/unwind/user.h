@@ -76,16 +76,31 @@ static __always_inline __u64 walk_afresh(struct walker *walker)
 }
 
 /*
- * False if the task has no user stack: a kernel thread, an io_uring worker, or a process that has
- * given up its memory in exit or exec.
+ * In exit and exec, a task tells the others in its memory that it is done with its stack a while
+ * before it leaves that memory. Meanwhile the parent of a vfork child, or the next new thread, runs
+ * on that stack, and a walk would find their frames.
+ */
+static __always_inline bool may_have_passed_stack_on(struct task_struct *task, struct mm_struct *mm)
+{
+	if (task->flags & PF_EXITING)
+		return !task->vfork_done && mm->mm_users.counter > 1;
+	return BPF_CORE_READ_BITFIELD(task, in_execve) && !task->vfork_done &&
+	       task->real_parent->mm == mm;
+}
+
+/*
+ * False if the task has no user stack: a kernel thread, an io_uring worker, or one that has given
+ * up its stack in exit or exec. It still has that while it wakes the `wakee` that waits for it.
  */
 static __always_inline bool prepare_walk(struct walker *walker, struct task_struct *task,
-					 const struct pt_regs *regs)
+					 const struct pt_regs *regs, struct task_struct *wakee)
 {
 	__u64 *registers = walker->memory.cursor.registers;
 	struct mm_struct *mm = task->mm;
 
 	if (!mm || (task->flags & PF_KTHREAD) || !mm->end_code)
+		return false;
+	if (may_have_passed_stack_on(task, mm) && !(wakee && wakee->mm == mm))
 		return false;
 	walker->registers = (__u64)regs;
 	arch_read_main_registers(regs, registers);
@@ -120,13 +135,17 @@ static __always_inline __u64 finish_user_stack(struct walker *walker, struct cop
 	return announce_stack(stack->id, stack, filled_size(stack, frames, stack->depth), true);
 }
 
-/* `task` is current. `leaving` says that it is being switched out, so that its stack will rest. */
+/*
+ * `task` is current, and `wakee` is whom it is waking, or NULL. `leaving` says that it is being
+ * switched out, so that its stack will rest.
+ */
 static __always_inline __u64 user_stack(struct task_struct *task, const struct pt_regs *regs,
-					struct copy_purpose purpose, bool leaving)
+					struct task_struct *wakee, struct copy_purpose purpose,
+					bool leaving)
 {
 	struct walker *walker = array_at(&walkers, 0);
 
-	if (!walker || !prepare_walk(walker, task, regs))
+	if (!walker || !prepare_walk(walker, task, regs, wakee))
 		return STACK_NONE;
 	return finish_user_stack(walker, purpose, leaving ? count_switches(task) : 0);
 }
@@ -137,7 +156,7 @@ static __always_inline __u64 resting_user_stack(struct task_struct *task,
 {
 	struct walker *walker = &iterator_walker;
 
-	if (!prepare_walk(walker, task, (void *)bpf_task_pt_regs(task)))
+	if (!prepare_walk(walker, task, (void *)bpf_task_pt_regs(task), NULL))
 		return STACK_NONE;
 	read_all_registers(walker);
 	read_probed_returns(walker);

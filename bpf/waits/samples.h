@@ -46,7 +46,7 @@ static __always_inline int take_sample(void *ctx)
 		sleeper->kernel_stack = sampled_kernel_stack(ctx);
 	if (waits.user_stacks)
 		sleeper->user_stack =
-			user_stack(task, (void *)bpf_task_pt_regs(task),
+			user_stack(task, (void *)bpf_task_pt_regs(task), NULL,
 				   (struct copy_purpose){ task->pid, ROLE_SAMPLE }, false);
 	if (waits.causes) {
 		journal_sample(sleeper, task, traced);

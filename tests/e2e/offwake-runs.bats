@@ -136,6 +136,14 @@ setup() {
 	assert_verdicts rally/{self_check,switches}
 }
 
+@test "a child of vfork that has given its stack back does not get its parent's frames" {
+	"$BPFPROF" offwake -o "$OUT" --format json --self-check -- "$PROGRAMS/borrowers" >"$TRUTH"
+	assert_jq "$OUT" 'caches_agree(100), (.rows | map(select(.pid != $truth[0].parent))
+		| every(.user_stack | all(test("^fan_|^reap$") | not)),
+		(map(select(.state == "D" and any(.kernel_stack[]; test("^exit_mm|^exec_mmap"))))
+			| every(.user_stack | equals([]))))'
+}
+
 @test "thousands of call paths fit by default" {
 	profile_command -- "$PROGRAMS/paths" 3000
 	assert_verdicts paths/paths
