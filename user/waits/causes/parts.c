@@ -12,7 +12,7 @@ void witnesses_mix(struct witnesses *to, const struct witnesses *who, size_t hop
 
 		if (a == b)
 			continue;
-		to->other_names |= !streq(a->key.comm, b->key.comm) << i;
+		to->other_names |= (memcmp(a->key.comm, b->key.comm, COMM_SIZE) != 0) << i;
 		to->other_pids |= (a->key.pid != b->key.pid) << i;
 	}
 	if (to->lead_ns >= who->lead_ns) {
