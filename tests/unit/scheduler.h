@@ -409,7 +409,7 @@ static void sim_tidy(struct sim *sim)
 		if (it->state != RUNNING)
 			horizon = MIN(horizon, it->began);
 	if (past_is_full(&sim->past))
-		past_tidy(&sim->past, sim->has_sleeper ? 0 : horizon);
+		past_tidy(&sim->past, sim->has_sleeper ? 0 : horizon, NULL, NULL);
 }
 
 static void sim_run(struct sim *sim)

@@ -238,6 +238,29 @@ static void forgetting_what_no_wait_can_reach_changes_nothing(UNUSED void **stat
 	}
 }
 
+static void mark_site(void *site)
+{
+	site_mark(site);
+}
+
+/* No budget can be met, so it sweeps again and again. The sanitizer sees a site that was freed. */
+static void what_the_caller_holds_outlasts_every_sweep(UNUSED void **state)
+{
+	struct past *past = xnew(struct past);
+	struct site *held;
+	size_t sites;
+
+	past_init(past, 0, 1);
+	held = cast_root(&past->cast, WAKER_IRQ, "held", NULL);
+	sites = HASH_COUNT(past->cast.sites);
+	cast_root(&past->cast, WAKER_IRQ, "let go", NULL);
+	past_tidy(past, 0, mark_site, held);
+	assert_int_equal(HASH_COUNT(past->cast.sites), sites);
+	assert_string_equal(held->name, "held");
+	past_free(past);
+	free(past);
+}
+
 /* One item goes round, and each thread waits for it at one of many sites. */
 static void ring(struct sim *sim)
 {
@@ -270,6 +293,7 @@ int main(void)
 		cmocka_unit_test(a_lock_without_an_address_is_known_by_being_handed_on),
 		cmocka_unit_test(chains_that_are_too_many_lose_hops_but_no_root),
 		cmocka_unit_test(forgetting_what_no_wait_can_reach_changes_nothing),
+		cmocka_unit_test(what_the_caller_holds_outlasts_every_sweep),
 		cmocka_unit_test(a_small_budget_is_kept_and_its_estimates_are_told),
 	};
 

@@ -269,6 +269,13 @@ bool explainer_is_full(const struct explainer *self)
 	return past_is_full(&self->past);
 }
 
+static void mark_held(void *context)
+{
+	const struct explainer *self = context;
+
+	sites_mark(&self->sites);
+}
+
 void explainer_tidy(struct explainer *self, uint64_t listed_at)
 {
 	uint64_t horizon = listed_at;
@@ -277,8 +284,7 @@ void explainer_tidy(struct explainer *self, uint64_t listed_at)
 		if (listed->entry.flags & ENTRY_TRACED)
 			horizon = MIN(horizon, listed->entry.began);
 	explainer_drop_listed(self);
-	sites_mark(&self->sites);
-	past_tidy(&self->past, horizon);
+	past_tidy(&self->past, horizon, mark_held, self);
 }
 
 /* Rows have no incarnation, which matters only for a title. */

@@ -45,7 +45,7 @@ bool past_is_full(const struct past *past)
 
 /* The larger the ratio, the less is estimated: at most one part in so many of a wait, at each end.
  */
-void past_tidy(struct past *past, uint64_t horizon)
+void past_tidy(struct past *past, uint64_t horizon, void (*mark)(void *context), void *context)
 {
 	for (const struct thread *thread = past->threads; thread; thread = thread->hh.next)
 		if (thread->paused.site && thread->track->traced)
@@ -58,6 +58,8 @@ void past_tidy(struct past *past, uint64_t horizon)
 	past->ratio = MIN(past->ratio * 2, FINEST_RATIO);
 	for (;;) {
 		tracks_coarsen(&past->tracks, past->now, past->ratio);
+		if (mark)
+			mark(context);
 		sweep(past);
 		if (bytes_of(past) <= past->budget / 2 || past->ratio <= COARSEST_RATIO)
 			break;
