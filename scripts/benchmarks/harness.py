@@ -87,6 +87,17 @@ def map_bytes(pid: int) -> int:
                 if "map_type" in fd}.values())
 
 
+def mapped_map_bytes(pid: int) -> int:
+    """The part of those maps that the process has mapped, and that its resident size has too."""
+    total, counts = 0, False
+    for line in Path(f"/proc/{pid}/smaps").read_text().splitlines():
+        if not line.split()[0].endswith(":"):
+            counts = line.endswith("anon_inode:bpf-map")
+        elif counts and line.startswith("Pss:"):
+            total += int(line.split()[1]) * 1024
+    return total
+
+
 def peak_rss_bytes(pid: int) -> int:
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 

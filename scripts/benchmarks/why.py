@@ -17,8 +17,8 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
-from harness import (BPFPROF, Figures, Workload, best_of, cpu_ns, map_bytes, peak_rss_bytes,
-                     tracer, workload)
+from harness import (BPFPROF, Figures, Workload, best_of, cpu_ns, map_bytes, mapped_map_bytes,
+                     peak_rss_bytes, tracer, workload)
 from offwake import MB, PEERS, Attach, added_ns, nothing, ours, peers, run_parts
 
 SWITCHES_A_SECOND = 200_000
@@ -106,7 +106,7 @@ def memory(figures: Figures, options: argparse.Namespace) -> None:
         with tracer([BPFPROF, "why", "-p", pids, "--format", "json"], stdout=output) as why:
             rate = sum(truth["switches"] / truth["ns"] * 1e9
                        for truth, in pool.map(Workload.run, rings))
-            maps = map_bytes(why.pid)
+            maps, mapped = map_bytes(why.pid), mapped_map_bytes(why.pid)
             members = family(why.pid)
             os.kill(why.pid, signal.SIGINT)
             while not os.waitid(os.P_PID, why.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
@@ -126,7 +126,8 @@ def memory(figures: Figures, options: argparse.Namespace) -> None:
     figures.add(f"{title}: unexplained", 100 * lost / waited, "%", digits=1)
     figures.add(f"{title}: peak resident memory", resident / MB, "MB", digits=1)
     figures.add(f"{title}: BPF maps", maps / MB, "MB", digits=1)
-    figures.add(f"{title}: both", (resident + maps) / MB, "MB", at_most=150, digits=1)
+    figures.add(f"{title}: of those, resident too", mapped / MB, "MB", digits=1)
+    figures.add(f"{title}: in all", (resident + maps - mapped) / MB, "MB", at_most=150, digits=1)
 
 
 def convoy_seconds(threads: int) -> float:
