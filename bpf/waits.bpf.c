@@ -16,6 +16,7 @@
  * To follow waits beyond their first waker, every thread is watched, and each wait is also written
  * to a journal. Without one, all of that is dead code to the verifier.
  */
+#include "objects/find.h"
 #include "waits/samples.h"
 #include "waits/titles.h"
 #include "waits/totals.h"
@@ -108,6 +109,13 @@ static __always_inline bool draws_blank(struct thread *thread, __u64 now)
 	return true;
 }
 
+/* Stacks that the loader has yet to finish share one allowance of new objects. */
+static __always_inline __u64 allowance_of(const struct sleeper *sleeper)
+{
+	return mix(sleeper->kernel_stack, is_copy(sleeper->user_stack) ? 0 : sleeper->user_stack) |
+	       1;
+}
+
 static __always_inline void begin_wait(void *ctx, struct thread *thread, struct task_struct *task,
 				       __u32 state, __u64 now)
 {
@@ -129,6 +137,8 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 			sleeper->user_stack =
 				user_stack(task, regs, NULL,
 					   (struct copy_purpose){ task->pid, ROLE_SLEEPER }, true);
+		if (waits.objects)
+			sleeper->object = own_object(state, allowance_of(sleeper));
 	}
 	start_clock(thread, task, now, state);
 }
@@ -344,6 +354,8 @@ static __always_inline void describe_resting(struct thread *thread, struct task_
 	if (waits.user_stacks)
 		sleeper->user_stack = resting_user_stack(
 			task, (struct copy_purpose){ task->pid, ROLE_FOUND_ASLEEP });
+	if (waits.objects)
+		sleeper->object = resting_object(task, state);
 }
 
 /* When a task last left the CPU, or about now if it is on one, by the scheduler's own clock. */

@@ -5,9 +5,20 @@
 
 #define OVERLAYFS_SUPER_MAGIC 0x794c7630
 #define HUGETLBFS_MAGIC 0x958458f6
+#define PIPEFS_MAGIC 0x50495045
 #define I_CTIME_QUERIED (1U << 31) /* a flag that newer kernels keep in i_ctime_nsec */
 
+#define S_IFMT 0170000
+#define S_IFSOCK 0140000
+#define S_IFREG 0100000
+#define S_IFBLK 0060000
+#define S_IFDIR 0040000
+#define S_IFCHR 0020000
+#define S_IFIFO 0010000
+
 struct super_block {
+	struct block_device *s_bdev;
+	char s_id[32];
 	__u32 s_dev;
 	unsigned long s_magic;
 } CORE;
@@ -18,6 +29,7 @@ struct timespec64 {
 } CORE;
 
 struct inode {
+	unsigned short i_mode;
 	struct super_block *i_sb;
 	unsigned long i_ino;
 	__s64 i_size;
@@ -36,11 +48,13 @@ struct inode___private_timespec {
 
 struct qstr {
 	const unsigned char *name;
+	__u64 hash_len;
 } CORE;
 
 struct dentry {
 	struct dentry *d_parent;
 	struct qstr d_name;
+	struct inode *d_inode;
 	struct super_block *d_sb;
 } CORE;
 
@@ -61,9 +75,15 @@ struct path {
 	struct dentry *dentry;
 } CORE;
 
+struct address_space {
+	struct inode *host;
+} CORE;
+
 struct file {
 	struct path f_path;
 	struct inode *f_inode;
+	struct address_space *f_mapping;
+	void *private_data;
 } CORE;
 
 struct backing_file {
@@ -71,5 +91,32 @@ struct backing_file {
 } CORE;
 
 struct fs_struct {
-	struct path root;
+	struct path root, pwd;
+} CORE;
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+} CORE;
+
+struct files_struct {
+	struct fdtable *fdt;
+} CORE;
+
+struct kobject {
+	const char *name;
+} CORE;
+
+struct device {
+	struct kobject kobj;
+} CORE;
+
+struct block_device {
+	__u32 bd_dev;
+	struct device bd_device;
+} CORE;
+
+struct bdev_inode {
+	struct block_device bdev;
+	struct inode vfs_inode;
 } CORE;

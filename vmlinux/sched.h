@@ -132,6 +132,7 @@ struct task_struct {
 	const struct cred *cred;
 	char comm[16];
 	struct fs_struct *fs;
+	struct files_struct *files;
 	struct signal_struct *signal;
 	sigset_t blocked;
 	struct sigpending pending;

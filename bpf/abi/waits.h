@@ -26,7 +26,8 @@ struct waits_config {
 	bool send_each; /* for a timeline */
 	bool causes; /* waits are explained from the journal alone, so sums need no waker */
 	bool journal; /* every thread's waits are written to its CPU's journal */
-	bool unused[2];
+	bool objects; /* find what threads wait on */
+	bool unused;
 };
 
 enum wake_source {
@@ -65,6 +66,7 @@ struct sleeper {
 	bool throttled; /* its cgroup's CPU limit caused most of the run-queue time */
 	bool drawn; /* chance decided whether it has stacks */
 	char comm[COMM_SIZE];
+	__u64 object; /* see abi/objects.h; 0 if none is known */
 };
 
 struct waker {

@@ -82,10 +82,9 @@ static __always_inline const struct path *visible_path(const struct file *file)
 }
 
 /* From the root of the mount namespace, noting where `task`'s own root lies on the way. */
-static __always_inline void read_file_path(struct reversed_path *to, const struct file *file,
-					   const struct task_struct *task)
+static __always_inline void read_path(struct reversed_path *to, const struct path *path,
+				      const struct task_struct *task)
 {
-	const struct path *path = visible_path(file);
 	const struct fs_struct *fs = BPF_CORE_READ(task, fs);
 	struct path_walk walk = {
 		.path = to,
@@ -96,6 +95,12 @@ static __always_inline void read_file_path(struct reversed_path *to, const struc
 	};
 
 	climb(&walk, climb_dentry);
+}
+
+static __always_inline void read_file_path(struct reversed_path *to, const struct file *file,
+					   const struct task_struct *task)
+{
+	read_path(to, visible_path(file), task);
 }
 
 static long climb_kernfs(__u32 index, struct path_walk *walk)

@@ -38,9 +38,11 @@ static __always_inline __u64 hash_words(__u64 hash, const void *data, __u32 size
 
 static __always_inline bool add_to_row(const struct wait_total *wait)
 {
-	__u64 key = hash_words(0, &wait->sleeper, sizeof(wait->sleeper));
+	__u64 key = hash_words(0, &wait->sleeper, offsetof(struct sleeper, object));
 	struct wait_total *row;
 
+	if (waits.objects)
+		key = mix(key, wait->sleeper.object);
 	if (!waits.causes)
 		key ^= hash_words(1, &wait->waker, sizeof(wait->waker));
 	key = key << 1 | (epoch & 1);

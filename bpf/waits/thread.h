@@ -151,4 +151,6 @@ static __always_inline void describe_sleeper(struct sleeper *sleeper, struct tas
 	sleeper->idle = is_idle_wait(task, state);
 	sleeper->throttled = sleeper->drawn = false;
 	sleeper->user_stack = sleeper->kernel_stack = STACK_NONE;
+	if (waits.objects)
+		sleeper->object = 0;
 }

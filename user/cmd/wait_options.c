@@ -106,6 +106,10 @@ static int parse_option(int key, const char *value, void *context)
 	case KEY_PATH:
 		settings->path = true;
 		return 0;
+	case KEY_OBJECTS:
+	case KEY_NO_OBJECTS:
+		settings->filter.objects = key == KEY_OBJECTS;
+		return 0;
 	case KEY_TOP:
 		return parse_number("--top", value, 1, INT32_MAX, &settings->top);
 	case KEY_STORAGE:

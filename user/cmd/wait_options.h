@@ -15,6 +15,8 @@ enum {
 	KEY_SELF_CHECK,
 	KEY_CHAIN,
 	KEY_PATH,
+	KEY_OBJECTS,
+	KEY_NO_OBJECTS,
 };
 
 /* clang-format off */
@@ -39,6 +41,7 @@ enum {
 #define PROFILE_OPTIONS \
 	{ "user-stacks-only", 'U', NULL, 0, "No kernel stacks", 2 }, \
 	{ "kernel-stacks-only", 'K', NULL, 0, "No user stacks", 2 }, \
+	{ "objects", KEY_OBJECTS, NULL, 0, "Name the file, socket or lock of each wait", 2 }, \
 	{ "folded", 'f', NULL, 0, "The same as --format folded", 12 }, \
 	{ "delimited", 'd', NULL, 0, "In folded, put - between user and kernel frames", 12 }, \
 	{ "top", KEY_TOP, "N", 0, "Only the N largest (in text: 20)", 12 }

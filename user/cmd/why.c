@@ -9,6 +9,7 @@ static const struct argp_option own_options[] = {
 	{ "path", KEY_PATH, NULL, 0, "Show the critical path of COMMAND too", 1 },
 	STACK_OPTIONS,
 	{ "frequency", 'F', "HZ", 0, "Samples of running time, per second and CPU (499)", 2 },
+	{ "no-objects", KEY_NO_OBJECTS, NULL, OPTION_HIDDEN, NULL, 2 },
 	{ "top", KEY_TOP, "N", 0, "Only the N largest (in text: 10)", 12 },
 	{},
 };
@@ -30,6 +31,7 @@ static struct waits_settings why_defaults(void)
 	struct waits_settings settings = waits_defaults();
 
 	settings.view = VIEW_CAUSES;
+	settings.filter.objects = true;
 	return settings;
 }
 

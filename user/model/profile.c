@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 
-_Static_assert(sizeof(struct wait_identity) == 2 * 32 + 24, "padding would split equal rows");
+_Static_assert(sizeof(struct wait_identity) == 2 * 32 + 32, "padding would split equal rows");
 
 void wait_times_add(struct wait_times *sum, const struct wait_times *times)
 {

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/hash.h"
+#include "model/object.h"
 #include "model/stack.h"
 
 enum waker_kind {
@@ -35,6 +36,7 @@ struct wait_identity {
 	struct party sleeper, waker;
 	const struct hop *chain; /* NULL without --chain, or where it ends at the waker */
 	const char *cgroup; /* NULL if unknown */
+	const struct object *object; /* NULL if none is known */
 	uint32_t waker_kind;
 	char state[3]; /* as ps shows it */
 	bool throttled; /* its cgroup's CPU limit caused most of the run-queue time */
@@ -66,6 +68,7 @@ struct profile {
 	const struct profile *base; /* borrowed; if set, views show what changed since */
 	size_t top; /* how many rows to show; 0 leaves it to the format */
 	struct wait_times left_out; /* of rows that were dropped; it counts towards the total */
+	bool objects; /* they were looked for */
 	bool delimit; /* mark the border of user and kernel frames */
 };
 
@@ -101,6 +104,12 @@ static inline uint64_t off_cpu_ns(const struct wait_times *times)
 static inline uint64_t total_ns(const struct wait_times *times)
 {
 	return off_cpu_ns(times) + times->running_ns;
+}
+
+/* Only blocked time is spent on an object. */
+static inline const struct object *slice_object(const struct slice *slice)
+{
+	return slice->state == THREAD_RUNNABLE ? NULL : slice->row->who.object;
 }
 
 /* The direct waker as the head of the chain, so that one loop visits all wakers. */

@@ -30,3 +30,5 @@ void text_write_table(const struct output *output, const struct table *table);
 void text_write_line(const struct output *output, const struct column *columns, const json_t *row);
 /* When, where and of what, after an empty line if `gap`. Returns whether any of that is known. */
 bool text_write_heading(const struct output *output, const struct report *report, bool gap);
+/* JSON's null for NULL. */
+json_t *waited_object_json(const struct object *object);

@@ -74,6 +74,8 @@ static void write_profile(FILE *out, const struct profile *profile)
 	vec_each(slice, &slices) {
 		json_auto_t *row = slice_json(slice);
 
+		if (profile->objects)
+			json_object_set_new(row, "object", waited_object_json(slice_object(slice)));
 		fputs(slice == slices.at ? "" : ", ", out);
 		json_dumpf(row, out, JSON_LINE);
 	}

@@ -161,6 +161,7 @@ static void forget(struct waits *self)
 	wait_namer_keep(&self->namer, &self->feed.rows);
 	chains_keep(&self->chains, &self->stacks.store);
 	cgroup_names_forget(&self->namer.cgroups);
+	object_names_forget(&self->namer.objects);
 	stacks_forget_unused(&self->stacks);
 }
 

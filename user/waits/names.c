@@ -24,6 +24,7 @@ void wait_namer_keep_wait(struct wait_namer *namer, const struct sleeper *sleepe
 	store_keep(namer->store, sleeper->user_stack);
 	store_keep(namer->store, sleeper->kernel_stack);
 	cgroup_path(&namer->cgroups, sleeper->cgroup);
+	object_names_keep(&namer->objects, sleeper->object);
 	keep_waker(namer, waker);
 }
 
@@ -39,6 +40,7 @@ void wait_namer_keep(struct wait_namer *namer, const struct wait_rows *rows)
 void wait_namer_free(struct wait_namer *namer)
 {
 	cgroup_names_free(&namer->cgroups);
+	object_names_free(&namer->objects);
 }
 
 static char state_letter(uint32_t state)
@@ -157,6 +159,7 @@ struct wait_identity name_wait(struct wait_namer *namer, const struct sleeper *s
 		.waker = first.waker,
 		.waker_kind = first.waker_kind,
 		.cgroup = cgroup ? intern(&store->pool, cgroup) : NULL,
+		.object = object_named(&namer->objects, sleeper->object, &store->pool),
 		.state = { state_letter(sleeper->state) },
 		.throttled = sleeper->throttled,
 	};

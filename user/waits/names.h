@@ -3,12 +3,14 @@
 
 #include "loader/cgroups.h"
 #include "stacks/store.h"
+#include "waits/objects.h"
 #include "waits/rows.h"
 
 struct wait_namer {
 	struct stack_store *store;
 	bool kernel_stacks, samples_by_tick;
 	struct cgroup_names cgroups;
+	struct object_names objects;
 };
 
 /* Either may be NULL. */
@@ -20,7 +22,7 @@ struct wait_namer wait_namer_new(struct stack_store *store, bool kernel_stacks,
 				 bool samples_by_tick);
 void wait_namer_free(struct wait_namer *namer);
 
-/* Mark stacks and cgroups as in use, so that they outlast the next forgetting. */
+/* Mark stacks, cgroups and objects as in use, so that they outlast the next forgetting. */
 void wait_namer_keep_wait(struct wait_namer *namer, const struct sleeper *sleeper,
 			  const struct waker *waker);
 void wait_namer_keep(struct wait_namer *namer, const struct wait_rows *rows);

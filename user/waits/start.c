@@ -18,6 +18,8 @@ static void on_record(void *context, const void *record, size_t size)
 		return wait_feed_receive(&self->feed, record);
 	case RECORD_CGROUP:
 		return cgroup_names_add(&self->namer.cgroups, record);
+	case RECORD_OBJECT:
+		return object_names_add(&self->namer.objects, record);
 	case RECORD_TITLE:
 		return explainer_receive_title(self->explainer, record);
 	case RECORD_WAIT_UNDER_WAY:
@@ -96,6 +98,10 @@ static void configure(struct waits *self, const struct run *run)
 		stacks_configure(skel->obj, &settings->stacks, run->target.config.by_id);
 	target_configure(&run->target, skel->obj, &skel->rodata->target);
 	bpf_map__set_max_entries(skel->maps.totals, settings->stacks.storage);
+	if (config.objects) {
+		bpf_map__set_max_entries(skel->maps.known_objects, KNOWN_OBJECT_SETS);
+		bpf_map__set_max_entries(skel->maps.object_allowances, OBJECT_ALLOWANCES);
+	}
 	choose_programs(self);
 }
 
@@ -133,7 +139,9 @@ static int connect_parts(struct waits *self, struct run *run)
 				     self->sampling == SAMPLING_BY_TICK);
 	self->feed = wait_feed_new(&self->stacks.copies, &self->namer, run->output.timeline,
 				   hide_sleepers);
-	self->profile = (struct profile){ .top = settings->top, .delimit = settings->delimit };
+	self->profile = (struct profile){ .top = settings->top,
+					  .delimit = settings->delimit,
+					  .objects = settings->filter.objects };
 	self->wall = self->profile;
 	self->wall.wall = true;
 	if (!err && has_journal(settings))

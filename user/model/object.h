@@ -1,0 +1,34 @@
+/* What a thread waited on. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "abi/objects.h"
+#include "base/intern.h"
+
+/* The name under which a stack's objects are summed once they are too many. */
+#define OTHER_OBJECTS "[others]"
+
+/* Who holds a lock, is at the other end, or is the process that is waited for. */
+struct holder {
+	const char *comm; /* NULL if there is none, or it is not known */
+	uint32_t pid, tid;
+};
+
+/* Interned with its strings, so equal ones are equal as pointers. */
+struct object {
+	const char *name;
+	const char *device; /* that a file lies on; may be NULL */
+	struct holder holder;
+	uint32_t kind; /* an enum object_kind */
+	uint32_t side; /* an enum socket_side */
+};
+
+/* Copies it, with its strings. Takes NULL. */
+const struct object *object_intern(struct pool *pool, const struct object *object);
+const struct object *other_objects(struct pool *pool, enum object_kind kind);
+
+const char *object_kind_name(enum object_kind kind);
+/* NULL for SIDE_UNKNOWN. */
+const char *socket_side_name(enum socket_side side);
