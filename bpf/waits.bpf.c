@@ -16,7 +16,7 @@
  * To follow waits beyond their first waker, every thread is watched, and each wait is also written
  * to a journal. Without one, all of that is dead code to the verifier.
  */
-#include "objects/find.h"
+#include "objects/ending.h"
 #include "waits/samples.h"
 #include "waits/titles.h"
 #include "waits/totals.h"
@@ -206,6 +206,18 @@ static __always_inline bool waker_wanted(struct thread *thread, struct task_stru
 				 !is_idle_wait(wakee, state));
 }
 
+static __always_inline void note_ending_object(struct thread *thread, struct task_struct *wakee,
+					       struct task_struct *current)
+{
+	__u64 since = thread->since;
+	const struct sleeper *sleeper = &thread->sleepers[bounded(since, 2)];
+	bool asleep = since && sleeper->state != TASK_RUNNING;
+
+	thread->ending_object = ending_object(
+		wakee, current, thread->waker.source == WAKE_TASK, asleep ? sleeper->object : 0,
+		asleep ? max(thread->began, 1) : 0, allowance_of(sleeper));
+}
+
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *wakee)
 {
@@ -220,6 +232,8 @@ int BPF_PROG(on_waking, struct task_struct *wakee)
 		return 0;
 	waker = &thread->waker;
 	*waker = (struct waker){};
+	if (waits.objects)
+		thread->ending_object = 0;
 	if (!waker_wanted(thread, wakee))
 		return 0;
 	regs = (void *)bpf_task_pt_regs(current);
@@ -230,6 +244,8 @@ int BPF_PROG(on_waking, struct task_struct *wakee)
 	if ((has_journal() && !thread->in_reach) ||
 	    (waits.causes && is_beyond_doubt(waker, scratch, wakee)))
 		return 0;
+	if (waits.objects)
+		note_ending_object(thread, wakee, current);
 	/* Taken even under -U, for the loader to find interrupts in. */
 	waker->kernel_stack =
 		kernel_stack(ctx, scratch, waker->source,

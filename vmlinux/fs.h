@@ -5,6 +5,8 @@
 
 #define OVERLAYFS_SUPER_MAGIC 0x794c7630
 #define HUGETLBFS_MAGIC 0x958458f6
+#define ANON_INODE_FS_MAGIC 0x09041934
+#define PID_FS_MAGIC 0x50494446
 #define PIPEFS_MAGIC 0x50495045
 #define I_CTIME_QUERIED (1U << 31) /* a flag that newer kernels keep in i_ctime_nsec */
 
@@ -99,7 +101,19 @@ struct fdtable {
 	struct file **fd;
 } CORE;
 
+struct filename {
+	const char *name;
+} CORE;
+
+struct nameidata {
+	struct filename *name;
+	int dfd;
+} CORE;
+
 struct files_struct {
+	struct {
+		int counter;
+	} CORE count;
 	struct fdtable *fdt;
 } CORE;
 

@@ -55,3 +55,8 @@ struct vm_area_struct {
 	unsigned long vm_pgoff;
 	struct file *vm_file;
 } CORE;
+
+struct vm_fault {
+	struct vm_area_struct *vma;
+	unsigned long address;
+} CORE;

@@ -8,6 +8,7 @@
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_PARKED 0x40
 #define TASK_DEAD 0x80
+#define TASK_KILLABLE 0x102
 #define TASK_WAKING 0x200
 #define TASK_NOLOAD 0x400
 #define TASK_NEW 0x800
@@ -22,6 +23,18 @@
 struct mm_struct;
 struct seq_file;
 
+struct list_head {
+	struct list_head *next, *prev;
+} CORE;
+
+struct hlist_head {
+	struct hlist_node *first;
+} CORE;
+
+struct hlist_node {
+	struct hlist_node *next;
+} CORE;
+
 struct upid {
 	int nr;
 	struct pid_namespace *ns;
@@ -29,6 +42,7 @@ struct upid {
 
 struct pid {
 	unsigned int level;
+	struct hlist_head tasks[1];
 	struct upid numbers[1];
 } CORE;
 
@@ -59,6 +73,7 @@ struct cgroup {
 
 struct css_set {
 	struct cgroup *dfl_cgrp;
+	struct cgroup_subsys_state *subsys[1];
 } CORE;
 
 typedef struct {
@@ -107,6 +122,8 @@ struct sigpending {
 
 struct signal_struct {
 	struct sigpending shared_pending;
+	int nr_threads;
+	struct list_head thread_head;
 } CORE;
 
 struct task_struct {
@@ -126,6 +143,11 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct completion *vfork_done;
+	struct hlist_node pid_links[1];
+	struct list_head children, sibling, thread_node;
+	int *clear_child_tid;
+	void *worker_private;
+	unsigned int in_iowait : 1, in_memstall : 1;
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	__u64 start_time;
@@ -133,6 +155,9 @@ struct task_struct {
 	char comm[16];
 	struct fs_struct *fs;
 	struct files_struct *files;
+	struct nameidata *nameidata;
+	struct io_uring_task *io_uring;
+	struct reclaim_state *reclaim_state;
 	struct signal_struct *signal;
 	sigset_t blocked;
 	struct sigpending pending;

@@ -29,6 +29,7 @@ enum name_form {
 	NAME_TEXT,
 	NAME_PATH,
 	NAME_LOOKUP, /* `text`, which starts from `path` unless it is absolute */
+	NAME_ANONYMOUS, /* `text` is the kind of a file that has no path */
 	NAME_INET,
 	NAME_UNIX, /* `number` bytes of `text` */
 	NAME_PIPE, /* `number` is its inode */

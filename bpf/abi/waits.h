@@ -24,7 +24,7 @@ struct waits_config {
 	bool hide_idle;
 	bool wall; /* time on the CPU can be counted too */
 	bool send_each; /* for a timeline */
-	bool causes; /* waits are explained from the journal alone, so sums need no waker */
+	bool causes; /* the journal alone explains waits, so sums need no waker or object */
 	bool journal; /* every thread's waits are written to its CPU's journal */
 	bool objects; /* find what threads wait on */
 	bool unused;

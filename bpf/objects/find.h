@@ -2,34 +2,76 @@
 #pragma once
 
 #include "objects/descriptor.h"
+#include "objects/io_uring.h"
+#include "objects/lookup.h"
+#include "objects/memory.h"
+#include "objects/poll.h"
+#include "objects/process.h"
+
+/* Some threads have no call of their own, though they may have their creator's registers. */
+static __always_inline enum call call_of(struct task_struct *task)
+{
+	return task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) ?
+		       CALL_OTHER :
+		       arch_call(task, (void *)bpf_task_pt_regs(task));
+}
 
 static __always_inline void begin_search(struct object_search *search, struct task_struct *task,
-					 __u32 state, __u64 place)
+					 enum call call, __u32 state, __u64 place)
 {
 	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 
 	search->task = (__u64)task;
 	search->regs = (__u64)regs;
 	search->descriptors = (__u64)task->files->fdt;
-	/* These have no call of their own, though they may have their creator's registers. */
-	search->call = task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) ?
-			       CALL_OTHER :
-			       arch_call(task, regs);
+	search->call = call;
 	arch_read_arguments(regs, search->arguments);
 	search->state = state;
 	search->place = place;
 	search->holder = search->id = 0;
 }
 
-/* `foreign` is as for read_user(). */
-static __always_inline void find_by_call(struct object_search *search, struct task_struct *foreign)
+/* For the waits whose object needs none of the process's own memory to be found. */
+__noinline int find_in_kernel(struct object_search *search)
 {
+	if (!search)
+		return 0;
 	switch (search->call) {
 	case CALL_READ:
 	case CALL_WRITE:
 	case CALL_ON_DESCRIPTOR:
-		name_open_file(search, file_at(search, search->arguments[0]));
+	case CALL_CONNECT:
+		return name_open_file(search, file_of_call(search));
+	case CALL_WAIT4:
+	case CALL_WAITID:
+		return name_awaited_child(search);
+	case CALL_NONE:
+		return name_open_file(search, faulted_file(search));
+	case CALL_OTHER:
+		name_looked_up(search);
+		return search->id ? 0 : name_open_file(search, file_of_io_worker(search->task));
+	default:
+		return 0;
+	}
+}
+
+/* `foreign` is as for read_user(). */
+static __always_inline void find_by_call(struct object_search *search, struct task_struct *foreign)
+{
+	switch (search->call) {
+	case CALL_CONNECT:
+		if (!name_unix_destination(search, foreign))
+			find_in_kernel(search);
 		break;
+	case CALL_POLL:
+		name_open_file(search, only_polled_file(search, foreign));
+		break;
+	case CALL_FUTEX:
+		if (may_be_join(search))
+			name_joined_thread(search);
+		break;
+	default:
+		find_in_kernel(search);
 	}
 }
 
@@ -38,8 +80,12 @@ static __always_inline __u64 find_object(struct object_search *search, struct ta
 {
 	if (!search || !(state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)))
 		return 0;
-	begin_search(search, task, state, place);
-	find_by_call(search, foreign);
+	begin_search(search, task, call_of(task), state, place);
+	search->late = foreign;
+	if (state & TASK_UNINTERRUPTIBLE)
+		name_memory_limit(search);
+	if (!search->id)
+		find_by_call(search, foreign);
 	return search->id;
 }
 

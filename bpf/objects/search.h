@@ -18,12 +18,19 @@
 
 #define KNOWN_OBJECT_WAYS 4
 #define SEARCHED_STACK_WORDS 384
+/* So many words of a stack may be taken for the one that is wanted, and be found wrong. */
+#define MOST_LOOKALIKES 16
+
+#define container_by_core(pointer, type, member) \
+	((const type *)((__u64)(pointer)-bpf_core_field_offset(type, member)))
 
 /* Scratch space. Kernel pointers are plain numbers here, so that global functions may have them. */
 struct object_search {
 	__u64 task, regs, descriptors; /* of the sleeper; the last is its struct fdtable */
 	__u64 arguments[CALL_ARGUMENTS];
 	__u32 call, state;
+	bool late; /* the wait began some time ago */
+	__u64 waker; /* the task that ends the wait, if one does */
 	__u64 place; /* whose allowance of new objects it uses; 0 for no limit */
 	__u64 holder; /* a task, which a finder may set before it calls is_new_object() */
 	__u64 id; /* the result */
@@ -84,6 +91,26 @@ static __always_inline __u64 read_outer_stack(struct object_search *search)
 
 	bpf_probe_read_kernel(search->stack, sizeof(search->stack), (void *)start);
 	return start;
+}
+
+/* The last word of that copy before word `end` that is `value`, or SEARCHED_STACK_WORDS. */
+__noinline __u32 find_on_stack(struct object_search *search, __u64 value, __u32 end)
+{
+	if (!search)
+		return SEARCHED_STACK_WORDS;
+#pragma unroll 16
+	for (int word = SEARCHED_STACK_WORDS - 1; word >= 0; word--)
+		if (search->stack[word] == value && (__u32)word < end)
+			return word;
+	return SEARCHED_STACK_WORDS;
+}
+
+/* 0 if it has gone. */
+static __always_inline __u64 task_of_pid(const struct pid *pid)
+{
+	__u64 link = pid ? read_word(pid->tasks) : 0;
+
+	return link ? (__u64)container_by_core(link, struct task_struct, pid_links) : 0;
 }
 
 static __always_inline struct known_objects *known_like(__u64 id)

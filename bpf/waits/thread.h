@@ -64,6 +64,7 @@ struct thread {
 	bool in_reach; /* with a journal: the wait has stacks, and so has its waker */
 	struct waker waker;
 	struct sleeper sleepers[AUTHORS];
+	__u64 ending_object; /* set with `waker`: what only the end of the wait has shown */
 	struct journal_notes notes;
 	struct loan loan;
 };

@@ -34,6 +34,8 @@ static __always_inline void describe_wait(struct wait_total *wait, const struct 
 		wait->waker = (struct waker){ .source = WAKE_SKIPPED };
 	else if (wait->waker.source == WAKE_UNKNOWN)
 		wait->waker = (struct waker){};
+	else if (waits.objects && thread->ending_object)
+		wait->sleeper.object = thread->ending_object;
 }
 
 static __always_inline void count_what_was_missed(const struct wait_total *wait, __u64 ran)
@@ -72,8 +74,10 @@ __noinline int end_wait(struct thread *thread, __u64 now, __u64 ran)
 	if (!counted)
 		return 0;
 	count_what_was_missed(wait, ran);
-	if (waits.causes)
+	if (waits.causes) {
 		wait->waker = (struct waker){ .source = WAKE_SKIPPED };
+		wait->sleeper.object = 0;
+	}
 	record->header.kind = RECORD_WAIT;
 	record->ended_at = min(now - ran, window_end);
 	keep(record, claim);

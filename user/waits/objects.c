@@ -72,6 +72,8 @@ static char *name_of(const struct object_record *record)
 		return name_of_path(&record->path);
 	case NAME_LOOKUP:
 		return name_of_lookup(record);
+	case NAME_ANONYMOUS:
+		return xasprintf("anon_inode:%s", record->text);
 	case NAME_INET:
 		return name_of_inet(&record->facts.inet);
 	case NAME_UNIX:
