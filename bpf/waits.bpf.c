@@ -209,9 +209,9 @@ static __always_inline bool waker_wanted(struct thread *thread, struct task_stru
 static __always_inline void note_ending_object(struct thread *thread, struct task_struct *wakee,
 					       struct task_struct *current)
 {
-	__u64 since = thread->since;
-	const struct sleeper *sleeper = &thread->sleepers[bounded(since, 2)];
-	bool asleep = since && sleeper->state != TASK_RUNNING;
+	wait_claim claim = thread->claim;
+	const struct sleeper *sleeper = sleeper_of(thread, claim);
+	bool asleep = claim && sleeper->state != TASK_RUNNING;
 
 	thread->ending_object = ending_object(
 		wakee, current, thread->waker.source == WAKE_TASK, asleep ? sleeper->object : 0,

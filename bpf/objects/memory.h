@@ -106,8 +106,10 @@ __noinline int name_memory_limit(struct object_search *search)
 	if (!search || !bpf_core_field_exists(struct mem_cgroup, memory))
 		return 0;
 	group = limiting_cgroup(search);
+	if (!group)
+		return 0;
 	node = BPF_CORE_READ(group, css.cgroup, kn);
-	if (!group || !is_new_object(search, OBJECT_CGROUP, BPF_CORE_READ(node, id)))
+	if (!is_new_object(search, OBJECT_CGROUP, BPF_CORE_READ(node, id)))
 		return 0;
 	search->record.facts.form = NAME_PATH;
 	read_cgroup_path(&search->record.path, (__u64)node);

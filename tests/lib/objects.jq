@@ -13,3 +13,5 @@ def scenes_named($truth):
 		[$rows[] | select(.comm == $t.scene).object
 			| select(.kind == $t.object.kind and (.name | test("/lib|/workloads/") | not))]
 		| every(has_all($t.object))));
+
+def on($name): map(select(.object.name == $name));

@@ -6,6 +6,7 @@
 #include "base/util.h"
 #include "sys/caps.h"
 #include "waits/chains.h"
+#include "waits/object_support.h"
 
 #define MAX_STACK_STORAGE (1 << 22)
 #define MAX_MICROSECONDS (UINT64_MAX / NS_PER_US)
@@ -181,5 +182,7 @@ int probe_waits(struct waits_settings settings, const struct run_options *option
 	if (!err && !caps_have(CAP_SYS_PTRACE))
 		log_warning("in other users' processes only exported functions get names; grant "
 			    "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH for the rest");
+	else if (!err && settings.filter.objects)
+		warn_of_unnamed_objects();
 	return err;
 }

@@ -7,7 +7,8 @@
 /* Of each list, so many rows are told apart by their callers. */
 #define TOLD_APART 100
 
-/* All that threads of one name waited in one place, or, with only the name set, anywhere. */
+/* All that threads of one name waited in one place, on whatever object; or, with only the name set,
+ * anywhere. */
 struct place_tally {
 	struct standpoint place;
 	struct place_facts facts;
@@ -16,11 +17,14 @@ struct place_tally {
 
 static struct place_facts *facts_of(struct causes *causes, const struct standpoint *place)
 {
-	struct place_tally *tally = hash_find(causes->places, place);
+	struct standpoint plain = *place;
+	struct place_tally *tally;
 
+	plain.object = NULL;
+	tally = hash_find(causes->places, &plain);
 	if (!tally) {
 		tally = xnew(struct place_tally);
-		tally->place = *place;
+		tally->place = plain;
 		hash_add(causes->places, place, tally);
 	}
 	return &tally->facts;
@@ -50,6 +54,7 @@ static struct standpoint standpoint_of(struct causes *causes, const struct findi
 		.comm = keep_text(causes, party->comm),
 		.user = keep_stack(causes, party->user, DETAIL_FUNCTION),
 		.place = keep_text(causes, party->function),
+		.object = object_intern_bare(&causes->pool, party->object),
 		.kind = party->doing == DOING_WAITING ? party->kind : 0,
 		.doing = party->doing,
 	};
@@ -57,9 +62,12 @@ static struct standpoint standpoint_of(struct causes *causes, const struct findi
 
 static struct example example_of(struct causes *causes, const struct finding_party *party)
 {
-	return (struct example){ party->pid, party->among_others, keep_text(causes, party->title),
+	return (struct example){ party->pid,
+				 party->among_others,
+				 keep_text(causes, party->title),
 				 keep_stack(causes, party->user, DETAIL_LINE),
-				 keep_stack(causes, party->kernel, DETAIL_LINE) };
+				 keep_stack(causes, party->kernel, DETAIL_LINE),
+				 object_intern(&causes->pool, party->object) };
 }
 
 static struct cause *cause_of(struct causes *causes, const struct finding *finding)

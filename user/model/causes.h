@@ -40,6 +40,7 @@ struct standpoint {
 	const char *comm;
 	const struct stack *user; /* only its functions, so that lines tell no two places apart */
 	const char *place; /* the innermost function that is the program's own; may be NULL */
+	const struct object *object; /* without its holder; may be NULL */
 	uint32_t kind; /* an enum wait_kind, if it was waiting */
 	uint32_t doing;
 };
@@ -50,6 +51,7 @@ struct example {
 	bool among_others; /* other processes stood there too */
 	const char *title; /* its command line; may be NULL */
 	const struct stack *user, *kernel;
+	const struct object *object; /* with its holder, if that was always the same */
 };
 
 /* Who had the CPU that a thread waited for. */
@@ -146,6 +148,7 @@ struct causes {
 struct finding_party {
 	const char *comm, *title, *function;
 	const struct stack *user, *kernel;
+	const struct object *object;
 	uint32_t pid;
 	enum wait_kind kind;
 	enum doing doing;

@@ -54,10 +54,16 @@ void place_facts_add(struct place_facts *facts, const struct finding *finding)
 	facts->on_one_object |= finding->on_one_object;
 }
 
+static bool is_on_socket(const struct standpoint *place, enum socket_side side)
+{
+	return place->object && place->object->side == side;
+}
+
 /*
  * Taken for idle are: joining a thread, whose own waits are ranked; many threads in one place,
  * unless they queue at a server or what they wait for is held up; and a place to which next to
- * nothing came.
+ * nothing came. Whoever made a connection waits on it for an answer, and whoever accepted it may be
+ * waiting for a request.
  */
 bool place_is_idle(const struct standpoint *place, const struct place_facts *facts,
 		   uint64_t duration_ns)
@@ -67,11 +73,13 @@ bool place_is_idle(const struct standpoint *place, const struct place_facts *fac
 
 	if (place->kind == WAIT_IDLE || is_joining(place->user))
 		return true;
-	if (facts->aim == AIM_OUTPUT || facts->held_up_ns > facts->ns / 2)
+	if (is_on_socket(place, SIDE_CLIENT) || facts->aim == AIM_OUTPUT ||
+	    facts->held_up_ns > facts->ns / 2)
 		return false;
 	if (place->kind == WAIT_SLEEP)
 		return waiters >= POOL_WAITERS;
 	if (facts->aim != AIM_ACCEPT &&
+	    !(place->kind == WAIT_NETWORK && is_on_socket(place, SIDE_SERVER)) &&
 	    (!could_be_for_work(place->kind) ||
 	     (!facts->on_one_object && facts->served_ns > facts->ns / 2)))
 		return false;

@@ -1,5 +1,7 @@
 #include "model/object.h"
 
+#include "base/util.h"
+
 _Static_assert(sizeof(struct object) == 40, "padding would split equal objects");
 
 static const char *intern_if_any(struct pool *pool, const char *text)
@@ -20,9 +22,29 @@ const struct object *object_intern(struct pool *pool, const struct object *objec
 	return intern_bytes(pool, &copy, sizeof(copy));
 }
 
+const struct object *object_intern_bare(struct pool *pool, const struct object *object)
+{
+	if (!object)
+		return NULL;
+	return object_intern(pool, &(struct object){ .name = object->name,
+						     .device = object->device,
+						     .kind = object->kind,
+						     .side = object->side });
+}
+
 const struct object *other_objects(struct pool *pool, enum object_kind kind)
 {
 	return object_intern(pool, &(struct object){ .name = OTHER_OBJECTS, .kind = kind });
+}
+
+bool is_other_objects(const struct object *object)
+{
+	return streq(object->name, OTHER_OBJECTS);
+}
+
+bool object_is_named(const struct object *object)
+{
+	return object && !is_other_objects(object) && !streq(object->name, SEVERAL_OBJECTS);
 }
 
 const char *object_kind_name(enum object_kind kind)

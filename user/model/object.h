@@ -9,6 +9,8 @@
 
 /* The name under which a stack's objects are summed once they are too many. */
 #define OTHER_OBJECTS "[others]"
+/* In a cause, the name for objects that only a number would tell apart. */
+#define SEVERAL_OBJECTS "[several]"
 
 /* Who holds a lock, is at the other end, or is the process that is waited for. */
 struct holder {
@@ -27,7 +29,12 @@ struct object {
 
 /* Copies it, with its strings. Takes NULL. */
 const struct object *object_intern(struct pool *pool, const struct object *object);
+/* The same, but without its holder. */
+const struct object *object_intern_bare(struct pool *pool, const struct object *object);
 const struct object *other_objects(struct pool *pool, enum object_kind kind);
+bool is_other_objects(const struct object *object);
+/* False for NULL, and for one that stands for many. */
+bool object_is_named(const struct object *object);
 
 const char *object_kind_name(enum object_kind kind);
 /* NULL for SIDE_UNKNOWN. */

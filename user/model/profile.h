@@ -106,12 +106,6 @@ static inline uint64_t total_ns(const struct wait_times *times)
 	return off_cpu_ns(times) + times->running_ns;
 }
 
-/* Only blocked time is spent on an object. */
-static inline const struct object *slice_object(const struct slice *slice)
-{
-	return slice->state == THREAD_RUNNABLE ? NULL : slice->row->who.object;
-}
-
 /* The direct waker as the head of the chain, so that one loop visits all wakers. */
 static inline struct hop first_hop(const struct wait_identity *who)
 {

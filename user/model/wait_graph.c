@@ -22,10 +22,13 @@ typedef VEC(struct chain) chain_list;
 
 static struct node_key key_of_thread(struct pool *pool, const struct standpoint *point)
 {
-	return (struct node_key){ intern(pool, point->comm),
-				  point->place ? intern(pool, point->place) : NULL,
-				  point->doing == DOING_WAITING ? NODE_WAITER : NODE_WAKER,
-				  point->kind };
+	return (struct node_key){
+		.name = intern(pool, point->comm),
+		.place = point->place ? intern(pool, point->place) : NULL,
+		.object = object_intern(pool, point->object),
+		.role = point->doing == DOING_WAITING ? NODE_WAITER : NODE_WAKER,
+		.kind = point->kind,
+	};
 }
 
 /* A thread that computed is the root itself. Any other root follows the last thread. */
@@ -39,10 +42,10 @@ static struct chain chain_of(struct pool *pool, const struct cause_key *cause)
 		keys[length++] = key_of_thread(pool, &cause->hops[i]);
 	if (cause->kind == CAUSE_CPU)
 		keys[length++] = (struct node_key){ intern(pool, last_standpoint(cause)->comm),
-						    NULL, NODE_COMPUTING, CAUSE_CPU };
+						    NULL, NULL, NODE_COMPUTING, CAUSE_CPU };
 	else
-		keys[length++] = (struct node_key){ intern(pool, cause->name), NULL, NODE_ROOT,
-						    cause->kind };
+		keys[length++] = (struct node_key){ intern(pool, cause->name), NULL, NULL,
+						    NODE_ROOT, cause->kind };
 	return (struct chain){ .keys = intern_bytes(pool, keys, length * sizeof(*keys)),
 			       .length = length };
 }

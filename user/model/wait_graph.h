@@ -21,6 +21,7 @@ enum node_role {
 struct node_key {
 	const char *name; /* of the threads, or of the root */
 	const char *place; /* the function; NULL if it is unknown, and in a root */
+	const struct object *object; /* that a waiter waits for; may be NULL */
 	uint32_t role;
 	uint32_t kind; /* a waiter's enum wait_kind, or a root's kind as in struct cause_key */
 };

@@ -34,14 +34,15 @@ static const struct hop *chain_without_ids(struct pool *pool, const struct hop *
 	return intern_bytes(pool, &hop, sizeof(hop));
 }
 
-static void gather(struct gathering **table, struct pool *chains, const struct slice *slice)
+static void gather(struct gathering **table, struct pool *pool, const struct slice *slice)
 {
 	const struct wait_row *row = slice->row;
 	struct group_key key = { row->who, slice->state };
 	struct gathering *gathering;
 
 	key.who.sleeper.pid = key.who.sleeper.tid = key.who.waker.pid = key.who.waker.tid = 0;
-	key.who.chain = chain_without_ids(chains, row->who.chain);
+	key.who.chain = chain_without_ids(pool, row->who.chain);
+	key.who.object = object_intern_bare(pool, row->who.object);
 	gathering = hash_find(*table, &key);
 	if (!gathering) {
 		gathering = xnew(struct gathering);
@@ -50,6 +51,7 @@ static void gather(struct gathering **table, struct pool *chains, const struct s
 		gathering->group.state = slice->state;
 		hash_add(*table, without_ids, gathering);
 	}
+	gathering->group.holders_differ |= row->who.object != gathering->group.who.object;
 	gathering->group.ns += slice->ns;
 	gathering->group.chains_differ |= row->who.chain != gathering->group.who.chain;
 	wait_times_add(&gathering->group.times, &row->times);
@@ -87,18 +89,18 @@ wait_groups profile_grouped(const struct profile *profile)
 {
 	struct gathering *table = NULL;
 	slice_list slices = profile_slices(profile, 0);
-	struct pool chains = {};
+	struct pool pool = {};
 	wait_groups groups = {};
 
 	vec_each(slice, &slices)
-		gather(&table, &chains, slice);
+		gather(&table, &pool, slice);
 	for (struct gathering *at = table; at; at = at->hh.next) {
 		at->group.sleepers = count_crowd(&at->sleepers);
 		at->group.wakers = count_crowd(&at->wakers);
 		vec_push(&groups, at->group);
 	}
 	hash_free(table, free);
-	pool_free(&chains);
+	pool_free(&pool);
 	vec_free(&slices);
 	vec_sort(&groups, largest_first);
 	return groups;
@@ -129,6 +131,8 @@ size_t profile_keep_groups(struct profile *profile, size_t top, struct pool *poo
 		forget_differing_ids(&group->who.waker, group->wakers);
 		if (group->chains_differ)
 			group->who.chain = chain_without_ids(pool, group->who.chain);
+		if (group->holders_differ)
+			group->who.object = object_intern_bare(pool, group->who.object);
 		profile_add(profile, &group->who, &times);
 	}
 	vec_free(&groups);

@@ -14,6 +14,7 @@ struct wait_group {
 	uint64_t ns; /* of the times, those in that state */
 	struct crowd sleepers, wakers;
 	bool chains_differ; /* in their threads' ids */
+	bool holders_differ; /* of its object */
 };
 
 typedef VEC(struct wait_group) wait_groups;
@@ -23,7 +24,7 @@ wait_groups profile_grouped(const struct profile *profile);
 
 /*
  * Leaves one row for each of the `top` largest groups, with 0 for the ids that differ within it.
- * Returns how many groups it dropped. Chains without ids go to `pool`.
+ * Returns how many groups it dropped. Chains and objects without ids go to `pool`.
  */
 size_t profile_keep_groups(struct profile *profile, size_t top, struct pool *pool);
 

@@ -225,8 +225,8 @@ enum wait_aim wait_aim_at(const struct stack *user, const struct stack *kernel)
 		return AIM_ACCEPT;
 	if (has_frame(kernel, SIZE_MAX,
 		      NAMES("vfs_write", "ksys_write", "do_writev", "pipe_write", "anon_pipe_write",
-			    "pipe_wait_writable", "wait_for_space", "do_msgsnd",
-			    "do_mq_timedsend")) ||
+			    "pipe_wait_writable", "wait_for_space", "sk_stream_wait_memory",
+			    "sock_alloc_send", "do_msgsnd", "do_mq_timedsend")) ||
 	    has_frame(user, LOCK_FRAMES, NAMES("internal_connect", "sock_sendall", "secure_write")))
 		return AIM_OUTPUT;
 	return AIM_ANY;

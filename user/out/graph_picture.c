@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "out/markup.h"
+#include "out/object_words.h"
 #include "out/style.h"
 
 EMBED(graph_css, "graph.css");
@@ -55,10 +56,15 @@ static char *activity_of(const struct graph_node *node)
 		[WAKER_SOFTIRQ] = "softirq",
 		[WAKER_PREEMPTED] = "ready, but not run",
 	};
+	autofree char *words = node->key.role == NODE_WAITER ?
+				       awaited_words(node->key.kind, node->key.object) :
+				       NULL;
 
 	switch (node->key.role) {
 	case NODE_WAITER:
-		return xasprintf("waits for %s", wait_kind_words(node->key.kind));
+		if (object_is_named(node->key.object))
+			return xasprintf("for %s", words);
+		return xasprintf("waits for %s", words);
 	case NODE_WAKER:
 		return xstrdup("at the wakeup");
 	case NODE_COMPUTING:

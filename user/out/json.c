@@ -75,7 +75,8 @@ static void write_profile(FILE *out, const struct profile *profile)
 		json_auto_t *row = slice_json(slice);
 
 		if (profile->objects)
-			json_object_set_new(row, "object", waited_object_json(slice_object(slice)));
+			json_object_set_new(row, "object",
+					    waited_object_json(slice->row->who.object));
 		fputs(slice == slices.at ? "" : ", ", out);
 		json_dumpf(row, out, JSON_LINE);
 	}
@@ -109,12 +110,17 @@ static json_t *change_json(const struct change *change)
 	static const char *const keys[] = { "comm",	 "user_stack", "kernel_stack",
 					    "wait_kind", "waker",      "chain" };
 	json_auto_t *whole = slice_json(&change->slice);
+	const struct object *object = change->slice.row->who.object;
 	json_t *row = json_object(), *hop;
 	size_t index;
 
 	forget_ids(json_object_get(whole, "waker"));
 	json_array_foreach(json_object_get(whole, "chain"), index, hop)
 		forget_ids(hop);
+	if (object) {
+		json_object_set_new(row, "object", waited_object_json(object));
+		json_object_set_new(json_object_get(row, "object"), "holder", json_null());
+	}
 	row_set_number(row, "change_ns", change_ns(change));
 	row_set_number(row, "base_ns", (int64_t)change->base_ns);
 	row_set_number(row, "ns", (int64_t)change->ns);

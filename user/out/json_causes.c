@@ -19,6 +19,7 @@ static json_t *thread_json(const struct standpoint *point, const struct example 
 	row_set_text(object, "function", point->place);
 	row_set_text(object, "wait_kind",
 		     point->doing == DOING_WAITING ? wait_kind_name(point->kind) : NULL);
+	json_object_set_new(object, "object", waited_object_json(example->object));
 	return object;
 }
 

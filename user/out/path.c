@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "model/wait_kind.h"
+#include "out/object_words.h"
 
 static void add_step(struct path *path, struct step step)
 {
@@ -29,6 +30,13 @@ static void add_waker(struct path *path, const struct hop *hop, unsigned int num
 	add_step(path, (struct step){ intern(&path->labels, label), STEP_THREAD, number });
 }
 
+static void add_object(struct path *path, const struct object *object)
+{
+	autofree char *frame = object_frame(object);
+
+	add_step(path, (struct step){ intern(&path->labels, frame), STEP_USER, 0 });
+}
+
 void path_of(struct path *path, const struct wait_identity *who, enum thread_state state)
 {
 	struct hop first = first_hop(who);
@@ -37,6 +45,8 @@ void path_of(struct path *path, const struct wait_identity *who, enum thread_sta
 	path->steps.len = 0;
 	add_step(path, (struct step){ who->sleeper.name, STEP_THREAD, 0 });
 	add_frames(path, who->sleeper.user, STEP_USER, 0);
+	if (who->object)
+		add_object(path, who->object);
 	add_frames(path, who->sleeper.kernel, STEP_KERNEL, 0);
 	if (state != THREAD_OFF_CPU)
 		add_step(path, (struct step){ thread_state_frame(state), STEP_STATE, 0 });

@@ -1,7 +1,8 @@
 /*
  * A row as one line of names, the way folded files and flame graphs have it: the thread and its
  * frames from the root up, then for each waker a border, its frames from the leaf down, and its
- * name. In a wall profile the state follows the thread's frames instead.
+ * name. In a wall profile the state follows the thread's frames instead. An object is one
+ * more frame after the sleeper's user frames.
  */
 #pragma once
 

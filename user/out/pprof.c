@@ -15,7 +15,7 @@
 #include "pprof.pb-c.h"
 #include "sys/cgroup.h"
 
-#define MAX_LABELS 16
+#define MAX_LABELS 24
 #define GZIP_WINDOW (MAX_WBITS + 16)
 
 /* Files have no one address, as a stack stands for all processes: each gets a range made up. */
@@ -169,6 +169,16 @@ static void add_waker_labels(struct pprof *pprof, struct labels *labels,
 	add_label(pprof, labels, "last_waker", origin);
 }
 
+static void add_object_labels(struct pprof *pprof, struct labels *labels,
+			      const struct object *object)
+{
+	add_label(pprof, labels, "object", object->name);
+	add_label(pprof, labels, "object_kind", object_kind_name(object->kind));
+	add_label(pprof, labels, "device", object->device);
+	add_label(pprof, labels, "holder", object->holder.comm);
+	add_id_label(pprof, labels, "holder_tid", object->holder.tid);
+}
+
 static void add_labels(struct pprof *pprof, struct labels *labels, const struct slice *slice)
 {
 	const struct wait_identity *who = &slice->row->who;
@@ -185,6 +195,8 @@ static void add_labels(struct pprof *pprof, struct labels *labels, const struct 
 	add_label(pprof, labels, "container_id", owner.container_id);
 	add_label(pprof, labels, "pod_uid", owner.pod_uid);
 	add_label(pprof, labels, "unit", owner.unit);
+	if (who->object)
+		add_object_labels(pprof, labels, who->object);
 	if (!wall && has_waker(who))
 		add_waker_labels(pprof, labels, who);
 }

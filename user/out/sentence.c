@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/cleanup.h"
 #include "base/util.h"
+#include "out/object_words.h"
 #include "out/style.h"
 
 /* What a sentence is made from: a cause, or the largest of a story's. */
@@ -53,18 +55,42 @@ static void say_place(FILE *out, const struct standpoint *point)
 		fprintf(out, " in %s", point->place);
 }
 
+/* For the last thread of a chain, where no hop says who held its object. */
+static void say_awaited(const struct telling *telling, size_t index)
+{
+	const struct object *object = example_at(telling->cause, index)->object;
+	enum wait_kind kind = point_at(telling->cause, index)->kind;
+	autofree char *words = awaited_words(kind, object);
+	autofree char *holder = holder_words(object);
+
+	if (object || (kind != WAIT_OTHER && kind != WAIT_IDLE))
+		fprintf(telling->out, " for %s%s", words, holder);
+}
+
+/* Beside the thread that was waited for, only an address or a path adds anything. */
+static bool tells_the_way(const struct object *object)
+{
+	return object && (object->side || object->name[0] == '/');
+}
+
 /* Whom the thread at `index` waited for. */
 static void say_for(const struct telling *telling, size_t index)
 {
 	const struct standpoint *waiter = point_at(telling->cause, index);
 	const struct cause_key *key = &telling->cause->key;
+	autofree char *words = awaited_words(waiter->kind, waiter->object);
 
 	if (key->has_gap && index + 1 == key->hop_count)
 		fputs("through further threads for ", telling->out);
+	else if (waiter->kind == WAIT_LOCK && object_is_named(waiter->object) &&
+		 waiter->object->kind == OBJECT_LOCK)
+		fprintf(telling->out, "for %s, held by ", words);
 	else if (waiter->kind == WAIT_LOCK)
 		fputs("for a lock held by ", telling->out);
 	else if (holds_up(waiter->kind))
-		fprintf(telling->out, "for %s, through ", wait_kind_words(waiter->kind));
+		fprintf(telling->out, "for %s, through ", words);
+	else if (tells_the_way(waiter->object))
+		fprintf(telling->out, "on %s for ", waiter->object->name);
 	else
 		fputs("for ", telling->out);
 	say_hop(telling, index + 1);
@@ -156,8 +182,7 @@ static void say_last_hop(const struct telling *telling)
 		return say_place(out, hop);
 	}
 	fputs(hop->kind == WAIT_IDLE ? ", which was idle" : ", which waited", out);
-	if (hop->kind != WAIT_OTHER && hop->kind != WAIT_IDLE)
-		fprintf(out, " for %s", wait_kind_words(hop->kind));
+	say_awaited(telling, key->hop_count);
 	say_place(out, hop);
 	say_ending(out, telling->cause);
 }
@@ -225,8 +250,10 @@ static char *tell(const struct cause *cause, uint64_t ns, double share)
 		say_hops(&telling);
 	else if (slept)
 		fputs(", on a timer", out);
-	else if (key->sleeper.kind != WAIT_OTHER)
-		fprintf(out, " for %s", wait_kind_words(key->sleeper.kind));
+	else if (key->sleeper.kind == WAIT_IDLE)
+		fprintf(out, " for %s", wait_kind_words(WAIT_IDLE));
+	else
+		say_awaited(&telling, 0);
 	if (!key->hop_count && !slept && ns)
 		say_ending(out, cause);
 	fputc('.', out);

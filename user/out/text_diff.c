@@ -4,6 +4,7 @@
 #include "out/path.h"
 #include "model/site.h"
 #include "out/formats.h"
+#include "out/object_words.h"
 #include "out/style.h"
 
 static char *describe_site(const struct party *party)
@@ -26,6 +27,7 @@ static void add_change(struct table *table, const struct change *change)
 {
 	const struct wait_identity *who = &change->slice.row->who;
 	autofree char *site = describe_site(&who->sleeper);
+	autofree char *object = who->object ? object_words(who->object) : NULL;
 	json_t *row = table_add_row(table);
 
 	row_set_text(row, "change", format_change(change->ns, change->base_ns).text);
@@ -34,7 +36,7 @@ static void add_change(struct table *table, const struct change *change)
 	row_set_number(row, "after", (int64_t)change->ns);
 	row_set_text(row, "comm", who->sleeper.name);
 	row_set_text(row, "site", *site ? site : NULL);
-	row_set_text(row, "kind", slice_wait_kind(&change->slice));
+	row_set_text(row, "kind", object ?: slice_wait_kind(&change->slice));
 	if (change->slice.state != THREAD_OFF_CPU) {
 		row_set_text(row, "last", thread_state_name(change->slice.state));
 	} else if (has_waker(who)) {

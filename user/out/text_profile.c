@@ -6,6 +6,7 @@
 #include "base/util.h"
 #include "model/wait_groups.h"
 #include "out/formats.h"
+#include "out/object_words.h"
 #include "out/style.h"
 #include "sys/cgroup.h"
 #include "out/frames.h"
@@ -131,6 +132,20 @@ static void write_waker(const struct output *output, const struct hop *hop, bool
 	write_stacks(output, &hop->waker, STYLE_WAKER);
 }
 
+static void write_object(const struct output *output, const struct wait_group *row)
+{
+	const struct object *object = row->who.object;
+	autofree char *words = object_words(object);
+	autofree char *holder = holder_words(row->holders_differ ? NULL : object);
+	FILE *out = output->file.stream;
+
+	fprintf(out, INDENT "%-10s%s", "waits for", style(output, STYLE_BOLD));
+	escape_write(out, words, ESCAPE_TERMINAL);
+	fputs(style(output, STYLE_PLAIN), out);
+	escape_write(out, holder, ESCAPE_TERMINAL);
+	fputc('\n', out);
+}
+
 static void write_row(const struct output *output, const struct wait_group *row, uint64_t all_ns)
 {
 	const struct wait_identity *who = &row->who;
@@ -144,6 +159,8 @@ static void write_row(const struct output *output, const struct wait_group *row,
 		fprintf(output->file.stream, ", state %s", who->state);
 	write_owner(output->file.stream, who->cgroup);
 	write_stacks(output, &who->sleeper, STYLE_SLEEPER);
+	if (who->object)
+		write_object(output, row);
 	if (wall || !has_waker(who))
 		return;
 	write_waker(output, &first, true, row->wakers);

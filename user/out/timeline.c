@@ -179,6 +179,18 @@ static void note_stacks(struct perfetto_event *event, const struct party *party)
 		      (struct perfetto_note){ "kernel_stack", NOTE_STACK, .stack = party->kernel });
 }
 
+static void note_object(struct perfetto_event *event, const struct object *object)
+{
+	note_text(event, "object", object->name);
+	note_text(event, "object_kind", object_kind_name(object->kind));
+	if (object->device)
+		note_text(event, "device", object->device);
+	if (!object->holder.comm)
+		return;
+	note_text(event, "holder", object->holder.comm);
+	note_number(event, "holder_tid", object->holder.tid);
+}
+
 /* Clocks of two CPUs may disagree, so a thread's slice starts no earlier than its last ended. */
 static struct track *place_slice(struct timeline *timeline, const struct party *thread,
 				 uint64_t *began_ns)
@@ -231,6 +243,8 @@ void timeline_add_wait(struct timeline *timeline, const struct wait_identity *wh
 		note_text(&event, "wait_kind", wait_kind_name(wait_kind_of(who)));
 		note_text(&event, "state", who->state);
 		note_text(&event, "waker", waker);
+		if (who->object)
+			note_object(&event, who->object);
 		note_stacks(&event, &who->sleeper);
 		add_on(timeline, track, &event);
 	}

@@ -89,6 +89,41 @@ static struct party party(struct reader *reader, const json_t *object, const cha
 	return result;
 }
 
+static const char *text_if_any(struct reader *reader, const json_t *object, const char *key)
+{
+	const char *value = text(reader, object, key);
+
+	return *value ? value : NULL;
+}
+
+static const struct object *waited_object(struct reader *reader, const json_t *row)
+{
+	const json_t *json = member(reader, row, "object", JSON_OBJECT, "is no object");
+	const json_t *holder = member(reader, json, "holder", JSON_OBJECT, "is no object");
+	struct object object = { .kind = OBJECT_FILE };
+	const char *kind, *side;
+
+	reader->saved->profile.objects |= json_object_get(row, "object") != NULL;
+	if (!json)
+		return NULL;
+	kind = text(reader, json, "kind");
+	side = text(reader, json, "side");
+	while (object.kind < OBJECT_KINDS - 1 && !streq(kind, object_kind_name(object.kind)))
+		object.kind++;
+	if (!streq(kind, object_kind_name(object.kind)))
+		complain(reader, "kind", "is not a kind of object");
+	for (enum socket_side each = SIDE_CLIENT; each <= SIDE_LISTENER; each++)
+		object.side = streq(side, socket_side_name(each)) ? each : object.side;
+	require(reader, json, "name");
+	object.name = text(reader, json, "name");
+	object.device = text_if_any(reader, json, "device");
+	if (holder)
+		object.holder = (struct holder){ text(reader, holder, "comm"),
+						 number(reader, holder, "pid", UINT32_MAX),
+						 number(reader, holder, "tid", UINT32_MAX) };
+	return object_intern(reader->saved->pool, &object);
+}
+
 static void add_hop(struct reader *reader, const char *key, const json_t *object,
 		    const char *name_key, enum waker_kind kind)
 {
@@ -184,8 +219,8 @@ const char *read_json_row(struct saved *saved, const json_t *row)
 		return "there is no object";
 	require(&reader, row, "comm");
 	who.sleeper = party(&reader, row, "comm");
-	who.cgroup = text(&reader, row, "cgroup");
-	who.cgroup = *who.cgroup ? who.cgroup : NULL;
+	who.cgroup = text_if_any(&reader, row, "cgroup");
+	who.object = waited_object(&reader, row);
 	who.throttled = json_is_true(json_object_get(row, "throttled"));
 	times = saved->profile.wall ? read_state(&reader, row) : read_wait(&reader, row, &who);
 	if (!reader.fault && !saved_add(saved, &who, reader.hops, reader.hop_count, &times))

@@ -7,6 +7,7 @@
 #define LEAST_STACK_STORAGE 32768
 #define MOST_STACK_STORAGE 131072
 #define STACK_STORAGE_PER_CPU 1024
+#define FORGET_AFTER_OBJECTS 32768
 /* So that a flood cannot hold off signals and deadlines. */
 #define WORK_PER_POLL_NS (20 * NS_PER_MS)
 /* A wait as long as these two together is sure to be found. */
@@ -155,6 +156,12 @@ static int drain(struct waits *self, uint64_t epoch)
 	return err;
 }
 
+static bool should_forget(const struct waits *self, uint64_t now)
+{
+	return self->namer.objects.added > FORGET_AFTER_OBJECTS ||
+	       stacks_should_forget(&self->stacks, now);
+}
+
 /* The rows, or the waits that were listed, must hold all that the waits under way still need. */
 static void forget(struct waits *self)
 {
@@ -190,7 +197,7 @@ static int forget_between_reports(struct waits *self)
 	int err;
 
 	if (MAX(announced, self->stacks.store.added) <= self->settings->stacks.storage / 2 &&
-	    !stacks_should_forget(&self->stacks, now))
+	    !should_forget(self, now))
 		return 0;
 	stacks_begin_report(&self->stacks);
 	err = bring_explainer_up(self, now);
@@ -295,7 +302,7 @@ static int report_profiles(struct waits *self, struct report *report)
 	wait_rows_divide(&self->feed.rows, &self->chains.found);
 	profile_clear(&self->profile);
 	profile_clear(&self->wall);
-	if (!report->last && stacks_should_forget(&self->stacks, report->end_ns))
+	if (!report->last && should_forget(self, report->end_ns))
 		forget(self);
 	images_refresh(&self->stacks.images);
 	wait_rows_weigh(&self->feed.rows);

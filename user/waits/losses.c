@@ -50,6 +50,12 @@ static const struct loss_kind cut_short[WALK_ENDS] = {
 			"java -XX:+PreserveFramePointer does" },
 };
 
+const struct loss_kind objects_summed = {
+	"objects_summed",
+	"waits have their time, but show as [others], as their stack waited on too many objects; "
+	"a shorter trace, or --interval, names more of them",
+};
+
 void cut_stacks_add(struct cut_stacks *cut, enum walk_end end, const struct wait_sums *sums)
 {
 	if (end >= WALK_ENDS)

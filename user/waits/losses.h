@@ -6,6 +6,7 @@
 
 /* Indexed as the BPF side numbers them. */
 extern const struct loss_kind wait_losses[WAIT_LOSSES];
+extern const struct loss_kind objects_summed;
 
 /* The waits whose stacks were cut short, by the reason. An empty one is all zeroes. */
 struct cut_stacks {

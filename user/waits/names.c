@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "loader/interrupt_frames.h"
+#include "model/object_ranks.h"
 #include "waits/losses.h"
 
 struct wait_namer wait_namer_new(struct stack_store *store, bool kernel_stacks,
@@ -182,11 +183,22 @@ static const struct hop *name_chain(struct wait_namer *namer, const struct waker
 static void add_to_wall(struct wait_namer *namer, struct profile *wall, struct wait_identity who,
 			const struct wait_times *times)
 {
+	struct wait_times rest = *times;
+
+	if (!wall)
+		return;
 	who.waker = nobody(namer->store, "");
 	who.waker_kind = WAKER_NONE;
 	who.chain = NULL;
-	if (wall && total_ns(times))
-		profile_add(wall, &who, times);
+	if (who.object && rest.blocked_ns) {
+		profile_add(
+			wall, &who,
+			&(struct wait_times){ .count = rest.count, .blocked_ns = rest.blocked_ns });
+		rest = times_in_state(THREAD_RUNNABLE, rest.runq_ns);
+	}
+	who.object = NULL;
+	if (total_ns(&rest))
+		profile_add(wall, &who, &rest);
 }
 
 static void add_row(struct wait_namer *namer, const struct raw_row *row, struct wait_identity who,
@@ -220,9 +232,19 @@ static void add_overflow(struct wait_namer *namer, enum row_kind kind, struct wa
 	add_row(namer, &row, who, models);
 }
 
+static void limit_objects(struct wait_namer *namer, struct profile *profile, struct report *report)
+{
+	struct wait_times summed = profile_limit_objects(profile, &namer->store->pool);
+	struct wait_times whole = profile_total(profile);
+
+	report_add_loss(report, &objects_summed, summed.count);
+	report_weigh_loss(report, &objects_summed, total_ns(&summed), total_ns(&whole));
+}
+
 void name_rows(struct wait_namer *namer, const struct wait_rows *rows, struct wait_models models,
 	       struct report *report)
 {
+	struct profile *shown = models.waits ?: models.wall;
 	struct cut_stacks cut = {};
 
 	for (const struct raw_row *row = rows->table; row; row = row->hh.next) {
@@ -236,6 +258,8 @@ void name_rows(struct wait_namer *namer, const struct wait_rows *rows, struct wa
 				       &row->sums);
 	}
 	cut_stacks_report(&cut, 0, report);
+	if (shown->objects)
+		limit_objects(namer, shown, report);
 	add_overflow(namer, ROW_WAIT, rows->overflow, models);
 	add_overflow(namer, ROW_ON_CPU, rows->overflow_on_cpu, models);
 }

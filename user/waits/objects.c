@@ -39,16 +39,22 @@ static char *name_of_lookup(const struct object_record *record)
 	return xasprintf("%s/%s", streq(directory, "/") ? "" : directory, rest);
 }
 
+/* An IPv4 peer reads the same whichever kind of socket it reached. */
 static char *name_of_inet(const struct inet_name *inet)
 {
 	const char *protocol = inet->protocol == IPPROTO_UDP ? "udp" : "tcp";
 	char address[INET6_ADDRSTRLEN] = "", port[sizeof(":65535")] = "";
+	struct in6_addr wide;
 
-	inet_ntop(inet->family, inet->address, address, sizeof(address));
+	memcpy(&wide, inet->address, sizeof(wide));
 	if (inet->port)
 		snprintf(port, sizeof(port), ":%u", inet->port);
-	if (inet->family == AF_INET6)
+	if (inet->family == AF_INET6 && !IN6_IS_ADDR_V4MAPPED(&wide)) {
+		inet_ntop(AF_INET6, &wide, address, sizeof(address));
 		return xasprintf("%s [%s]%s", protocol, address, port);
+	}
+	inet_ntop(AF_INET, &wide.s6_addr32[inet->family == AF_INET ? 0 : 3], address,
+		  sizeof(address));
 	return xasprintf("%s %s%s", protocol, address, port);
 }
 
@@ -108,23 +114,31 @@ void object_names_add(struct object_names *names, const struct object_record *re
 	names->added++;
 }
 
-const struct object *object_named(struct object_names *names, uint64_t id, struct pool *pool)
+const struct object *object_names_find(struct object_names *names, uint64_t id,
+				       struct object *object)
 {
 	const struct known_object *known = use(names, id);
 	const struct object_facts *facts;
+
+	*object = (struct object){ .name = OTHER_OBJECTS, .kind = id };
+	if (!known)
+		return is_unnamed_object(id) ? object : NULL;
+	facts = &known->facts;
+	*object = (struct object){ .name = known->name,
+				   .device = facts->device[0] ? facts->device : NULL,
+				   .kind = facts->kind,
+				   .side = facts->side };
+	if (facts->holder_tid)
+		object->holder =
+			(struct holder){ facts->holder_comm, facts->holder_pid, facts->holder_tid };
+	return object;
+}
+
+const struct object *object_named(struct object_names *names, uint64_t id, struct pool *pool)
+{
 	struct object object;
 
-	if (!known)
-		return is_unnamed_object(id) ? other_objects(pool, id) : NULL;
-	facts = &known->facts;
-	object = (struct object){ .name = known->name,
-				  .device = facts->device[0] ? facts->device : NULL,
-				  .kind = facts->kind,
-				  .side = facts->side };
-	if (facts->holder_tid)
-		object.holder =
-			(struct holder){ facts->holder_comm, facts->holder_pid, facts->holder_tid };
-	return object_intern(pool, &object);
+	return object_intern(pool, object_names_find(names, id, &object));
 }
 
 void object_names_keep(struct object_names *names, uint64_t id)

@@ -10,7 +10,10 @@ struct object_names {
 };
 
 void object_names_add(struct object_names *names, const struct object_record *record);
-/* Interned in `pool`. NULL for the id 0, and for one that is not known. */
+/* Fills in `object`, with strings of the table's, and returns it. NULL for an unknown id or 0. */
+const struct object *object_names_find(struct object_names *names, uint64_t id,
+				       struct object *object);
+/* The same, interned in `pool`. */
 const struct object *object_named(struct object_names *names, uint64_t id, struct pool *pool);
 /* Marks it as in use, as asking for its name does. */
 void object_names_keep(struct object_names *names, uint64_t id);

@@ -9,6 +9,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -21,7 +22,7 @@
 #define LISTENER ", \"side\": \"listener\""
 /* More than poll and select have room for on the stack. */
 #define DECOYS 40
-#define FILE_BYTES (1 << 20)
+#define DISK_SLEEPS 8
 
 static struct scene scenes[32];
 static int scene_count, decoys[DECOYS];
@@ -272,46 +273,53 @@ static void add_files(void)
 	expect("eventfd", "file", "", "anon_inode:[eventfd]");
 }
 
-/* Each file takes the descriptor of the one before, and probably its inode too. */
-static int fresh_file(const char *scene)
+static long sleeps(void)
 {
-	static char block[FILE_BYTES];
+	struct rusage usage;
+
+	MUST(!getrusage(RUSAGE_THREAD, &usage));
+	return usage.ru_nvcsw;
+}
+
+static void by_fsync(int file)
+{
+	MUST(pwrite(file, "", 1, 0) == 1 && !fsync(file));
+}
+
+static void by_pread(int file)
+{
+	MUST(!posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED) &&
+	     pread(file, &(char){ 0 }, 1, 0) == 1);
+}
+
+static void by_fault(int file)
+{
+	char *mapped = mmap(NULL, 1, PROT_READ, MAP_SHARED, file, 0);
+
+	MUST(mapped != MAP_FAILED && !posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED));
+	MUST(!*(volatile char *)mapped && !munmap(mapped, 1));
+}
+
+/*
+ * A disk may be done before the thread has come to sleep, so this goes on until it has slept. Each
+ * file takes the descriptor of the one before, and probably its inode too.
+ */
+static void wait_for_disk(const char *scene, void (*wait)(int file))
+{
 	int file = open(scene, O_RDWR | O_CREAT, 0600);
 
 	expect(scene, "file", "", "%s/%s", directory, scene);
-	MUST(write(file, block, sizeof(block)) == sizeof(block) && !fsync(file));
-	MUST(!posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED));
+	by_fsync(file);
 	prctl(PR_SET_NAME, scene);
-	return file;
-}
-
-static void *use_disk(UNUSED void *argument)
-{
-	int file = fresh_file("fsync");
-	volatile char *mapped;
-
-	for (int i = 0; i < 4; i++)
-		MUST(write(file, "", 1) == 1 && !fsync(file));
+	for (long enough = sleeps() + DISK_SLEEPS; sleeps() < enough;)
+		wait(file);
 	prctl(PR_SET_NAME, "kinds");
-	MUST(!close(file) && !unlink("fsync"));
-	file = fresh_file("read");
-	MUST(!posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM));
-	for (off_t at = 0; at < FILE_BYTES; at += FILE_BYTES / 16)
-		MUST(pread(file, &(char){ 0 }, 1, at) == 1);
-	prctl(PR_SET_NAME, "kinds");
-	MUST(!close(file) && !unlink("read"));
-	file = fresh_file("fault");
-	mapped = mmap(NULL, FILE_BYTES, PROT_READ, MAP_SHARED, file, 0);
-	MUST(mapped != MAP_FAILED && !madvise((void *)mapped, FILE_BYTES, MADV_RANDOM));
-	for (size_t at = 0; at < FILE_BYTES; at += FILE_BYTES / 16)
-		MUST(!mapped[at]);
-	return NULL;
+	MUST(!close(file) && !unlink(scene));
 }
 
 int main(int argc, char **argv)
 {
 	bool asleep = argc > 2;
-	pthread_t disk;
 
 	directory = argv[1];
 	MUST(argc > 1 && !chdir(directory));
@@ -330,7 +338,9 @@ int main(int argc, char **argv)
 		gate("ready");
 	for (int i = 0; i < scene_count; i++)
 		scene_end(&scenes[i]);
-	MUST(!pthread_create(&disk, NULL, use_disk, NULL) && !pthread_join(disk, NULL));
+	wait_for_disk("fsync", by_fsync);
+	wait_for_disk("read", by_pread);
+	wait_for_disk("fault", by_fault);
 	gate("done");
 	return 0;
 }

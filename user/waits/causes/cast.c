@@ -36,7 +36,7 @@ void cast_free(struct cast *cast)
 	pool_free(&cast->pool);
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text)
+uint64_t hash_text(uint64_t hash, const char *text)
 {
 	for (; text && *text; text++)
 		hash = mix(hash, (unsigned char)*text);
@@ -158,6 +158,7 @@ static void take_names(struct pool *pool, struct site *site)
 	site->name = intern(pool, site->name);
 	site->detail = intern_or_null(pool, site->detail);
 	site->function = intern_or_null(pool, site->function);
+	site->object = object_intern(pool, site->object);
 	site->user = stack_copy(pool, site->user ?: &no_stack, DETAIL_LINE);
 	site->kernel = stack_copy(pool, site->kernel ?: &no_stack, DETAIL_LINE);
 }
@@ -170,6 +171,7 @@ struct site *cast_site(struct cast *cast, const struct site *wanted)
 	if (!site) {
 		site = xmemdup(wanted, sizeof(*wanted));
 		site->key = key;
+		site->plain = site;
 		site->function = wanted->user ? own_function(wanted->user) : NULL;
 		take_names(&cast->pool, site);
 		hash_add(cast->sites, key, site);
@@ -238,6 +240,8 @@ void cast_sweep(struct cast *cast)
 		site_mark(cast->roots[root]);
 	site_mark(cast->idle);
 	site_mark(cast->interrupts);
+	for (struct site *site = cast->sites; site; site = site->hh.next)
+		site->plain->used |= site->used;
 	hash_sweep(cast->trails, used, free);
 	hash_sweep(cast->sites, used, free);
 	for (struct site *site = cast->sites; site; site = site->hh.next)

@@ -36,6 +36,11 @@ struct site {
 	const char *function;
 	bool on_futex;
 
+	/* See object_sites.h. Without an object, a site is its own plain one. */
+	struct site *plain;
+	const struct object *object;
+	bool holders_differ;
+
 	/* For telling a pool, whose threads wait on one object, from clients that each have their
 	 * own. */
 	struct {
@@ -107,6 +112,8 @@ struct actor *cast_actor(struct cast *cast, const struct actor_key *key);
 void actor_inherit_title(struct actor *actor, const struct actor *from);
 void actor_set_cgroup(struct cast *cast, struct actor *actor, uint64_t id, const char *path);
 
+/* Takes NULL. */
+uint64_t hash_text(uint64_t hash, const char *text);
 /* Copies what it needs of `wanted`, whose stacks may be NULL. */
 struct site *cast_site(struct cast *cast, const struct site *wanted);
 /* `file` may be NULL. */

@@ -390,6 +390,20 @@ static void add_loss_of_time(struct report *report, const struct loss_kind *kind
 	report_weigh_loss(report, kind, ns, whole_ns);
 }
 
+/* No loss: the ranking sums slight objects of its own accord, and keeps their causes. */
+static void count_summed_objects(const struct causes *causes, struct report *report)
+{
+	uint64_t waits = 0;
+
+	for (const struct cause *cause = causes->table; cause; cause = cause->hh.next) {
+		const struct object *object = cause->key.sleeper.object;
+
+		if (object && is_other_objects(object))
+			waits += cause->times.count;
+	}
+	row_set_number(report->fields, "objects_summed", (int64_t)waits);
+}
+
 static void weigh_losses(struct explainer *self, struct report *report)
 {
 	const struct causes *causes = &self->causes;
@@ -411,6 +425,7 @@ static void weigh_losses(struct explainer *self, struct report *report)
 	report_weigh_loss(report, &wait_losses[LOSS_SWITCH_MISSED],
 			  report_loss_count(report, &wait_losses[LOSS_SWITCH_MISSED]),
 			  self->summed_waits);
+	count_summed_objects(causes, report);
 	cut_stacks_report(&self->cut, self->summed_ns, report);
 	self->summed_ns = self->summed_waits = 0;
 }

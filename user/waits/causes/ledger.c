@@ -1,6 +1,7 @@
 #include "waits/causes/ledger.h"
 
 #include "base/util.h"
+#include "waits/causes/object_sites.h"
 
 /* A site is a pool's if so many of its waits follow another thread's on the same object. */
 #define SHARED_ONE_IN 4
@@ -160,9 +161,10 @@ void ledger_charge(struct ledger *ledger, const struct charge *charge, part_list
 	}
 }
 
-static void move_row(struct ledger *ledger, struct ledger_row *from, const struct part *to)
+static void move_row(struct ledger *ledger, struct ledger_row *from, struct site *site,
+		     const struct part *to)
 {
-	const struct charge charge = { .site = from->key.site, .actor = from->sleeper.actors[0] };
+	const struct charge charge = { .site = site, .actor = from->sleeper.actors[0] };
 	struct ledger_row *row = row_of(ledger, &charge, to);
 
 	witnesses_add(&row->sleeper, &from->sleeper, 1);
@@ -196,15 +198,39 @@ static void shorten_slight(struct ledger *ledger, bool keep_first)
 		if (row->times.ns < all_ns / (MANY_ROWS / 4))
 			part_shorten(ledger->cast, &part, keep_first);
 		if (part.trail != row->key.trail)
-			move_row(ledger, row, &part);
+			move_row(ledger, row, row->key.site, &part);
 	}
+}
+
+static void sum_slight_objects(struct ledger *ledger)
+{
+	struct object_ranks ranks = {};
+	struct ledger_row *row, *next;
+
+	for (row = ledger->rows; row; row = row->hh.next)
+		rank_objects(&ranks, row->key.site, row->key.trail,
+			     row->times.ns + row->times.ongoing_ns);
+	object_ranks_close(&ranks);
+	for (row = ledger->rows; row && ranks.table; row = next) {
+		struct site *site = site_unless_slight(ledger->cast, &ranks, row->key.site);
+		struct part part = { .trail = trail_unless_slight(ledger->cast, &ranks,
+								  row->key.trail),
+				     .who = row->hops };
+
+		next = row->hh.next;
+		if (site != row->key.site || part.trail != row->key.trail)
+			move_row(ledger, row, site, &part);
+	}
+	object_ranks_free(&ranks);
 }
 
 void ledger_condense(struct ledger *ledger)
 {
 	if (HASH_COUNT(ledger->rows) < MAX(ledger->condense_at, MANY_ROWS))
 		return;
-	shorten_slight(ledger, true);
+	sum_slight_objects(ledger);
+	if (HASH_COUNT(ledger->rows) > MANY_ROWS / 2)
+		shorten_slight(ledger, true);
 	if (HASH_COUNT(ledger->rows) > MANY_ROWS)
 		shorten_slight(ledger, false);
 	ledger->condense_at = 2 * (size_t)HASH_COUNT(ledger->rows);
@@ -238,7 +264,7 @@ void ledger_announce(struct ledger *ledger, const struct charge *charge, struct 
 	row->times.ongoing_ns += ns;
 	row->times.count++;
 	note_since(&row->times, charge->since);
-	add_waiter(account_of(ledger, charge->site), tid, ns);
+	add_waiter(account_of(ledger, charge->site->plain), tid, ns);
 }
 
 void ledger_add_summed(struct ledger *ledger, struct site *site, struct actor *actor, uint32_t tid,
@@ -343,6 +369,7 @@ static struct finding_party party_at(const struct site *site, const struct witne
 		.user = site->user,
 		.kernel = site->kernel,
 		.function = site->function,
+		.object = site->object,
 		.kind = site->kind,
 		.doing = doings[site->stance],
 	};
@@ -400,9 +427,9 @@ static void add_row(struct causes *causes, const struct ledger_row *row, size_t 
 		    size_t most_hops)
 {
 	const struct trail *trail = row->key.trail;
-	const struct site *site = row->key.site;
+	const struct site *site = row->key.site->plain;
 	struct finding finding = {
-		.sleeper = party_at(site, &row->sleeper, 0),
+		.sleeper = party_at(row->key.site, &row->sleeper, 0),
 		.cgroup = row->sleeper.actors[0]->cgroup,
 		.aim = site->last.output_waits * 2 > site->last.waits ? AIM_OUTPUT : site->aim,
 		.on_one_object = site->last.shared_waits * SHARED_ONE_IN >= site->last.waits,
@@ -434,13 +461,15 @@ void ledger_close(struct ledger *ledger, struct causes *causes, size_t hops)
 {
 	struct account *account;
 
+	sum_slight_objects(ledger);
 	ledger_condense(ledger);
 	ledger->condense_at = 0;
 	balance(ledger);
 	for (account = ledger->accounts; account; account = account->next)
 		account->threads = count_waiters(account);
 	for (const struct ledger_row *row = ledger->rows; row; row = row->hh.next)
-		add_row(causes, row, MAX(account_of(ledger, row->key.site)->threads, 1), hops);
+		add_row(causes, row, MAX(account_of(ledger, row->key.site->plain)->threads, 1),
+			hops);
 	causes->estimated_ns += ledger->estimated_ns;
 	ledger->estimated_ns = 0;
 	ledger_free(ledger);

@@ -1,6 +1,7 @@
 #include "waits/causes/locks.h"
 
 #include "base/util.h"
+#include "waits/causes/object_sites.h"
 
 struct lock {
 	uint64_t key; /* a hash of its process and address */
@@ -30,7 +31,7 @@ static struct turn *turn_by_baton(const struct wait_event *event)
 {
 	struct thread *thread = event->thread;
 
-	if (event->waker && event->waker->baton.site == event->site)
+	if (event->waker && sites_agree(event->waker->baton.site, event->site))
 		thread->baton = event->waker->baton;
 	else
 		thread->baton = (typeof(thread->baton)){ .site = event->site };

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "waits/causes/object_sites.h"
 
 #define MANY_PARTS 128
 
@@ -95,7 +96,7 @@ static bool skip_to(struct part *part, const struct site *site)
 
 	if (!is_queue(site))
 		return false;
-	while (found && found->key.site != site)
+	while (found && !sites_agree(found->key.site, site))
 		found = found->key.next;
 	while (found && part->trail != found)
 		drop_first_hop(part);

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "waits/causes/locks.h"
+#include "waits/causes/object_sites.h"
 
 /* A thread that runs for longer between two waits has done more than wait again. */
 #define RESUME_WITHIN_NS (2 * NS_PER_MS)
@@ -294,7 +295,7 @@ static void note_object(const struct wait_event *event)
 {
 	const struct thread *thread = event->thread;
 	uint64_t object = mix(event->object, thread->track->actor->key.pid);
-	struct site *site = event->site;
+	struct site *site = event->site->plain;
 
 	site->last.waits++;
 	site->last.shared_waits += site->last.object == object && site->last.tid != thread->tid;
@@ -328,6 +329,9 @@ static bool resumes(const struct thread *thread, const struct wait_event *event,
 	if (!paused ||
 	    (paused != site && (paused->user != site->user || paused->name != site->name)))
 		return false;
+	/* To give up on one peer and try another is no false wakeup. */
+	if (paused != site && paused->object && site->object && paused->plain == site->plain)
+		return false;
 	if (!for_lock && (event->delivered || (event->root && event->root->kind == WAKER_NONE)))
 		return false;
 	return !period->run_unknown && thread->paused.ran_ns <= RESUME_WITHIN_NS &&
@@ -351,8 +355,8 @@ static void add_blocked(struct past *past, const struct wait_event *event, struc
 	else if (!period->root && event->waker->of_kernel)
 		skip_other_work(past, event->waker, period);
 	else if (!period->root && period->counted)
-		period->behind =
-			track_serve(period->waker, period->site, period->blocked, period->woken);
+		period->behind = track_serve(period->waker, period->site->plain, period->blocked,
+					     period->woken);
 	if (event->site->kind == WAIT_IDLE)
 		note_work(thread, period);
 	note_object(event);
@@ -360,6 +364,8 @@ static void add_blocked(struct past *past, const struct wait_event *event, struc
 	vec_each(piece, &thread->track->draft) {
 		if (piece->kind != PERIOD_WAIT)
 			continue;
+		if (period->site->object && piece->site == period->site->plain)
+			piece->site = period->site;
 		piece->first = period->first;
 		piece->root = period->root;
 		piece->waker = period->waker;
@@ -402,7 +408,8 @@ void past_add_wait(struct past *past, const struct wait_event *event)
 	else
 		period.cpu = cpu_track(past, event->queue_cpu);
 	if (period.counted && period.blocked < period.woken)
-		ledger_add_journalled(&past->ledger, event->site, period.woken - period.blocked);
+		ledger_add_journalled(&past->ledger, event->site->plain,
+				      period.woken - period.blocked);
 	if (period.counted && period.woken < period.end)
 		ledger_add_journalled(&past->ledger, runnable_site(&past->cast, &period),
 				      period.end - period.woken);
@@ -422,7 +429,7 @@ void past_add_ongoing(struct past *past, const struct wait_event *event)
 	struct charge charge = { event->site, event->thread->track->actor, 0, event->began, 0 };
 	struct thread *thread = event->thread;
 
-	if (thread->paused.site == event->site &&
+	if (sites_agree(thread->paused.site, event->site) &&
 	    (event->site->kind == WAIT_LOCK ||
 	     (!event->delivered && event->ran - thread->paused.since < HOLD_BACK_NS))) {
 		thread->listed_in = past->reports;

@@ -4,6 +4,7 @@
 #include "base/util.h"
 #include "model/site.h"
 #include "sys/cgroup.h"
+#include "waits/causes/object_sites.h"
 
 /* The kernel's TASK_INTERRUPTIBLE and TASK_NOLOAD. */
 #define STATES_OF_IDLING 0x401
@@ -12,6 +13,7 @@
 #define FOR_SLEEPER mix(0, 1)
 #define FOR_WAKER mix(0, 2)
 #define FOR_LIMIT mix(0, 3)
+#define FOR_OBJECT mix(0, 4)
 
 void sites_init(struct sites *sites, struct cast *cast, struct wait_namer *namer,
 		struct copies *copies)
@@ -88,6 +90,21 @@ struct site *site_of_sleeper(struct sites *sites, const struct actor *actor,
 	return slot->site;
 }
 
+static struct site *add_object(struct sites *sites, struct site *plain, uint64_t id)
+{
+	struct site_slot *slot;
+	struct object object;
+	bool found;
+
+	if (!id)
+		return plain;
+	slot = look_up(sites, mix(mix(FOR_OBJECT, plain->key), id), &found);
+	if (!found)
+		slot->site = site_with_object(
+			sites->cast, plain, object_names_find(&sites->namer->objects, id, &object));
+	return slot->site;
+}
+
 struct site *site_of_wait(struct sites *sites, const struct actor *actor,
 			  const struct journal_entry *entry)
 {
@@ -97,7 +114,8 @@ struct site *site_of_wait(struct sites *sites, const struct actor *actor,
 		return cast_site(sites->cast, &(struct site){ .stance = STANCE_BLOCKED,
 							      .kind = WAIT_IDLE,
 							      .name = actor->role });
-	return site_of_sleeper(sites, actor, &entry->sleeper);
+	return add_object(sites, site_of_sleeper(sites, actor, &entry->sleeper),
+			  entry->sleeper.object);
 }
 
 /* NULL if the waker is a thread. */

@@ -29,6 +29,7 @@ void sites_mark(const struct sites *sites);
 /* For a sleeper that blocked, or a sample. The latter gives NULL if it has no stack. */
 struct site *site_of_sleeper(struct sites *sites, const struct actor *actor,
 			     const struct sleeper *sleeper);
+/* The same, with the wait's object. */
 struct site *site_of_wait(struct sites *sites, const struct actor *actor,
 			  const struct journal_entry *entry);
 /* The root at which the entry's blocked time ends; NULL if a thread that we know of woke it. */
