@@ -75,8 +75,8 @@ __noinline __u64 file_of_call(struct object_search *search)
 	inner = (__u64)BPF_CORE_READ(file, private_data) ?: (__u64)file;
 	read_outer_stack(search);
 	for (int flags = 0; flags <= 4; flags++)
-		if (find_on_stack(search, flags < 4 ? (__u64)file | flags : inner,
-				  SEARCHED_STACK_WORDS) < SEARCHED_STACK_WORDS)
+		if (find_on_stack(search, flags < 4 ? (__u64)file | flags : inner) <
+		    SEARCHED_STACK_WORDS)
 			return (__u64)file;
 	return 0;
 }

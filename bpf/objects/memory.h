@@ -46,14 +46,14 @@ __noinline int is_paused_by_cgroup(struct object_search *search, __u64 address)
 {
 	const struct mem_cgroup *group = (const void *)address;
 	const struct dirty_throttle_control *own, *global;
-	__u32 word = SEARCHED_STACK_WORDS;
 	__u64 start;
 
 	if (!search || !bpf_core_field_exists(struct dirty_throttle_control, gdtc))
 		return false;
 	start = read_outer_stack(search);
 	for (int tries = 0; tries < MOST_LOOKALIKES; tries++) {
-		word = find_on_stack(search, (__u64)&group->cgwb_domain, word);
+		__u32 word = find_on_stack(search, (__u64)&group->cgwb_domain);
+
 		if (word == SEARCHED_STACK_WORDS)
 			break;
 		own = container_by_core(start + word * 8ULL, struct dirty_throttle_control, dom);

@@ -54,14 +54,14 @@ static __always_inline bool is_poll_under_way(const struct poll_wqueues *poll)
 /* The struct poll_wqueues on the sleeper's stack, or 0. */
 __noinline __u64 find_poll(struct object_search *search)
 {
-	__u32 word = SEARCHED_STACK_WORDS;
 	__u64 start;
 
 	if (!search)
 		return 0;
 	start = read_outer_stack(search) - bpf_core_field_offset(struct poll_wqueues, polling_task);
 	for (int tries = 0; tries < MOST_LOOKALIKES; tries++) {
-		word = find_on_stack(search, search->task, word);
+		__u32 word = find_on_stack(search, search->task);
+
 		if (word == SEARCHED_STACK_WORDS)
 			break;
 		if (is_poll_under_way((const void *)start + word * 8ULL))

@@ -93,15 +93,21 @@ static __always_inline __u64 read_outer_stack(struct object_search *search)
 	return start;
 }
 
-/* The last word of that copy before word `end` that is `value`, or SEARCHED_STACK_WORDS. */
-__noinline __u32 find_on_stack(struct object_search *search, __u64 value, __u32 end)
+/*
+ * The last word of that copy that is `value`, or SEARCHED_STACK_WORDS. It is cleared, so that
+ * another call finds the one before it.
+ */
+__noinline __u32 find_on_stack(struct object_search *search, __u64 value)
 {
 	if (!search)
 		return SEARCHED_STACK_WORDS;
 #pragma unroll 16
-	for (int word = SEARCHED_STACK_WORDS - 1; word >= 0; word--)
-		if (search->stack[word] == value && (__u32)word < end)
+	for (int word = SEARCHED_STACK_WORDS - 1; word >= 0; word--) {
+		if (search->stack[word] == value) {
+			search->stack[word] = 0;
 			return word;
+		}
+	}
 	return SEARCHED_STACK_WORDS;
 }
 
