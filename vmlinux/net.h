@@ -9,6 +9,7 @@
 #define IPPROTO_TCP 6
 #define IPPROTO_UDP 17
 #define IPPROTO_MPTCP 262
+#define SOCK_DGRAM 2
 #define TCP_LISTEN 10
 #define SOCK_BINDADDR_LOCK 4
 #define SOCK_BINDPORT_LOCK 8
@@ -22,6 +23,7 @@ struct in6_addr {
 
 struct sock_common {
 	__u32 skc_daddr, skc_rcv_saddr;
+	unsigned int skc_hash;
 	__u16 skc_dport, skc_num;
 	unsigned short skc_family;
 	unsigned char skc_state;
@@ -31,7 +33,7 @@ struct sock_common {
 struct sock {
 	struct sock_common __sk_common;
 	__u8 sk_userlocks : 4;
-	__u16 sk_protocol;
+	__u16 sk_type, sk_protocol;
 	__u32 sk_max_ack_backlog;
 	struct pid *sk_peer_pid;
 } CORE;

@@ -7,6 +7,9 @@
 
 struct thread_struct {
 	struct {
+		unsigned long sp;
+	} CORE cpu_context;
+	struct {
 		unsigned long tp_value;
 	} CORE uw;
 } CORE;
@@ -18,6 +21,12 @@ struct task_struct___arch {
 static __always_inline __u64 arch_thread_pointer(const struct task_struct *task)
 {
 	return BPF_CORE_READ((const struct task_struct___arch *)task, thread.uw.tp_value);
+}
+
+/* Where the task's kernel stack ended when it last left the CPU. */
+static __always_inline __u64 arch_kernel_stack_pointer(const struct task_struct *task)
+{
+	return BPF_CORE_READ((const struct task_struct___arch *)task, thread.cpu_context.sp);
 }
 
 /* Those that a walk starts from. */

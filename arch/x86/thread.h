@@ -6,7 +6,7 @@
 #include "unwind_arch.h"
 
 struct thread_struct {
-	unsigned long fsbase;
+	unsigned long sp, fsbase;
 } CORE;
 
 struct task_struct___arch {
@@ -16,6 +16,12 @@ struct task_struct___arch {
 static __always_inline __u64 arch_thread_pointer(const struct task_struct *task)
 {
 	return BPF_CORE_READ((const struct task_struct___arch *)task, thread.fsbase);
+}
+
+/* Where the task's kernel stack ended when it last left the CPU. */
+static __always_inline __u64 arch_kernel_stack_pointer(const struct task_struct *task)
+{
+	return BPF_CORE_READ((const struct task_struct___arch *)task, thread.sp);
 }
 
 /* Those that a walk starts from. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "objects/file.h"
+#include "objects/memo.h"
 #include "objects/pipe.h"
 #include "objects/socket.h"
 
@@ -39,9 +40,13 @@ __noinline int name_open_file(struct object_search *search, __u64 address)
 	if (!search || !file)
 		return 0;
 	inode = BPF_CORE_READ(file, f_inode);
+	if (recall_file(search, address, inode))
+		return 0;
 	switch (BPF_CORE_READ(inode, i_mode) & S_IFMT) {
 	case S_IFIFO:
 		name_pipe(search, file, inode);
+		if (BPF_CORE_READ(inode, i_sb, s_magic) == PIPEFS_MAGIC)
+			remember_file(search, file, NULL);
 		break;
 	case S_IFBLK:
 		name_block_device(search, file);

@@ -20,10 +20,12 @@ static __always_inline void begin_search(struct object_search *search, struct ta
 					 enum call call, __u32 state, __u64 place)
 {
 	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	const struct fdtable *table = task->files->fdt;
 
 	search->task = (__u64)task;
 	search->regs = (__u64)regs;
-	search->descriptors = (__u64)task->files->fdt;
+	search->descriptors = (__u64)table->fd;
+	search->descriptor_count = table->max_fds;
 	search->call = call;
 	arch_read_arguments(regs, search->arguments);
 	search->state = state;

@@ -51,21 +51,30 @@ static __always_inline bool is_poll_under_way(const struct poll_wqueues *poll)
 	       BPF_CORE_READ(first, wait.entry.next, prev) == &first->wait.entry;
 }
 
-/* The struct poll_wqueues on the sleeper's stack, or 0. */
+/*
+ * The struct poll_wqueues on the sleeper's stack, or 0. The kernel starts each call at a random
+ * depth, but it mostly lies as far from the stack's end as the last one did.
+ */
 __noinline __u64 find_poll(struct object_search *search)
 {
-	__u64 start;
+	__u64 start, end, *depth;
 
 	if (!search)
 		return 0;
+	depth = search->call == CALL_POLL ? &search->poll_depths[0] : &search->poll_depths[1];
+	end = arch_kernel_stack_pointer(searched_task(search));
+	if (end + *depth < search->regs && is_poll_under_way((const void *)end + *depth))
+		return end + *depth;
 	start = read_outer_stack(search) - bpf_core_field_offset(struct poll_wqueues, polling_task);
 	for (int tries = 0; tries < MOST_LOOKALIKES; tries++) {
 		__u32 word = find_on_stack(search, search->task);
 
 		if (word == SEARCHED_STACK_WORDS)
 			break;
-		if (is_poll_under_way((const void *)start + word * 8ULL))
-			return start + word * 8ULL;
+		if (!is_poll_under_way((const void *)start + word * 8ULL))
+			continue;
+		*depth = (start + word * 8ULL - end) % sizeof(search->stack);
+		return start + word * 8ULL;
 	}
 	return 0;
 }

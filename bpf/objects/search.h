@@ -17,6 +17,7 @@
 #include "lib/path.h"
 
 #define KNOWN_OBJECT_WAYS 4
+#define FILE_MEMOS 256
 #define SEARCHED_STACK_WORDS 384
 /* So many words of a stack may be taken for the one that is wanted, and be found wrong. */
 #define MOST_LOOKALIKES 16
@@ -24,9 +25,18 @@
 #define container_by_core(pointer, type, member) \
 	((const type *)((__u64)(pointer)-bpf_core_field_offset(type, member)))
 
+/* See objects/memo.h. */
+struct file_memo {
+	__u64 file, inode_number;
+	__u64 witness, witness_value;
+	__u64 id;
+	__u32 generation;
+};
+
 /* Scratch space. Kernel pointers are plain numbers here, so that global functions may have them. */
 struct object_search {
-	__u64 task, regs, descriptors; /* of the sleeper; the last is its struct fdtable */
+	__u64 task, regs, descriptors; /* of the sleeper; the last is its array of files */
+	__u32 descriptor_count;
 	__u64 arguments[CALL_ARGUMENTS];
 	__u32 call, state;
 	bool late; /* the wait began some time ago */
@@ -36,6 +46,9 @@ struct object_search {
 	__u64 id; /* the result */
 	struct object_record record;
 	__u64 stack[SEARCHED_STACK_WORDS];
+	/* These two outlast a search. */
+	struct file_memo memos[FILE_MEMOS];
+	__u64 poll_depths[2];
 };
 
 /* As with walkers, the hooks have one for each CPU, and the iterators one of their own. */
@@ -77,11 +90,9 @@ static __always_inline __u64 read_word(const void *address)
 /* The sleeper's struct file for a descriptor, or 0. */
 static __always_inline __u64 file_at(const struct object_search *search, __u32 descriptor)
 {
-	const struct fdtable *table = (const void *)search->descriptors;
-
-	if (descriptor >= BPF_CORE_READ(table, max_fds))
+	if (descriptor >= search->descriptor_count)
 		return 0;
-	return read_word(BPF_CORE_READ(table, fd) + descriptor);
+	return read_word((const __u64 *)search->descriptors + descriptor);
 }
 
 /* Copies the outermost part of the sleeper's kernel stack. Returns the address of its word 0. */

@@ -4,7 +4,7 @@
 #include <bpf/bpf_endian.h>
 
 #include "net.h"
-#include "objects/search.h"
+#include "objects/memo.h"
 
 #define UNIX_NAME_WORDS 14
 
@@ -125,16 +125,23 @@ static __always_inline void name_unix_socket(struct object_search *search, const
 
 __noinline int name_socket(struct object_search *search, __u64 file)
 {
-	const struct socket *socket = BPF_CORE_READ((const struct file *)file, private_data);
+	const struct file *open = (const void *)file;
+	const struct socket *socket = BPF_CORE_READ(open, private_data);
 	const struct sock *sock = BPF_CORE_READ(socket, sk);
 	__u16 family = BPF_CORE_READ(sock, __sk_common.skc_family);
 
 	if (!search)
 		return 0;
-	if (family == AF_INET || family == AF_INET6)
+	if (family == AF_INET || family == AF_INET6) {
 		name_inet_socket(search, sock, family);
-	else if (family == AF_UNIX && bpf_core_type_exists(struct unix_sock))
+		/* TCP has a hash of both ends there, and then their ports. */
+		if (BPF_CORE_READ(sock, sk_protocol) == IPPROTO_TCP)
+			remember_file(search, open, &sock->__sk_common.skc_hash);
+	} else if (family == AF_UNIX && bpf_core_type_exists(struct unix_sock)) {
 		name_unix_socket(search, sock);
+		if (BPF_CORE_READ(sock, sk_type) != SOCK_DGRAM)
+			remember_file(search, open, &((const struct unix_sock *)sock)->peer);
+	}
 	return 0;
 }
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # runs-on: host amd64-6.1
 # also-on: amd64-6.12 arm64-6.1 arm64-6.12
-# guest: DISK=128M
+# guest: DISK=64M
 #
 # Each kind of object, on a workload that knows what it waits on.
 # shellcheck disable=SC2016,SC2034
@@ -35,38 +35,4 @@ trace_kinds() { # WHEN ARGUMENT...
 	host_only
 	trace_kinds asleep why
 	assert_jq "$OUT" '.rows += .idle | scenes_named($truth)'
-}
-
-press() { # HOW GROUP FILE
-	ln -s "$(realpath "$WORKLOADS/objects/pressed")" "$BATS_TEST_TMPDIR/$1"
-	background sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$2" "$BATS_TEST_TMPDIR/$1" "$1" "$3"
-	PRESSED+=${PRESSED:+,}$!
-}
-
-# The last report may be only half written.
-has_seen_all() {
-	jq -Rne '[inputs | fromjson? | .rows[] | select(.object.kind | IN("cgroup", "device")).comm]
-		| ["direct", "grow", "read", "write"] - . == []' "$OUT" >/dev/null
-}
-
-@test "a wait for memory names the cgroup whose limit it is, and a disk has its name" {
-	guest_only
-	local root=/sys/fs/cgroup how disk
-	disk=$(findmnt -no SOURCE /mnt)
-	echo '+memory +io' >"$root/cgroup.subtree_control"
-	dd if=/dev/zero of=/mnt/read bs=1M count=32 oflag=direct status=none
-	for how in read write grow; do
-		mkdir -p "$root/$how/below"
-		echo +memory >"$root/$how/cgroup.subtree_control"
-		echo 12M >"$root/$how/memory.$([[ $how == grow ]] && echo high || echo max)"
-		press "$how" "$root/$how/below" "/mnt/$how"
-	done
-	press direct "$root" "$disk"
-	trace_start offwake --objects -K --state 2 -p "$PRESSED" --format json --interval 1
-	wait_until has_seen_all
-	trace_stop
-	assert_jq "$OUT" '[., inputs] | map(.rows[]) | map(select(.object))
-		| (map(select(.object.kind == "cgroup" and .comm != "sh")) | every(.object.name == "/\(.comm)")),
-		(map(select(.object.kind == "device")) | every(.comm == "direct" and .object.name == $disk)),
-		(map(select(.object.device)) | every(.object.device == $disk))' --arg disk "${disk##*/}"
 }

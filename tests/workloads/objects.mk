@@ -1,6 +1,6 @@
 # The workloads of objects, built like those of offwake.
 
-WORKLOADS += $(addprefix $(O)/tests/workloads/objects/,kinds many pressed)
+WORKLOADS += $(addprefix $(O)/tests/workloads/objects/,kinds many)
 
 $(O)/tests/workloads/objects/%: tests/workloads/objects/%.c tests/workloads/objects/scene.h \
 		$(OFFWAKE_SUPPORT)

@@ -42,6 +42,11 @@ bool is_other_objects(const struct object *object)
 	return streq(object->name, OTHER_OBJECTS);
 }
 
+bool is_anonymous_pipe(const struct object *object)
+{
+	return object->kind == OBJECT_PIPE && object->name[0] != '/';
+}
+
 bool object_is_named(const struct object *object)
 {
 	return object && !is_other_objects(object) && !streq(object->name, SEVERAL_OBJECTS);

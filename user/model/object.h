@@ -33,6 +33,8 @@ const struct object *object_intern(struct pool *pool, const struct object *objec
 const struct object *object_intern_bare(struct pool *pool, const struct object *object);
 const struct object *other_objects(struct pool *pool, enum object_kind kind);
 bool is_other_objects(const struct object *object);
+/* Whether it is a pipe without a path. */
+bool is_anonymous_pipe(const struct object *object);
 /* False for NULL, and for one that stands for many. */
 bool object_is_named(const struct object *object);
 

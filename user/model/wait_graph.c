@@ -20,12 +20,20 @@ struct chain {
 
 typedef VEC(struct chain) chain_list;
 
+/* The edges show who is at the other end of a pipe, and which child is waited for. */
+static bool tells_nodes_apart(const struct object *object)
+{
+	return object_is_named(object) && !is_anonymous_pipe(object) &&
+	       object->kind != OBJECT_PROCESS;
+}
+
 static struct node_key key_of_thread(struct pool *pool, const struct standpoint *point)
 {
 	return (struct node_key){
 		.name = intern(pool, point->comm),
 		.place = point->place ? intern(pool, point->place) : NULL,
-		.object = object_intern(pool, point->object),
+		.object = tells_nodes_apart(point->object) ? object_intern(pool, point->object) :
+							     NULL,
 		.role = point->doing == DOING_WAITING ? NODE_WAITER : NODE_WAKER,
 		.kind = point->kind,
 	};

@@ -62,7 +62,7 @@ static char *activity_of(const struct graph_node *node)
 
 	switch (node->key.role) {
 	case NODE_WAITER:
-		if (object_is_named(node->key.object))
+		if (node->key.object)
 			return xasprintf("for %s", words);
 		return xasprintf("waits for %s", words);
 	case NODE_WAKER:

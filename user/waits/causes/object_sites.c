@@ -8,8 +8,8 @@
 /* Each child of a build has a pipe of its own, and each thread of a pool may have a condition. */
 static bool is_only_a_number(const struct site *plain, const struct object *object)
 {
-	if (object->kind == OBJECT_PIPE)
-		return after_prefix(object->name, "pipe:[") || is_other_objects(object);
+	if (is_anonymous_pipe(object))
+		return true;
 	return object->kind == OBJECT_LOCK && plain->kind != WAIT_LOCK &&
 	       (after_prefix(object->name, "0x") || is_other_objects(object));
 }
