@@ -17,6 +17,7 @@
  * to a journal. Without one, all of that is dead code to the verifier.
  */
 #include "objects/ending.h"
+#include "waits/looks.h"
 #include "waits/samples.h"
 #include "waits/titles.h"
 #include "waits/totals.h"
@@ -241,11 +242,12 @@ int BPF_PROG(on_waking, struct task_struct *wakee)
 	waker->source = identify_waker(current, scratch && scratch->on_task_stack, waker);
 	if (has_journal())
 		follow_waker(thread, wakee, current);
-	if ((has_journal() && !thread->in_reach) ||
-	    (waits.causes && is_beyond_doubt(waker, scratch, wakee)))
+	if (has_journal() && !thread->in_reach)
 		return 0;
 	if (waits.objects)
 		note_ending_object(thread, wakee, current);
+	if (waits.causes && is_beyond_doubt(waker, scratch, wakee))
+		return 0;
 	/* Taken even under -U, for the loader to find interrupts in. */
 	waker->kernel_stack =
 		kernel_stack(ctx, scratch, waker->source,
@@ -372,24 +374,6 @@ static __always_inline void describe_resting(struct thread *thread, struct task_
 			task, (struct copy_purpose){ task->pid, ROLE_FOUND_ASLEEP });
 	if (waits.objects)
 		sleeper->object = resting_object(task, state);
-}
-
-/* When a task last left the CPU, or about now if it is on one, by the scheduler's own clock. */
-static __always_inline __u64 end_of_last_run(struct task_struct *task)
-{
-	return task->sched_info.last_arrival + length_of_last_run(task);
-}
-
-/* When a wait began that the hooks did not see begin, to within a few ticks; 0 if it is unknown. */
-static __always_inline __u64 estimate_start(struct task_struct *task)
-{
-	__u64 now = bpf_ktime_get_ns();
-	__s64 age;
-
-	if (!kernel_dates_runs() || !task->sched_info.last_arrival)
-		return 0;
-	age = (__s64)(end_of_last_run(bpf_get_current_task_btf()) - end_of_last_run(task));
-	return now - min((__u64)max(age, 0), now - 1);
 }
 
 /* At the start: gives a wait to each thread that left the CPU before the hooks were attached. */

@@ -3,8 +3,10 @@
 
 #include "core.h"
 
+#define VM_WRITE 0x2
 #define VM_EXEC 0x4
 #define VM_SHARED 0x8 /* only where the file was opened for writing */
+#define VM_MAYSHARE 0x80
 
 struct maple_tree {
 	void *ma_root;

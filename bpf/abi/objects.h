@@ -33,6 +33,9 @@ enum name_form {
 	NAME_INET,
 	NAME_UNIX, /* `number` bytes of `text` */
 	NAME_PIPE, /* `number` is its inode */
+	NAME_VARIABLE, /* `number` is its address */
+	NAME_KERNEL_MUTEX, /* `text` is its symbol, or else its address */
+	NAME_KERNEL_RWSEM,
 };
 
 enum socket_side {
@@ -63,6 +66,13 @@ struct inet_name {
 	__u16 unused;
 };
 
+/* Where a variable lies in a program or a library. All is 0 for other memory. */
+struct variable_place {
+	__u64 image;
+	__u64 area_offset; /* in the file, of the last area before it that maps the file */
+	__u64 distance; /* from the start of that area */
+};
+
 /* Members that the form does not use are zero, and `text` is empty. */
 struct object_record {
 	struct record_header header;
@@ -75,6 +85,7 @@ struct object_record {
 		char device[32]; /* that a file lies on */
 		__u64 number;
 		struct inet_name inet;
+		struct variable_place variable;
 	} facts;
 	char text[OBJECT_TEXT_SIZE];
 	struct reversed_path path;

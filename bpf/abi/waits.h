@@ -47,6 +47,7 @@ enum wait_role {
 	ROLE_FOUND_ASLEEP,
 	ROLE_WAKER,
 	ROLE_SAMPLE,
+	ROLE_LOOKED_AT,
 };
 
 /* Running time and samples of it travel as waits do, without a waker. */

@@ -35,3 +35,21 @@ static __always_inline __u64 length_of_last_run(const struct task_struct *task)
 			   BPF_CORE_READ(timed, sched_info.last_arrival));
 	return min(by_sums, (__u64)max(by_clock, 0));
 }
+
+/* When a task last left the CPU, or about now if it is on one, by the scheduler's own clock. */
+static __always_inline __u64 end_of_last_run(struct task_struct *task)
+{
+	return task->sched_info.last_arrival + length_of_last_run(task);
+}
+
+/* When a wait began that the hooks did not see begin, to within a few ticks; 0 if it is unknown. */
+static __always_inline __u64 estimate_start(struct task_struct *task)
+{
+	__u64 now = bpf_ktime_get_ns();
+	__s64 age;
+
+	if (!kernel_dates_runs() || !task->sched_info.last_arrival)
+		return 0;
+	age = (__s64)(end_of_last_run(bpf_get_current_task_btf()) - end_of_last_run(task));
+	return now - min((__u64)max(age, 0), now - 1);
+}

@@ -30,6 +30,11 @@ __noinline __u64 find_at_end(struct object_search *search)
 		name_open_file(search, file_that_ends_io_uring(search));
 		break;
 	case CALL_FUTEX:
+		if (search->waker)
+			name_exiting_waker(search);
+		if (!search->id && !search->place)
+			name_variable(search, search->arguments[0]);
+		break;
 	case CALL_WAIT4:
 	case CALL_WAITID:
 		if (search->waker)
@@ -39,6 +44,15 @@ __noinline __u64 find_at_end(struct object_search *search)
 		find_in_kernel(search);
 	}
 	return search->id;
+}
+
+/* Short waits are too many to pay for it, and their waker says the same. */
+static __always_inline bool may_show_other_end(enum call call, struct task_struct *waker,
+					       __u64 began)
+{
+	return (call == CALL_READ || call == CALL_WRITE) && began &&
+	       bpf_ktime_get_ns() - began >= ALWAYS_NAMED_NS &&
+	       call_of(waker) == (call == CALL_READ ? CALL_WRITE : CALL_READ);
 }
 
 /*
@@ -52,10 +66,12 @@ static __always_inline __u64 ending_object(struct task_struct *task, struct task
 	enum call call = call_of(task);
 	struct object_search *search;
 	__u64 id = first;
+	bool other_end;
 
 	if (call == CALL_POLL && first && !is_unnamed_object(first))
 		return 0;
-	if (!ends_with_object(call, waker_exits) && !is_unnamed_object(first))
+	other_end = by_task && may_show_other_end(call, current, began);
+	if (!other_end && !ends_with_object(call, waker_exits) && !is_unnamed_object(first))
 		return 0;
 	search = array_at(&object_searches, 0);
 	if (!search)
@@ -63,6 +79,13 @@ static __always_inline __u64 ending_object(struct task_struct *task, struct task
 	begin_search(search, task, call, task->__state, place);
 	search->waker = by_task ? (__u64)current : 0;
 	search->late = true;
+	if (other_end) {
+		search->place = 0;
+		name_pipe_with_waker(search,
+				     arch_syscall_argument((void *)bpf_task_pt_regs(current)));
+		if (search->id)
+			return search->id;
+	}
 	if (ends_with_object(call, waker_exits))
 		id = find_at_end(search);
 	if (!is_unnamed_object(id) || !began || bpf_ktime_get_ns() - began < ALWAYS_NAMED_NS)

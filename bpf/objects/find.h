@@ -2,7 +2,10 @@
 #pragma once
 
 #include "objects/descriptor.h"
+#include "objects/file_lock.h"
+#include "objects/futex.h"
 #include "objects/io_uring.h"
+#include "objects/kernel_lock.h"
 #include "objects/lookup.h"
 #include "objects/memory.h"
 #include "objects/poll.h"
@@ -31,6 +34,8 @@ static __always_inline void begin_search(struct object_search *search, struct ta
 	search->state = state;
 	search->place = place;
 	search->holder = search->id = 0;
+	search->lock.absent_owner = search->lock.holding_file = 0;
+	search->lock.held_by_process = false;
 }
 
 /* For the waits whose object needs none of the process's own memory to be found. */
@@ -47,6 +52,8 @@ __noinline int find_in_kernel(struct object_search *search)
 	case CALL_WAIT4:
 	case CALL_WAITID:
 		return name_awaited_child(search);
+	case CALL_FILE_LOCK:
+		return name_file_lock(search);
 	case CALL_NONE:
 		return name_open_file(search, faulted_file(search));
 	case CALL_OTHER:
@@ -71,6 +78,8 @@ static __always_inline void find_by_call(struct object_search *search, struct ta
 	case CALL_FUTEX:
 		if (may_be_join(search))
 			name_joined_thread(search);
+		if (!search->id)
+			name_futex(search, foreign);
 		break;
 	default:
 		find_in_kernel(search);
@@ -86,6 +95,8 @@ static __always_inline __u64 find_object(struct object_search *search, struct ta
 	search->late = foreign;
 	if (state & TASK_UNINTERRUPTIBLE)
 		name_memory_limit(search);
+	if (!search->id && (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
+		name_kernel_lock(search);
 	if (!search->id)
 		find_by_call(search, foreign);
 	return search->id;

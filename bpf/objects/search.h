@@ -15,6 +15,7 @@
 #include "lib/announce.h"
 #include "lib/observer.h"
 #include "lib/path.h"
+#include "objects/lock_search.h"
 
 #define KNOWN_OBJECT_WAYS 4
 #define FILE_MEMOS 256
@@ -44,6 +45,7 @@ struct object_search {
 	__u64 place; /* whose allowance of new objects it uses; 0 for no limit */
 	__u64 holder; /* a task, which a finder may set before it calls is_new_object() */
 	__u64 id; /* the result */
+	struct lock_search lock;
 	struct object_record record;
 	__u64 stack[SEARCHED_STACK_WORDS];
 	/* These two outlast a search. */

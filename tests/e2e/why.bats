@@ -26,7 +26,7 @@ setup_file() {
 	use_run causes
 	assert_jq "$OUT" 'waiting_in("take_lock") | every(.wait_kind == "lock"),
 		(traced(computed_in("crunch_under_lock")) | part_of(truth_of("lock"; $truth))),
-		some(.sentence | test("^causes waited .* in take_lock, for a lock held by server, "
+		some(.sentence | test("^causes waited .* in take_lock, for lock, held by server, "
 			+ "which was computing in crunch_under_lock.$"))'
 }
 

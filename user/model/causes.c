@@ -67,7 +67,9 @@ static struct example example_of(struct causes *causes, const struct finding_par
 				 keep_text(causes, party->title),
 				 keep_stack(causes, party->user, DETAIL_LINE),
 				 keep_stack(causes, party->kernel, DETAIL_LINE),
-				 object_intern(&causes->pool, party->object) };
+				 object_intern(&causes->pool, party->object),
+				 party->tid,
+				 party->waiting_ns };
 }
 
 static struct cause *cause_of(struct causes *causes, const struct finding *finding)
@@ -86,6 +88,7 @@ static struct cause *cause_of(struct causes *causes, const struct finding *findi
 		.hop_count = finding->hop_count,
 		.kind = finding->kind,
 		.has_gap = finding->has_gap,
+		.hung = finding->hung,
 	};
 	cause = hash_find(causes->table, &key);
 	if (!cause) {
@@ -149,6 +152,16 @@ void causes_add_running(struct causes *causes, const char *comm, uint32_t pid, u
 	if (running_ns > causes->busiest.running_ns)
 		causes->busiest = (typeof(causes->busiest)){ keep_text(causes, comm), pid,
 							     running_ns, ready_ns };
+}
+
+void causes_add_deadlock(struct causes *causes, const struct finding_party *members, size_t count)
+{
+	struct deadlock deadlock = {};
+
+	for (size_t i = 0; i < count; i++)
+		vec_push(&deadlock.members, (struct deadlocked){ standpoint_of(causes, &members[i]),
+								 example_of(causes, &members[i]) });
+	vec_push(&causes->deadlocks, deadlock);
 }
 
 void causes_add_step(struct causes *causes, const struct path_step *step)
@@ -229,6 +242,13 @@ static double share_of(uint64_t ns, uint64_t whole_ns)
 	return (double)ns / (double)MAX(whole_ns, 1);
 }
 
+void causes_end_at(struct causes *causes, uint64_t end_ns)
+{
+	for (struct cause *cause = causes->table; cause; cause = cause->hh.next)
+		if (cause->times.since_ns && cause->times.since_ns < end_ns)
+			cause->sleeper.waiting_ns = end_ns - cause->times.since_ns;
+}
+
 void causes_rank(struct causes *causes, uint64_t duration_ns, size_t top)
 {
 	struct cause *cause;
@@ -238,12 +258,13 @@ void causes_rank(struct causes *causes, uint64_t duration_ns, size_t top)
 		const struct standpoint *place = &cause->key.sleeper;
 		const struct place_facts *facts = facts_of(causes, place);
 
-		cause->idle = place_is_idle(place, facts, duration_ns);
+		cause->idle = cause->key.hung ? hang_is_idle(&cause->key, facts->aim) :
+						place_is_idle(place, facts, duration_ns);
 		cause->threads = facts->threads;
 		vec_sort(&cause->rivals, largest_rival_first);
 		vec_push(cause->idle ? &causes->idle : &causes->ranked, cause);
 		*(cause->idle ? &causes->idle_ns : &causes->ranked_ns) += cause->times.ns;
-		if (!cause->idle && cause->key.kind == WAKER_NONE)
+		if (!cause->idle && cause->key.kind == WAKER_NONE && !cause->key.hung)
 			causes->unexplained_ns += cause->times.ns;
 	}
 	for (cause = causes->table; cause; cause = cause->hh.next) {
@@ -273,6 +294,9 @@ void causes_clear(struct causes *causes)
 	vec_free(&causes->ranked);
 	vec_free(&causes->idle);
 	vec_free(&causes->path);
+	vec_each(deadlock, &causes->deadlocks)
+		vec_free(&deadlock->members);
+	vec_free(&causes->deadlocks);
 	*causes = (struct causes){};
 }
 

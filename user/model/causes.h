@@ -24,6 +24,10 @@ enum {
 #define CAUSE_LOST "records lost"
 #define CAUSE_UNKNOWN "unknown"
 #define CAUSE_ELSEWHERE "other waits" /* past the hops that --chain allows */
+/* These three say why the wait will not end. */
+#define CAUSE_DEADLOCK "deadlock"
+#define CAUSE_OWNER_DIED "owner died"
+#define CAUSE_OWNER_FORKED "locked before a fork"
 /* Rivals that are no process. */
 #define RIVAL_IDLE "[idle]"
 #define RIVAL_INTERRUPTS "[interrupts]"
@@ -52,6 +56,17 @@ struct example {
 	const char *title; /* its command line; may be NULL */
 	const struct stack *user, *kernel;
 	const struct object *object; /* with its holder, if that was always the same */
+	uint32_t tid; /* of a holder that was looked at; else 0 */
+	uint64_t waiting_ns; /* the whole length of a wait that goes on; 0 if that is not known */
+};
+
+struct deadlocked {
+	struct standpoint point;
+	struct example example;
+};
+
+struct deadlock {
+	VEC(struct deadlocked) members; /* each waits for the next, and the last for the first */
 };
 
 /* Who had the CPU that a thread waited for. */
@@ -76,7 +91,8 @@ struct cause_key {
 	const char *name;
 	const char *file; /* that sets a CPU limit; may be NULL */
 	uint32_t hop_count, kind;
-	uint64_t has_gap; /* hops before the last are left out */
+	uint32_t has_gap; /* hops before the last are left out */
+	uint32_t hung; /* the wait goes on, and the hops are those who hold it up now */
 };
 
 struct cause {
@@ -140,6 +156,7 @@ struct causes {
 		uint64_t running_ns,
 			ready_ns; /* the latter includes the time that it was preempted */
 	} busiest;
+	VEC(struct deadlock) deadlocks;
 	bool has_path;
 	VEC(struct path_step) path; /* in the order of time, once the causes are ranked */
 };
@@ -149,7 +166,8 @@ struct finding_party {
 	const char *comm, *title, *function;
 	const struct stack *user, *kernel;
 	const struct object *object;
-	uint32_t pid;
+	uint32_t pid, tid;
+	uint64_t waiting_ns;
 	enum wait_kind kind;
 	enum doing doing;
 	bool among_others;
@@ -159,7 +177,7 @@ struct finding_party {
 struct finding {
 	struct finding_party sleeper, hops[MAX_CAUSE_HOPS];
 	size_t hop_count;
-	bool has_gap;
+	bool has_gap, hung;
 	uint32_t kind;
 	const char *name, *file;
 	struct cause_times times;
@@ -174,11 +192,14 @@ struct finding {
 
 void cause_times_add(struct cause_times *to, const struct cause_times *times);
 
-/* These three copy what they keep. Steps come from the last to the first. */
+/* These four copy what they keep. Steps come from the last to the first. */
 void causes_add(struct causes *causes, const struct finding *finding);
 void causes_add_running(struct causes *causes, const char *comm, uint32_t pid, uint64_t running_ns,
 			uint64_t ready_ns);
+void causes_add_deadlock(struct causes *causes, const struct finding_party *members, size_t count);
 void causes_add_step(struct causes *causes, const struct path_step *step);
+/* Works out how long the waits that go on have lasted by `end_ns`. */
+void causes_end_at(struct causes *causes, uint64_t end_ns);
 void causes_rank(struct causes *causes, uint64_t duration_ns, size_t top);
 void causes_clear(struct causes *causes);
 

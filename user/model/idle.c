@@ -86,3 +86,20 @@ bool place_is_idle(const struct standpoint *place, const struct place_facts *fac
 	return waiters >= POOL_WAITERS ||
 	       (double)facts->woken_by_others_ns < (double)facts->ns * (1 - THROUGHOUT);
 }
+
+/*
+ * A thread that is joined has its own waits ranked. And behind a process that waits for work to
+ * come in, the reader of its pipe and its parent are waiting for that work too.
+ */
+bool hang_is_idle(const struct cause_key *key, enum wait_aim aim)
+{
+	const struct standpoint *last = last_standpoint(key);
+
+	if (is_joining(key->sleeper.user))
+		return true;
+	for (size_t i = 0; i < key->hop_count; i++)
+		if (holds_up(key->hops[i].kind))
+			return false;
+	return key->hop_count && key->sleeper.kind != WAIT_LOCK && aim != AIM_OUTPUT &&
+	       last->doing == DOING_WAITING && last->kind == WAIT_POLL;
+}

@@ -17,3 +17,5 @@ struct place_facts {
 void place_facts_add(struct place_facts *facts, const struct finding *finding);
 bool place_is_idle(const struct standpoint *place, const struct place_facts *facts,
 		   uint64_t duration_ns);
+/* For a wait that goes on, and whose holder is known. */
+bool hang_is_idle(const struct cause_key *key, enum wait_aim aim);

@@ -11,6 +11,8 @@
 #define OTHER_OBJECTS "[others]"
 /* In a cause, the name for objects that only a number would tell apart. */
 #define SEVERAL_OBJECTS "[several]"
+/* The name of a holder that has ended. Its tid is the one that its own process knew it by. */
+#define DEAD_HOLDER "[dead]"
 
 /* Who holds a lock, is at the other end, or is the process that is waited for. */
 struct holder {

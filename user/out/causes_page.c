@@ -6,6 +6,7 @@
 #include "out/formats.h"
 #include "out/frames.h"
 #include "out/graph_picture.h"
+#include "out/hang_words.h"
 #include "out/markup.h"
 #include "out/sentence.h"
 #include "out/style.h"
@@ -40,6 +41,8 @@ static line_list opening_of(const struct report *report, const struct wait_graph
 
 	if (heading)
 		vec_push(&lines, heading);
+	vec_each(deadlock, &report->causes->deadlocks)
+		vec_push(&lines, deadlock_heading(deadlock));
 	vec_push(&lines, xasprintf("In %s, threads waited %s%s%s%s.",
 				   format_duration(report->end_ns - report->start_ns).text,
 				   format_duration(graph->total_ns).text,
@@ -175,6 +178,26 @@ static void write_story(FILE *out, const struct story *story, bool open)
 	fputs("</div></details></li>\n", out);
 }
 
+static void write_deadlock(FILE *out, const struct deadlock *deadlock)
+{
+	autofree char *heading = deadlock_heading(deadlock);
+
+	fputs("<section class=\"deadlock\">", out);
+	markup_element(out, "h2", "", heading);
+	fputs("<ol>\n", out);
+	for (size_t i = 0; i < deadlock->members.len; i++) {
+		const struct deadlocked *member = &deadlock->members.at[i];
+		autofree char *sentence = deadlock_sentence(deadlock, i);
+
+		fputs("<li><details open>", out);
+		markup_element(out, "summary", "", sentence);
+		fputs("<div class=\"stacks\">\n", out);
+		write_thread(out, &member->point, &member->example, true);
+		fputs("</div></details></li>\n", out);
+	}
+	fputs("</ol></section>\n", out);
+}
+
 static void write_ranking(FILE *out, const struct causes *causes, bool idle)
 {
 	cleanup_with(stories_free) story_list stories =
@@ -234,6 +257,8 @@ void html_write_causes(const struct output *output, const struct report *report)
 	vec_each(line, &opening)
 		markup_element(out, "div", "", *line);
 	fputs("</div></header>\n<main>\n", out);
+	vec_each(deadlock, &report->causes->deadlocks)
+		write_deadlock(out, deadlock);
 	if (graph.nodes.len)
 		write_graph(out, &graph);
 	write_ranking(out, report->causes, false);

@@ -20,6 +20,10 @@ static json_t *thread_json(const struct standpoint *point, const struct example 
 	row_set_text(object, "wait_kind",
 		     point->doing == DOING_WAITING ? wait_kind_name(point->kind) : NULL);
 	json_object_set_new(object, "object", waited_object_json(example->object));
+	if (example->tid)
+		row_set_number(object, "tid", example->tid);
+	if (example->waiting_ns)
+		row_set_number(object, "waiting_ns", (int64_t)example->waiting_ns);
 	return object;
 }
 
@@ -122,6 +126,19 @@ static void write_list(FILE *out, const struct report *report, const char *key,
 	fputc(']', out);
 }
 
+static void write_deadlocks(FILE *out, const struct causes *causes)
+{
+	fputs(", \"deadlocks\": [", out);
+	for (size_t i = 0; i < causes->deadlocks.len; i++) {
+		json_t *cycle = json_array();
+
+		vec_each(member, &causes->deadlocks.at[i].members)
+			json_array_append_new(cycle, thread_json(&member->point, &member->example));
+		write_item(out, i, cycle);
+	}
+	fputc(']', out);
+}
+
 void json_write_causes(FILE *out, const struct report *report)
 {
 	const struct causes *causes = report->causes;
@@ -132,6 +149,7 @@ void json_write_causes(FILE *out, const struct report *report)
 	row_set_number(sums, "unexplained_ns", (int64_t)causes->unexplained_ns);
 	fputs(", ", out);
 	json_dumpf(sums, out, JSON_LINE | JSON_EMBED);
+	write_deadlocks(out, causes);
 	write_list(out, report, "rows", &causes->ranked);
 	write_list(out, report, "idle", &causes->idle);
 	if (!causes->has_path)

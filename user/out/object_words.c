@@ -27,6 +27,10 @@ static const char *words_before(const struct object *object)
 		return "memory under the limit of cgroup ";
 	if (object->kind == OBJECT_PROCESS)
 		return "the end of ";
+	if (object->kind == OBJECT_LOCK && object->name[0] == '/')
+		return "a lock on ";
+	if (object->kind == OBJECT_LOCK && after_prefix(object->name, "0x"))
+		return "the futex at ";
 	if (object->side == SIDE_SERVER)
 		return "a client on ";
 	return object->side == SIDE_LISTENER ? "a caller at " : "";

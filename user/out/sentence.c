@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "out/hang_words.h"
 #include "out/object_words.h"
 #include "out/style.h"
 
@@ -220,7 +221,8 @@ static void say_time(const struct telling *telling, bool slept)
 
 	if (!telling->ns)
 		fprintf(telling->out, "%s been waiting %s", cause->threads > 1 ? "have" : "has",
-			format_duration(cause->times.ongoing_ns).text);
+			format_long_wait(MAX(cause->sleeper.waiting_ns, cause->times.ongoing_ns))
+				.text);
 	else
 		fprintf(telling->out, "%s %s", slept ? "slept" : "waited",
 			format_duration(telling->ns).text);
@@ -256,6 +258,9 @@ static char *tell(const struct cause *cause, uint64_t ns, double share)
 		say_awaited(&telling, 0);
 	if (!key->hop_count && !slept && ns)
 		say_ending(out, cause);
+	if (ns && !key->hop_count &&
+	    cause->sleeper.waiting_ns > cause->times.max_ns + cause->times.max_ns / 10)
+		fprintf(out, ", after %s in all", format_long_wait(cause->sleeper.waiting_ns).text);
 	fputc('.', out);
 	if (fclose(out))
 		out_of_memory();
@@ -264,13 +269,15 @@ static char *tell(const struct cause *cause, uint64_t ns, double share)
 
 char *cause_sentence(const struct cause *cause)
 {
-	return tell(cause, cause->times.ns, cause->share);
+	return cause->key.hung ? hang_sentence(cause) : tell(cause, cause->times.ns, cause->share);
 }
 
 char *story_sentence(const struct story *story)
 {
 	double share = 0;
 
+	if (story->causes.at[0]->key.hung)
+		return hang_sentence(story->causes.at[0]);
 	vec_each(cause, &story->causes)
 		share += (*cause)->share;
 	return tell(story->causes.at[0], story->ns, share);

@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "base/util.h"
 #include "out/formats.h"
+#include "out/hang_words.h"
 #include "out/sentence.h"
 #include "out/style.h"
 
@@ -72,8 +73,13 @@ static void write_count(const struct page *page, const struct story *story)
 
 	if (!times->count)
 		return;
-	fprintf(page->out, "      In %" PRIu64 " wait%s", times->count,
-		times->count > 1 ? "s" : "");
+	fputs("      ", page->out);
+	if (story->causes.at[0]->key.hung)
+		fprintf(page->out, "%s (%.0f%%) of this trace, in", format_duration(times->ns).text,
+			100 * story->causes.at[0]->share);
+	else
+		fputs("In", page->out);
+	fprintf(page->out, " %" PRIu64 " wait%s", times->count, times->count > 1 ? "s" : "");
 	if (times->count > 1)
 		fprintf(page->out, ", at most %s in one", format_duration(times->max_ns).text);
 	if (times->since_ns)
@@ -122,18 +128,37 @@ static void write_rivals(const struct page *page, const struct cause *cause)
 	}
 }
 
-static void write_story(const struct page *page, const struct story *story)
+static void write_threads(const struct page *page, const struct cause *cause)
 {
-	const struct cause *cause = story->causes.at[0];
 	const struct cause_key *key = &cause->key;
 
-	write_sentence(page, story_sentence(story), STYLE_BOLD);
-	write_count(page, story);
 	if (key->hop_count || key->kind != WAKER_PREEMPTED)
 		write_thread(page, &key->sleeper, &cause->sleeper, true, STYLE_SLEEPER);
 	for (size_t i = 0; i < key->hop_count; i++)
 		write_thread(page, &key->hops[i], &cause->hops[i], i + 1 == key->hop_count,
 			     STYLE_WAKER);
+}
+
+static void write_deadlock(const struct page *page, const struct deadlock *deadlock)
+{
+	write_sentence(page, deadlock_heading(deadlock), STYLE_BOLD);
+	for (size_t i = 0; i < deadlock->members.len; i++) {
+		const struct deadlocked *member = &deadlock->members.at[i];
+
+		fputs("    ", page->out);
+		write_sentence(page, deadlock_sentence(deadlock, i), STYLE_BOLD);
+		write_thread(page, &member->point, &member->example, true, STYLE_SLEEPER);
+	}
+	fputc('\n', page->out);
+}
+
+static void write_story(const struct page *page, const struct story *story)
+{
+	const struct cause *cause = story->causes.at[0];
+
+	write_sentence(page, story_sentence(story), STYLE_BOLD);
+	write_count(page, story);
+	write_threads(page, cause);
 	if (story->causes.len > 1)
 		write_functions(page, story);
 	if (cause->rivals.len > 1)
@@ -226,6 +251,8 @@ static void write_ongoing(const struct page *page, const cause_list *list, bool 
 		fputs("  ", page->out);
 		write_sentence(page, cause_sentence(*cause),
 			       (*cause)->idle ? STYLE_DIM : STYLE_BOLD);
+		if ((*cause)->key.hung && !(*cause)->idle)
+			write_threads(page, *cause);
 	}
 	if (shown > limit)
 		fprintf(page->out, "  and in %zu more places.\n", shown - limit);
@@ -284,6 +311,8 @@ void text_write_causes(const struct output *output, const struct report *report)
 	const struct causes *causes = report->causes;
 	bool headed = false;
 
+	vec_each(deadlock, &causes->deadlocks)
+		write_deadlock(&page, deadlock);
 	if (causes->has_path)
 		text_write_path(output, report);
 	fprintf(page.out, "In %s, threads waited %s",

@@ -64,6 +64,8 @@ bool images_retry(struct images *images, uint64_t now);
  */
 bool images_name(struct images *images, struct frame frame, bool places, struct pool *pool,
 		 frame_list *named);
+/* As objfile_variable(); NULL too if the image is not open, and cannot be opened. */
+char *images_variable(struct images *images, const struct variable_place *place);
 /* Before a report's frames are named: catches up with the perf maps and with downloads. */
 void images_refresh(struct images *images);
 /* After naming: adds what has newly turned out to be missing or damaged. */

@@ -1,4 +1,5 @@
 /* From a place in an image to the functions there. */
+#include "abi/objects.h"
 #include "base/util.h"
 #include "stacks/image.h"
 #include "sym/files/files.h"
@@ -93,4 +94,17 @@ bool images_name(struct images *images, struct frame frame, bool places, struct 
 		image->setbacks |= file_take_setbacks();
 	}
 	return settled;
+}
+
+char *images_variable(struct images *images, const struct variable_place *place)
+{
+	struct image *image = image_held(images, place->image);
+	char *name;
+
+	if (!image || !image->file)
+		return NULL;
+	file_take_setbacks();
+	name = objfile_variable(image->file, place);
+	image->setbacks |= file_take_setbacks();
+	return name;
 }

@@ -13,6 +13,7 @@
 #include "sym/locate.h"
 #include "sym/memimage.h"
 #include "sym/plt.h"
+#include "sym/variables.h"
 
 #define MAX_SNAPSHOT (1 << 20)
 #define MAX_SNAPSHOTS_TOTAL (8 << 20)
@@ -32,6 +33,7 @@ struct objfile {
 	struct golang *go;
 	struct elf_file *debug, *shared, *embedded;
 	struct symtab *symtab;
+	struct variables *variables;
 	struct inlines *inlines;
 	struct plt plt;
 };
@@ -145,6 +147,7 @@ void objfile_unload(struct objfile *file)
 {
 	objfile_release_cfi(file);
 	symtab_free(take_ptr(file->symtab));
+	variables_free(take_ptr(file->variables));
 	inlines_free(take_ptr(file->inlines));
 	golang_free(take_ptr(file->go));
 	file->looked_for_go = file->looked_for_debug = false;
@@ -363,4 +366,11 @@ size_t objfile_symbolize(struct objfile *file, uint64_t offset, bool lines, stru
 		return 0;
 	count = objfile_is_go(file) ? golang_lookup(file->go, &lookup) : 0;
 	return count ?: lookup_native(file, &lookup);
+}
+
+char *objfile_variable(struct objfile *file, const struct variable_place *place)
+{
+	if (!file->variables)
+		file->variables = variables_load(file->elf, debug_file(file));
+	return variables_name(file->variables, place);
 }

@@ -49,6 +49,7 @@ struct go_span {
 };
 
 struct objfile;
+struct variable_place;
 
 /*
  * The openers are silent and return a negative errno: -ENOENT gone, -ESTALE replaced, -EACCES not
@@ -118,3 +119,5 @@ bool objfile_go_span(struct objfile *file, uint64_t address, struct go_span *spa
  */
 size_t objfile_symbolize(struct objfile *file, uint64_t offset, bool lines, struct pool *pool,
 			 struct symbol *symbols, size_t max);
+/* As variables_name(). */
+char *objfile_variable(struct objfile *file, const struct variable_place *place);

@@ -265,16 +265,16 @@ static int report_causes(struct waits *self, struct report *report)
 	int err;
 
 	self->feed.report = report->last ? report : NULL;
-	err = waits_iterate(self, self->skel->progs.find_titles);
 	if (report->last) {
 		explainer_end_at(self->explainer, report->end_ns);
-		err = err ?: list_waits(self, report->end_ns);
+		err = list_waits(self, report->end_ns);
 		err = err ?: cut_and_collect(self, report);
 		explainer_take_sums(self->explainer);
 		catch_up(self);
 	} else {
-		err = err ?: bring_explainer_up(self, report->end_ns);
+		err = bring_explainer_up(self, report->end_ns);
 	}
+	err = err ?: waits_look_around(self, report->end_ns, report->last);
 	err = err ?: probes_report_losses(&self->probes, wait_losses, WAIT_LOSSES, report);
 	if (err)
 		return err;

@@ -86,6 +86,12 @@ static char *name_of(const struct object_record *record)
 		return name_of_unix(record);
 	case NAME_PIPE:
 		return xasprintf("pipe:[%llu]", record->facts.number);
+	case NAME_VARIABLE:
+		return xasprintf("%#llx", record->facts.number);
+	case NAME_KERNEL_MUTEX:
+		return xstrdup(after_prefix(record->text, "0x") ? "[kernel mutex]" : record->text);
+	case NAME_KERNEL_RWSEM:
+		return xstrdup(after_prefix(record->text, "0x") ? "[kernel rwsem]" : record->text);
 	default:
 		return xstrdup(record->text);
 	}
@@ -114,18 +120,37 @@ void object_names_add(struct object_names *names, const struct object_record *re
 	names->added++;
 }
 
+/* Not before the name is needed, as it may take the reading of a symbol table. */
+static void find_symbol(struct object_names *names, struct known_object *object)
+{
+	struct variable_place *place = &object->facts.variable;
+	char *symbol;
+
+	if (!place->image || !images_knows(names->images, place->image))
+		return;
+	symbol = images_variable(names->images, place);
+	place->image = 0;
+	if (!symbol)
+		return;
+	free(object->name);
+	object->name = symbol;
+}
+
 const struct object *object_names_find(struct object_names *names, uint64_t id,
 				       struct object *object)
 {
-	const struct known_object *known = use(names, id);
+	struct known_object *known = use(names, id);
 	const struct object_facts *facts;
 
 	*object = (struct object){ .name = OTHER_OBJECTS, .kind = id };
 	if (!known)
 		return is_unnamed_object(id) ? object : NULL;
+	find_symbol(names, known);
 	facts = &known->facts;
 	*object = (struct object){ .name = known->name,
-				   .device = facts->device[0] ? facts->device : NULL,
+				   .device = facts->device[0] && facts->kind != OBJECT_LOCK ?
+						     facts->device :
+						     NULL,
 				   .kind = facts->kind,
 				   .side = facts->side };
 	if (facts->holder_tid)

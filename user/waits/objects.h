@@ -2,9 +2,10 @@
 #pragma once
 
 #include "model/object.h"
+#include "stacks/images.h"
 
-/* An empty one is all zeroes. */
 struct object_names {
+	struct images *images; /* that have the symbols of variables */
 	struct known_object *known;
 	size_t added; /* since the last forgetting */
 };

@@ -62,6 +62,11 @@ static enum sampling choose_sampling(const struct waits_settings *settings, cons
 	return SAMPLING_BY_TICK;
 }
 
+static bool looks_at_hangs(const struct waits_settings *settings)
+{
+	return settings->view == VIEW_CAUSES && settings->filter.objects;
+}
+
 static void choose_programs(struct waits *self)
 {
 	const struct waits_settings *settings = self->settings;
@@ -73,6 +78,8 @@ static void choose_programs(struct waits *self)
 	bpf_program__set_autoload(programs->on_local_packet,
 				  has_journal(settings) && kernel_has_tracepoint("netif_rx"));
 	bpf_program__set_autoload(programs->list_waits, causes);
+	bpf_program__set_autoload(programs->look_at_threads, looks_at_hangs(settings));
+	bpf_program__set_autoload(programs->look_at_descriptors, looks_at_hangs(settings));
 	bpf_program__set_autoload(programs->find_titles, causes);
 	bpf_program__set_autoload(programs->title_on_exec, causes);
 	bpf_program__set_autoload(programs->on_sample, self->sampling == SAMPLING_BY_TIMER);
@@ -110,6 +117,8 @@ static int connect_journal(struct waits *self, const struct run *run)
 	const struct waits_settings *settings = self->settings;
 	struct waits_bpf *skel = self->skel;
 	const struct reach reach = { skel->bss->reach, &skel->bss->reach_clock };
+	const struct looker looker = { skel->progs.look_at_threads, skel->progs.look_at_descriptors,
+				       &skel->bss->look_takes_stacks, &self->spool, reach };
 
 	if (settings->view == VIEW_CAUSES)
 		self->explainer = explainer_new(
@@ -117,7 +126,8 @@ static int connect_journal(struct waits *self, const struct run *run)
 				.hops = settings->chain,
 				.top = settings->top,
 				.command = settings->path ? run->target.child.pid : 0,
-				.reach = reach },
+				.reach = reach,
+				.looker = looks_at_hangs(settings) ? &looker : NULL },
 			&self->feed);
 	else
 		self->chains = chains_new(&self->stacks.copies, reach, settings->chain);
@@ -137,6 +147,7 @@ static int connect_parts(struct waits *self, struct run *run)
 				    run->output.format == FORMAT_PPROF;
 	self->namer = wait_namer_new(&self->stacks.store, settings->filter.kernel_stacks,
 				     self->sampling == SAMPLING_BY_TICK);
+	self->namer.objects.images = &self->stacks.images;
 	self->feed = wait_feed_new(&self->stacks.copies, &self->namer, run->output.timeline,
 				   hide_sleepers);
 	self->profile = (struct profile){ .top = settings->top,
@@ -173,6 +184,14 @@ static int find_sleepers(struct waits *self, const struct run *run)
 	return err;
 }
 
+int waits_look_around(struct waits *self, uint64_t report_ns, bool patient)
+{
+	struct hangs *hangs = self->explainer->hangs;
+	int err = hangs ? hangs_look(hangs, report_ns, patient) : 0;
+
+	return err ?: waits_iterate(self, self->skel->progs.find_titles);
+}
+
 int waits_start(struct collector *collector, struct run *run)
 {
 	struct waits *self = (struct waits *)collector;
@@ -196,5 +215,5 @@ int waits_start(struct collector *collector, struct run *run)
 	err = err ?: probes_attach(&self->probes);
 	err = err ?: target_enrol(&run->target, self->skel->obj);
 	err = err ?: find_sleepers(self, run);
-	return err || !self->explainer ? err : waits_iterate(self, self->skel->progs.find_titles);
+	return err || !self->explainer ? err : waits_look_around(self, 0, false);
 }

@@ -60,3 +60,5 @@ static inline bool has_journal(const struct waits_settings *settings)
 int waits_start(struct collector *collector, struct run *run);
 /* Runs an iterator, and handles the records that it sends as they come. */
 int waits_iterate(struct waits *self, struct bpf_program *program);
+/* For why: finds the holders of hung threads, and then the command lines of all in reach. */
+int waits_look_around(struct waits *self, uint64_t report_ns, bool patient);

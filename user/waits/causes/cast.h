@@ -29,7 +29,7 @@ struct site {
 	enum stance stance;
 	uint32_t kind; /* an enum wait_kind; for a root, an enum waker_kind or CAUSE_CPU */
 	enum wait_aim aim;
-	uint32_t pid; /* of a rival that is told apart from its namesakes */
+	uint32_t pid; /* of a rival that is told apart from its namesakes; a hung root's number */
 	const char *name; /* a role, or the name of a root */
 	const char *detail; /* a sample's function, a rival's cgroup, or the file of a CPU limit */
 	const struct stack *user, *kernel; /* never NULL; `kernel` is the first that was seen */

@@ -61,6 +61,8 @@ struct explainer *explainer_new(const struct explainer_settings *settings, struc
 	self->past.blame = blame;
 	self->past.context = &self->settings.reach;
 	sites_init(&self->sites, &self->past.cast, feed->namer, feed->copies);
+	if (settings->looker)
+		self->past.ledger.hangs = self->hangs = hangs_new(settings->looker, &self->sites);
 	return self;
 }
 
@@ -71,6 +73,7 @@ void explainer_free(struct explainer *self)
 	explainer_drop_listed(self);
 	causes_clear(&self->causes);
 	past_free(&self->past);
+	hangs_free(self->hangs);
 	free(self);
 }
 
@@ -127,6 +130,18 @@ static struct thread *waker_of(struct explainer *self, const struct journal_entr
 	return thread;
 }
 
+/* Each hung wait has a root of its own, by whose number its row gets its hops. */
+static struct site *root_of(struct explainer *self, const struct journal_entry *entry)
+{
+	struct site hung = { .stance = STANCE_ROOT,
+			     .kind = WAKER_NONE,
+			     .name = CAUSE_STILL_BLOCKED };
+
+	if (self->hangs && entry->waker.source == WAKE_NOT_YET)
+		hung.pid = hangs_number_of(self->hangs, entry);
+	return hung.pid ? cast_site(&self->past.cast, &hung) : root_of_waker(&self->sites, entry);
+}
+
 static struct wait_event event_of(struct explainer *self, const struct journal_entry *entry)
 {
 	const struct sleeper *sleeper = &entry->sleeper;
@@ -153,7 +168,7 @@ static struct wait_event event_of(struct explainer *self, const struct journal_e
 		return event;
 	if (!event.is_new) {
 		event.site = site_of_wait(&self->sites, event.thread->track->actor, entry);
-		event.root = root_of_waker(&self->sites, entry);
+		event.root = root_of(self, entry);
 	}
 	if (entry->waker.tid && (!event.root || entry->flags & ENTRY_KILLED) &&
 	    !(entry->flags & ENTRY_BY_OBSERVER))
@@ -210,6 +225,8 @@ void explainer_receive(void *context, const struct journal_entry *entry)
 		past_add_sample(
 			&self->past, thread, entry->switches, entry->ran,
 			site_of_sleeper(&self->sites, thread->track->actor, &entry->sleeper));
+		if (self->hangs)
+			hangs_note_sample(self->hangs, entry);
 		copies_release(self->feed->copies, entry->sleeper.user_stack);
 	}
 }
@@ -456,6 +473,10 @@ void explainer_report(struct explainer *self, struct report *report)
 	past_report(&self->past, report->end_ns, causes, self->settings.hops);
 	if (report->last && self->settings.command)
 		path_find(&self->past, causes);
+	if (self->hangs)
+		hangs_report_deadlocks(self->hangs, causes);
+	report->fault |= causes->deadlocks.len > 0;
+	causes_end_at(causes, report->end_ns);
 	causes_rank(causes, report->end_ns - report->start_ns, self->settings.top);
 	report->causes = causes;
 	weigh_losses(self, report);

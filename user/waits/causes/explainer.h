@@ -4,6 +4,7 @@
 #include "waits/causes/past.h"
 #include "waits/causes/sites.h"
 #include "waits/feed.h"
+#include "waits/hangs/hangs.h"
 #include "waits/losses.h"
 #include "waits/reach.h"
 
@@ -12,6 +13,8 @@ struct explainer_settings {
 	size_t top;
 	uint32_t command; /* the pid whose critical path is wanted, or 0 */
 	struct reach reach;
+	const struct looker
+		*looker; /* read only by explainer_new(); NULL leaves hangs unexplained */
 };
 
 struct explainer {
@@ -19,6 +22,7 @@ struct explainer {
 	struct wait_feed *feed;
 	struct past past;
 	struct sites sites;
+	struct hangs *hangs; /* may be NULL */
 	uint64_t named_ns; /* when the sites were last forgotten */
 	struct under_way *under_way; /* the waits that were last listed, by thread */
 	struct cut_stacks cut; /* since the last report */

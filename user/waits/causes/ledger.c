@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "waits/causes/object_sites.h"
+#include "waits/hangs/hangs.h"
 
 /* A site is a pool's if so many of its waits follow another thread's on the same object. */
 #define SHARED_ONE_IN 4
@@ -423,7 +424,7 @@ static void add_with_rivals(struct causes *causes, const struct ledger_row *row,
 	vec_free(&finding->rivals);
 }
 
-static void add_row(struct causes *causes, const struct ledger_row *row, size_t threads,
+static void add_row(struct ledger *ledger, struct causes *causes, const struct ledger_row *row,
 		    size_t most_hops)
 {
 	const struct trail *trail = row->key.trail;
@@ -433,7 +434,7 @@ static void add_row(struct causes *causes, const struct ledger_row *row, size_t 
 		.cgroup = row->sleeper.actors[0]->cgroup,
 		.aim = site->last.output_waits * 2 > site->last.waits ? AIM_OUTPUT : site->aim,
 		.on_one_object = site->last.shared_waits * SHARED_ONE_IN >= site->last.waits,
-		.threads = threads,
+		.threads = MAX(account_of(ledger, row->key.site->plain)->threads, 1),
 		.times = row->times,
 		.behind = row->times.ns ? row->behind_ns / (double)row->times.ns : 0,
 	};
@@ -451,6 +452,8 @@ static void add_row(struct causes *causes, const struct ledger_row *row, size_t 
 	finding.kind = trail->key.site->kind;
 	finding.name = trail->key.site->name;
 	finding.file = trail->key.site->detail;
+	if (trail->key.site->pid && !finding.hop_count)
+		hangs_complete(ledger->hangs, trail->key.site->pid, most_hops, &finding);
 	if (finding.kind == CAUSE_CPU)
 		add_by_samples(causes, row, &finding);
 	else
@@ -468,8 +471,7 @@ void ledger_close(struct ledger *ledger, struct causes *causes, size_t hops)
 	for (account = ledger->accounts; account; account = account->next)
 		account->threads = count_waiters(account);
 	for (const struct ledger_row *row = ledger->rows; row; row = row->hh.next)
-		add_row(causes, row, MAX(account_of(ledger, row->key.site->plain)->threads, 1),
-			hops);
+		add_row(ledger, causes, row, hops);
 	causes->estimated_ns += ledger->estimated_ns;
 	ledger->estimated_ns = 0;
 	ledger_free(ledger);

@@ -5,6 +5,7 @@
 
 struct ledger {
 	struct cast *cast;
+	struct hangs *hangs; /* knows the roots that have a number; may be NULL */
 	struct ledger_row *rows;
 	struct detail *details;
 	struct account *accounts;
