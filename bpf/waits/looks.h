@@ -123,11 +123,13 @@ int look_at_threads(struct bpf_iter__task *ctx)
 		iterator_walker.space_sent = (struct space_version){};
 	if (!task || !is_observable(task))
 		return 0;
-	look = (struct thread_look){ .traced = target_thread(task),
-				     .switches = count_switches(task),
-				     .threads = task->signal->nr_threads,
-				     .incarnation = incarnation_of(task),
-				     .ended = task->exit_state };
+	/* A compound literal would be built on the stack, which the walk below needs. */
+	__builtin_memset(&look, 0, sizeof(look));
+	look.traced = target_thread(task);
+	look.switches = count_switches(task);
+	look.threads = task->signal->nr_threads;
+	look.incarnation = incarnation_of(task);
+	look.ended = task->exit_state;
 	if (!look.traced && !look_takes_stacks && !is_blamed(observed_pid(task)))
 		return 0;
 	read_ids(task, &look.sleeper.pid, &look.sleeper.tid);

@@ -36,3 +36,36 @@ trace_kinds() { # WHEN ARGUMENT...
 	trace_kinds asleep why
 	assert_jq "$OUT" '.rows += .idle | scenes_named($truth)'
 }
+
+@test "a block device is named, and so is the one that a file lies on" {
+	local device
+	guest_only "needs a disk of its own"
+	use_run
+	device=$(awk '$2 == "/mnt" { print $1 }' /proc/mounts)
+	"$BPFPROF" offwake --objects -o "$OUT" --format json -- bash -c \
+		'dd if="$0" of=/dev/null iflag=direct bs=64k count=200
+		exec dd if=/dev/zero of=/mnt/direct oflag=direct bs=64k count=200' "$device" 2>"$ERR"
+	assert_jq "$OUT" '[.rows[].object] | some(has_all({kind: "device", name: $name})),
+		some(has_all({kind: "file", name: "/mnt/direct", device: $name}))' --arg name "${device##*/}"
+}
+
+leave_cgroup() { rmdir "$1/inner" 2>/dev/null && rmdir "$1"; }
+
+@test "a thread that memory.high holds back waits for the cgroup that has the limit" {
+	local limited=/sys/fs/cgroup/limited
+	guest_only
+	use_run
+	echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+	mkdir -p "$limited/inner"
+	echo +memory >"$limited/cgroup.subtree_control"
+	echo 8M >"$limited/memory.high"
+	trace_start offwake --objects --cgroup "$limited" --format json --interval 1
+	background bash -c 'echo $$ >"$0/cgroup.procs" && exec dd if=/dev/zero of=/dev/null bs=64M' \
+		"$limited/inner"
+	wait_until grep -q '"wait_kind": "memory"' "$OUT"
+	trace_stop
+	stop_started
+	wait_until leave_cgroup "$limited"
+	assert_jq "$OUT" 'map(.rows[] | select(.wait_kind == "memory" and .state != "R"))
+		| every(.object | has_all({kind: "cgroup", name: "/limited"}))' --slurp
+}
