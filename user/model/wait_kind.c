@@ -52,6 +52,7 @@ static const struct {
 	const char *const *calls;
 } system_calls[] = {
 	{ WAIT_LOCK, NAMES("flock", "semop", "semtimedop") },
+	{ WAIT_DISK, NAMES("fsync", "fdatasync") },
 	{ WAIT_CONDITION, NAMES("futex") },
 	{ WAIT_POLL, NAMES("epoll_wait", "epoll_pwait", "poll", "ppoll", "select", "pselect") },
 	{ WAIT_SLEEP, NAMES("nanosleep", "clock_nanosleep") },
