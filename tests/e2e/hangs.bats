@@ -1,11 +1,12 @@
 #!/usr/bin/env bats
-# runs-on: host
-# also-on: amd64-6.1 amd64-6.12 arm64-6.1 arm64-6.12
+# runs-on: host amd64-6.1
+# also-on: amd64-6.12 arm64-6.1 arm64-6.12
 #
 # Locks with their holders, hung programs and deadlocks.
 # shellcheck disable=SC2016,SC2034
 
 load ../lib/common
+load ../lib/container
 
 JQ_LIBRARY=hangs
 
@@ -27,6 +28,18 @@ told() { jq -r --arg comm "$1" "select(.comm == \$comm) | .$2" "$TRUTH"; }
 	workload_run
 	trace_stop
 	assert_jq "$OUT" 'all_scenes($truth)'
+}
+
+@test "CAP_BPF and CAP_PERFMON are enough for holders, paths and deadlocks" {
+	host_only
+	publish
+	hang file_locks full_pipe
+	TRACE_PREFIX=("${WITH_BOTH[@]}")
+	trace_start why -p "$WORKLOAD_PID" --format json 0.1
+	trace_wait
+	rm -r "$PUBLIC"
+	assert_jq "$OUT" 'objects_as_told($truth),
+		(cycles | equals([["filler", "reaper"], ["flock", "ofd", "posix"]]))'
 }
 
 @test "offwake has the holders from the start of each wait, by our ids for a container's threads" {

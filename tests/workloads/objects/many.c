@@ -48,7 +48,7 @@ int main(int argc, char **argv)
 	int listener;
 
 	MUST(argc == 2);
-	count = atoi(argv[1]);
+	count = (int)strtol(argv[1], NULL, 10);
 	client = gettid();
 	enter_own_network();
 	listener = listening_at(inet_at("0.0.0.0", 80), 16);
