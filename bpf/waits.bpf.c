@@ -354,6 +354,10 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	/* A pending signal cancels the sleep, which not every kernel shows in prev_state. */
 	if (preempt || prev->__state == TASK_RUNNING)
 		prev_state = TASK_RUNNING;
+	if (waits.passes && traced) {
+		note_spot(traced, prev, prev_state, now);
+		journal_passes(traced, prev, now, PASSES_APART_NS);
+	}
 	if (admit(leaving, prev, traced, prev_state))
 		begin_wait(ctx, leaving, prev, prev_state, now);
 	return 0;
@@ -398,6 +402,8 @@ int find_sleepers(struct bpf_iter__task *ctx)
 	if (thread->claim || !admit(thread, task, traced, state) || is_on_cpu(task))
 		return 0;
 	describe_resting(thread, task, state);
+	if (waits.passes && traced)
+		note_spot(thread, task, state, 1);
 	if (waits.causes && !thread->began)
 		thread->began = estimate_start(task);
 	thread->cpu_time = task->se.sum_exec_runtime;

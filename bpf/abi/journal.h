@@ -13,6 +13,7 @@ enum entry_kind {
 	ENTRY_STRANGER, /* a thread came on the CPU, and its wait is not known */
 	ENTRY_SAMPLE,
 	ENTRY_EXIT,
+	ENTRY_PASSES, /* calls at `spot` did not wait, from the time `began` to `runnable` */
 };
 
 enum entry_flag {
@@ -25,6 +26,7 @@ enum entry_flag {
 	ENTRY_BY_OBSERVER = 1 << 6, /* the loader woke it */
 	ENTRY_DELIVERED = 1 << 7, /* since it last blocked, it has woken or started a user thread */
 	ENTRY_FOR_OUTPUT = 1 << 8, /* it polled only for room to write, or for a connection */
+	ENTRY_IN_EPOLL = 1 << 9, /* the passes were in epoll */
 };
 
 /*
@@ -42,7 +44,7 @@ struct journal_entry {
 	__u32 incarnation, waker_incarnation; /* tell a process from earlier ones with its pid */
 	__u16 cpu, queue_cpu;
 	__u16 kind, flags;
-	__u32 unused;
+	__u32 spot; /* see waits/passes.h */
 	struct sleeper sleeper;
 	struct waker waker;
 };

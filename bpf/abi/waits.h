@@ -27,7 +27,9 @@ struct waits_config {
 	bool causes; /* the journal alone explains waits, so sums need no waker or object */
 	bool journal; /* every thread's waits are written to its CPU's journal */
 	bool objects; /* find what threads wait on */
-	bool unused;
+	bool passes; /* the journal also has the calls that would have waited for work */
+	bool hist; /* rows get the distribution of their lengths */
+	bool unused[7];
 };
 
 enum wake_source {
@@ -61,7 +63,8 @@ struct sleeper {
 	__u64 user_stack, kernel_stack;
 	__u64 cgroup;
 	__u32 pid, tid;
-	__u32 state; /* the kernel's TASK_* bits */
+	__u16 state; /* the kernel's TASK_* bits */
+	__u16 octave; /* with `hist`: keeps waits apart whose lengths differ in their highest bit */
 	__u8 kind;
 	bool idle; /* a kernel thread waiting for work, which is only summed */
 	bool throttled; /* its cgroup's CPU limit caused most of the run-queue time */

@@ -155,6 +155,7 @@ static __always_inline void describe_entry(struct journal_entry *entry, const st
 	entry->incarnation = notes->incarnation;
 	entry->waker_incarnation = notes->waker_incarnation;
 	entry->queue_cpu = notes->queue_cpu;
+	entry->spot = notes->spot;
 	entry->flags = notes->flags | (counted && !wait->sleeper.idle ? ENTRY_COUNTED : 0) |
 		       (claim_author(claim) == BY_ITERATOR ? ENTRY_FOUND_ASLEEP : 0) |
 		       (wait->sleeper.state && wait->waker.source ? notes->waker_flags : 0);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "waits/passes.h"
 #include "waits/reach.h"
 #include "waits/running.h"
 #include "waits/totals.h"
@@ -37,6 +38,8 @@ static __always_inline int take_sample(void *ctx)
 		__sync_val_compare_and_swap(&thread->running_since, 0, bpf_ktime_get_ns());
 	if (waits.causes)
 		end_missed_wait(thread, task);
+	if (waits.passes && traced)
+		journal_passes(thread, task, bpf_ktime_get_ns(), 0);
 	sleeper = &record->total.sleeper;
 	sleeper->cgroup = 0;
 	describe_sleeper(sleeper, task, TASK_RUNNING, NULL);

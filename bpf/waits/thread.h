@@ -39,7 +39,7 @@ struct journal_notes {
 	__u64 task; /* its struct task_struct */
 	__u64 argument, limit, titled_at;
 	__u32 switches, waker_switches, incarnation, waker_incarnation;
-	__u32 pid, tid;
+	__u32 pid, tid, spot;
 	__u16 queue_cpu, flags, waker_flags;
 	bool delivered;
 };
@@ -48,6 +48,16 @@ struct journal_notes {
 struct loan {
 	__u32 until;
 	__u8 waits, hops, count;
+};
+
+#define SPOTS 4
+
+/* See waits/passes.h. */
+struct spot {
+	__u64 first, last; /* the first is 0 once the journal has them */
+	__u64 told; /* the last visit that the journal has, or will have as a wait */
+	__u32 id;
+	bool in_epoll;
 };
 
 struct thread {
@@ -67,6 +77,7 @@ struct thread {
 	__u64 ending_object; /* set with `waker`: what only the end of the wait has shown */
 	struct journal_notes notes;
 	struct loan loan;
+	struct spot spots[SPOTS];
 };
 
 const volatile struct waits_config waits = {};

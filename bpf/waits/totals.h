@@ -1,6 +1,7 @@
 /* Turns a thread's wait into sums. */
 #pragma once
 
+#include "abi/histogram.h"
 #include "waits/journal.h"
 #include "waits/rows.h"
 #include "waits/throttling.h"
@@ -18,6 +19,8 @@ static __always_inline bool measure(const struct thread *thread, wait_claim clai
 		return false;
 	}
 	wait->sums = (struct wait_sums){ 1, runnable - start, end - runnable, end - start };
+	if (waits.hist && !waits.causes)
+		wait->sleeper.octave = highest_bit(end - start);
 	wait->sleeper.throttled = was_throttled(thread, end - runnable);
 	return whole >= waits.min_ns && whole <= waits.max_ns;
 }

@@ -3,10 +3,10 @@ WORKLOADS += $(addprefix $(FILES_OUT)/,homes in_ash.so in_elm.so)
 
 # It serves tests that run only on the host.
 ifeq ($(ARCH),$(HOST_ARCH))
-WORKLOADS += $(FILES_OUT)/fickle
+WORKLOADS += $(FILES_OUT)/fickle $(FILES_OUT)/slow_sync
 endif
 
-$(FILES_OUT)/fickle: FILES_FLAGS := -lfuse3
+$(FILES_OUT)/fickle $(FILES_OUT)/slow_sync: FILES_FLAGS := -lfuse3
 $(FILES_OUT)/homes: FILES_FLAGS := -fno-optimize-sibling-calls
 $(FILES_OUT)/in_elm.so: FILES_FLAGS := -DNAME=in_elm -DROOM=400
 

@@ -2,6 +2,7 @@
 
 extern const struct command offwake_command;
 extern const struct command why_command;
+extern const struct command stalls_command;
 extern const struct command wall_command;
 extern const struct command kwork_command;
 extern const struct command throttle_command;
@@ -16,6 +17,7 @@ extern const struct command doctor_command;
 const struct command *const commands[] = {
 	&offwake_command,
 	&why_command,
+	&stalls_command,
 	&wall_command,
 	&kwork_command,
 	&throttle_command,

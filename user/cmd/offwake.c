@@ -9,6 +9,7 @@ static const struct argp_option own_options[] = {
 	STACK_OPTIONS,
 	PROFILE_OPTIONS,
 	{ "chain", KEY_CHAIN, "N", 0, "Show who woke the waker too: up to N wakers, at most 6", 2 },
+	HIST_OPTION,
 	{},
 };
 

@@ -3,6 +3,7 @@
 #include "cmd/command.h"
 #include "out/style.h"
 #include "saved/rewrite.h"
+#include "saved/stalls.h"
 #include "out/diff.h"
 #include "model/wait_groups.h"
 
@@ -177,6 +178,9 @@ static int write_output(const struct settings *settings, struct saved *saved, st
 	/* A profile has no room for all that the rows of why say. */
 	bool verbatim = output->format == FORMAT_JSON && streq(saved->report.command, "why");
 
+	if (!saved->report.profile && streq(saved->report.command, "stalls") &&
+	    output->format != FORMAT_JSON)
+		return saved_write_stalls(saved, output, settings->top);
 	if (!saved->report.profile || verbatim)
 		return saved_rewrite(saved, output, settings->top);
 	if (saved->folded && output->format == FORMAT_HTML)
@@ -222,7 +226,8 @@ static int report_main(int argc, char **argv)
 		.description =
 			"Turn a saved JSON report or a folded file into another format: text, "
 			"json, "
-			"folded, html, svg, pprof, or for kwork timehist perfetto. It needs no "
+			"folded, html, svg, pprof, or for stalls and kwork timehist perfetto. It "
+			"needs no "
 			"privileges.\vExamples:\n"
 			"  bpfprof report -i waits.json -o waits.html      a flame graph\n"
 			"  bpfprof report -i bcc.folded -o waits.pb.gz     for go tool pprof\n"

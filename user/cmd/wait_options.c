@@ -11,6 +11,7 @@
 #define MAX_STACK_STORAGE (1 << 22)
 #define MAX_MICROSECONDS (UINT64_MAX / NS_PER_US)
 #define MAX_SAMPLE_HZ 10000
+#define LEAST_STALL_NS NS_PER_MS
 
 struct wait_command {
 	struct run_options options;
@@ -19,10 +20,12 @@ struct wait_command {
 
 static int parse_microseconds(const char *option, const char *text, __u64 *ns)
 {
-	uint64_t microseconds = 0;
-	int err = parse_number(option, text, 0, MAX_MICROSECONDS, &microseconds);
+	bool has_unit = has_suffix(text, "s") || has_suffix(text, "S");
+	uint64_t number = 0;
+	int err = has_unit ? parse_seconds(option, text, &number) :
+			     parse_number(option, text, 0, MAX_MICROSECONDS, &number);
 
-	*ns = microseconds * NS_PER_US;
+	*ns = has_unit ? number : number * NS_PER_US;
 	return err;
 }
 
@@ -48,6 +51,9 @@ static int parse_filter(int key, const char *value, struct waits_config *filter)
 		return parse_microseconds("-m", value, &filter->min_ns);
 	case 'M':
 		return parse_microseconds("-M", value, &filter->max_ns);
+	case KEY_HIST:
+		filter->hist = true;
+		return 0;
 	case KEY_STATE:
 		err = parse_number("--state", value, 0, UINT32_MAX, &number);
 		filter->by_state = true;
@@ -138,6 +144,25 @@ static int check_filter(const struct waits_config *filter)
 	return 0;
 }
 
+static int check_stalls(const struct waits_settings *settings)
+{
+	if (settings->stalls && settings->filter.min_ns < LEAST_STALL_NS)
+		return log_usage("-m is below 1 ms, and counts microseconds unless it has a unit; "
+				 "give -m 20ms, say, or sum short waits with bpfprof why");
+	return 0;
+}
+
+static int check_hist(const struct wait_command *command)
+{
+	enum format format = command->options.format;
+
+	if (command->settings.filter.hist && format != FORMAT_TEXT && format != FORMAT_JSON)
+		return log_usage("%s has no room for distributions; choose text or json, or leave "
+				 "out --hist",
+				 format_name(format));
+	return 0;
+}
+
 static int check_path(const struct wait_command *command)
 {
 	const struct run_options *options = &command->options;
@@ -166,6 +191,8 @@ int run_waits(struct command_line line, struct waits_settings settings, int argc
 	line.parse = parse_option;
 	result = options_parse(&line, argc, argv, &command.options, &command);
 	result = result ?: check_filter(&command.settings.filter);
+	result = result ?: check_stalls(&command.settings);
+	result = result ?: check_hist(&command);
 	result = result ?: check_path(&command);
 	result = result ?: run_collector(line.name, &command.options, collector);
 	options_free(&command.options);

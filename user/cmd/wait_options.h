@@ -17,6 +17,7 @@ enum {
 	KEY_PATH,
 	KEY_OBJECTS,
 	KEY_NO_OBJECTS,
+	KEY_HIST,
 };
 
 /* clang-format off */
@@ -28,6 +29,8 @@ enum {
 #define LENGTH_OPTIONS \
 	{ "min-block-time", 'm', "US", 0, "At least so many microseconds long", 1 }, \
 	{ "max-block-time", 'M', "US", 0, "At most so many microseconds long", 1 }
+
+#define HIST_OPTION { "hist", KEY_HIST, NULL, 0, "Give each row the distribution of its waits", 12 }
 
 #define STACK_OPTIONS \
 	{ .doc = "Stacks:", .group = 2 }, \

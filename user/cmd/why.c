@@ -11,6 +11,7 @@ static const struct argp_option own_options[] = {
 	{ "frequency", 'F', "HZ", 0, "Samples of running time, per second and CPU (499)", 2 },
 	{ "no-objects", KEY_NO_OBJECTS, NULL, OPTION_HIDDEN, NULL, 2 },
 	{ "top", KEY_TOP, "N", 0, "Only the N largest (in text: 10)", 12 },
+	HIST_OPTION,
 	{},
 };
 

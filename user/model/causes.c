@@ -132,6 +132,7 @@ void causes_add(struct causes *causes, const struct finding *finding)
 		return;
 	cause = cause_of(causes, finding);
 	cause_times_add(&cause->times, &finding->times);
+	spread_add(&cause->spread, finding->spread);
 	vec_each(rival, &finding->rivals)
 		add_rival(causes, cause, *rival);
 	if (ns > cause->largest_ns) {
@@ -258,8 +259,9 @@ void causes_rank(struct causes *causes, uint64_t duration_ns, size_t top)
 		const struct standpoint *place = &cause->key.sleeper;
 		const struct place_facts *facts = facts_of(causes, place);
 
-		cause->idle = cause->key.hung ? hang_is_idle(&cause->key, facts->aim) :
-						place_is_idle(place, facts, duration_ns);
+		cause->idle = !causes->all_ranked &&
+			      (cause->key.hung ? hang_is_idle(&cause->key, facts->aim) :
+						 place_is_idle(place, facts, duration_ns));
 		cause->threads = facts->threads;
 		vec_sort(&cause->rivals, largest_rival_first);
 		vec_push(cause->idle ? &causes->idle : &causes->ranked, cause);
@@ -283,6 +285,7 @@ void causes_rank(struct causes *causes, uint64_t duration_ns, size_t top)
 static void cause_free(struct cause *cause)
 {
 	vec_free(&cause->rivals);
+	free(cause->spread);
 	free(cause);
 }
 
@@ -327,8 +330,8 @@ static struct story_key story_key_of(const struct cause *cause)
 
 	if (key->kind != CAUSE_CPU)
 		return (struct story_key){ .alone = cause };
-	memcpy(story.points + 1, key->hops, (key->hop_count - 1) * sizeof(*key->hops));
-	story.points[key->hop_count].comm = last_standpoint(key)->comm;
+	memcpy(story.points + 1, key->hops, key->hop_count * sizeof(*key->hops));
+	story.points[key->hop_count] = (struct standpoint){ .comm = last_standpoint(key)->comm };
 	return story;
 }
 

@@ -24,6 +24,7 @@ enum {
 #define CAUSE_LOST "records lost"
 #define CAUSE_UNKNOWN "unknown"
 #define CAUSE_ELSEWHERE "other waits" /* past the hops that --chain allows */
+#define CAUSE_SMALLER "smaller causes" /* of a stall that has too many to list */
 /* These three say why the wait will not end. */
 #define CAUSE_DEADLOCK "deadlock"
 #define CAUSE_OWNER_DIED "owner died"
@@ -98,6 +99,7 @@ struct cause_key {
 struct cause {
 	struct cause_key key;
 	struct cause_times times;
+	struct spread *spread; /* of the time that each wait gave; NULL without --hist */
 	rival_list rivals; /* largest first, once it is ranked */
 	double behind; /* how many others the first hop served first, on average */
 	struct example sleeper, hops[MAX_CAUSE_HOPS];
@@ -148,6 +150,7 @@ struct causes {
 	uint64_t ranked_ns, idle_ns;
 	uint64_t unexplained_ns; /* of the ranked time */
 	uint64_t estimated_ns; /* divided by proportion, as the detail had been forgotten */
+	bool all_ranked; /* nothing is taken for idle, as in the causes of one stall */
 	size_t top; /* how many of each to show; 0 leaves it to the format */
 	/* The thread that ran longest. */
 	struct {
@@ -181,6 +184,7 @@ struct finding {
 	uint32_t kind;
 	const char *name, *file;
 	struct cause_times times;
+	const struct spread *spread; /* may be NULL */
 	rival_list rivals;
 	double behind;
 	/* Of the sleepers, and all their waits in that place. */

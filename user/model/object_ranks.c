@@ -6,6 +6,8 @@ static struct object_rank *find(const struct object_ranks *ranks, uint64_t place
 {
 	const struct object_rank wanted = { .key = { place, object } };
 
+	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it reads words by
+	// bytes
 	return hash_find(ranks->table, &wanted.key);
 }
 
@@ -84,7 +86,7 @@ struct wait_times profile_limit_objects(struct profile *profile, struct pool *po
 			who.object = other_objects(pool, who.object->kind);
 			wait_times_add(&summed, &row->times);
 		}
-		profile_add(profile, &who, &row->times);
+		spread_add(&profile_add(profile, &who, &row->times)->spread, row->spread);
 	}
 	profile_clear(&whole);
 	object_ranks_free(&ranks);

@@ -13,8 +13,8 @@ void wait_times_add(struct wait_times *sum, const struct wait_times *times)
 	sum->max_ns = MAX(sum->max_ns, times->max_ns);
 }
 
-void profile_add(struct profile *profile, const struct wait_identity *who,
-		 const struct wait_times *times)
+struct wait_row *profile_add(struct profile *profile, const struct wait_identity *who,
+			     const struct wait_times *times)
 {
 	struct wait_identity key = *who;
 	struct wait_row *row;
@@ -28,6 +28,7 @@ void profile_add(struct profile *profile, const struct wait_identity *who,
 		hash_add(profile->rows, who, row);
 	}
 	wait_times_add(&row->times, times);
+	return row;
 }
 
 struct wait_times slice_times(const struct slice *slice)
@@ -36,9 +37,15 @@ struct wait_times slice_times(const struct slice *slice)
 						times_in_state(slice->state, slice->ns);
 }
 
+static void row_free(struct wait_row *row)
+{
+	free(row->spread);
+	free(row);
+}
+
 void profile_clear(struct profile *profile)
 {
-	hash_free(profile->rows, free);
+	hash_free(profile->rows, row_free);
 }
 
 static int largest_first(const void *left, const void *right)

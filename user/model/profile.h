@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "model/object.h"
+#include "model/spread.h"
 #include "model/stack.h"
 
 enum waker_kind {
@@ -58,6 +59,7 @@ enum thread_state {
 struct wait_row {
 	struct wait_identity who;
 	struct wait_times times;
+	struct spread *spread; /* NULL without --hist */
 	UT_hash_handle hh;
 };
 
@@ -69,6 +71,7 @@ struct profile {
 	size_t top; /* how many rows to show; 0 leaves it to the format */
 	struct wait_times left_out; /* of rows that were dropped; it counts towards the total */
 	bool objects; /* they were looked for */
+	bool hist; /* new rows are to get a spread */
 	bool delimit; /* mark the border of user and kernel frames */
 };
 
@@ -85,8 +88,8 @@ typedef VEC(struct slice) slice_list;
 
 void wait_times_add(struct wait_times *sum, const struct wait_times *times);
 
-void profile_add(struct profile *profile, const struct wait_identity *who,
-		 const struct wait_times *times);
+struct wait_row *profile_add(struct profile *profile, const struct wait_identity *who,
+			     const struct wait_times *times);
 /* The part of its row's times that the slice stands for. */
 struct wait_times slice_times(const struct slice *slice);
 void profile_clear(struct profile *profile);

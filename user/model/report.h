@@ -36,6 +36,7 @@ struct report {
 	VEC(struct loss) losses;
 	const struct profile *profile; /* borrowed; NULL without one */
 	const struct causes *causes; /* likewise */
+	const struct stall_log *stalls; /* likewise */
 	const struct row_source *row_source; /* borrowed; the rows of JSON and folded, if set */
 	VEC(struct table *) tables;
 	VEC(char *) remarks; /* sentences that close the text form */

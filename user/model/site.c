@@ -55,6 +55,11 @@ static bool is_runtime(const struct stack_frame *frame)
 	       (frame_is_function(frame) && is_libc_call(frame->name));
 }
 
+bool is_own_function(const struct stack_frame *frame)
+{
+	return frame_is_function(frame) && !frame->inlined && !is_runtime(frame);
+}
+
 const char *own_function(const struct stack *user)
 {
 	const char *called = NULL;

@@ -9,6 +9,9 @@
  */
 const struct stack_frame *site_of(const struct party *party);
 
+/* Whether it is a function of the program itself, and not of libc or of a runtime. */
+bool is_own_function(const struct stack_frame *frame);
+
 /*
  * For a sentence: the innermost function that has a name and is neither inlined nor of a runtime.
  * Failing that, the runtime's function that was called from outside. NULL if there is neither.

@@ -55,6 +55,7 @@ static void gather(struct gathering **table, struct pool *pool, const struct sli
 	gathering->group.ns += slice->ns;
 	gathering->group.chains_differ |= row->who.chain != gathering->group.who.chain;
 	wait_times_add(&gathering->group.times, &row->times);
+	spread_add(&gathering->group.spread, row->spread);
 	vec_push(&gathering->sleepers, id_of(&row->who.sleeper));
 	vec_push(&gathering->wakers, id_of(&row->who.waker));
 }
@@ -106,6 +107,13 @@ wait_groups profile_grouped(const struct profile *profile)
 	return groups;
 }
 
+void wait_groups_free(wait_groups *groups)
+{
+	vec_each(group, groups)
+		free(group->spread);
+	vec_free(groups);
+}
+
 static void forget_differing_ids(struct party *party, struct crowd crowd)
 {
 	party->pid = crowd.processes > 1 ? 0 : party->pid;
@@ -133,9 +141,9 @@ size_t profile_keep_groups(struct profile *profile, size_t top, struct pool *poo
 			group->who.chain = chain_without_ids(pool, group->who.chain);
 		if (group->holders_differ)
 			group->who.object = object_intern_bare(pool, group->who.object);
-		profile_add(profile, &group->who, &times);
+		spread_add(&profile_add(profile, &group->who, &times)->spread, group->spread);
 	}
-	vec_free(&groups);
+	wait_groups_free(&groups);
 	return dropped;
 }
 

@@ -10,6 +10,7 @@ struct crowd {
 struct wait_group {
 	struct wait_identity who; /* with the ids of one of its threads */
 	struct wait_times times;
+	struct spread *spread; /* may be NULL */
 	enum thread_state state;
 	uint64_t ns; /* of the times, those in that state */
 	struct crowd sleepers, wakers;
@@ -19,8 +20,9 @@ struct wait_group {
 
 typedef VEC(struct wait_group) wait_groups;
 
-/* Largest first. The caller frees the list. */
+/* Largest first. */
 wait_groups profile_grouped(const struct profile *profile);
+void wait_groups_free(wait_groups *groups);
 
 /*
  * Leaves one row for each of the `top` largest groups, with 0 for the ids that differ within it.

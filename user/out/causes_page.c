@@ -8,11 +8,9 @@
 #include "out/graph_picture.h"
 #include "out/hang_words.h"
 #include "out/markup.h"
+#include "out/page_frame.h"
 #include "out/sentence.h"
 #include "out/style.h"
-
-EMBED(shared_css, "page.css");
-EMBED(causes_css, "causes.css");
 
 #define TITLE "Who waits for whom"
 #define DEFAULT_TOP 20
@@ -241,33 +239,14 @@ void html_write_causes(const struct output *output, const struct report *report)
 {
 	cleanup_with(wait_graph_free) struct wait_graph graph = wait_graph_of(report->causes);
 	cleanup_with(lines_free) line_list opening = opening_of(report, &graph);
-	cleanup_with(lines_free) line_list losses = losses_of(report);
 	FILE *out = output->file.stream;
 
-	fprintf(out,
-		"<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
-		"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-		"<meta http-equiv=\"Content-Security-Policy\" "
-		"content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:\">\n"
-		"<link rel=\"icon\" href=\"data:,\">\n<title>" TITLE " - bpfprof</title>\n"
-		"<style>\n%s%s</style>\n</head>\n<body>\n<header><h1>" TITLE "</h1>\n"
-		"<a id=\"verdict\" href=\"#notes\"%s</a>\n<div id=\"summary\">\n",
-		shared_css, causes_css,
-		losses.len ? " class=\"lossy\">Something was lost" : ">Nothing was lost");
-	vec_each(line, &opening)
-		markup_element(out, "div", "", *line);
-	fputs("</div></header>\n<main>\n", out);
+	page_begin(out, report, TITLE, "", opening.at, opening.len);
 	vec_each(deadlock, &report->causes->deadlocks)
 		write_deadlock(out, deadlock);
 	if (graph.nodes.len)
 		write_graph(out, &graph);
 	write_ranking(out, report->causes, false);
 	write_ranking(out, report->causes, true);
-	if (losses.len || report->remarks.len) {
-		fputs("<section id=\"notes\"><h2>Losses and remarks</h2>\n", out);
-		write_paragraphs(out, "class=\"loss\"", losses.at, losses.len);
-		write_paragraphs(out, "", report->remarks.at, report->remarks.len);
-		fputs("</section>\n", out);
-	}
-	fputs("</main>\n<footer>bpfprof " BPFPROF_VERSION "</footer>\n</body>\n</html>\n", out);
+	page_end(out, report);
 }

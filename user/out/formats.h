@@ -3,6 +3,10 @@
 
 #include "out/output.h"
 
+struct cause;
+struct deadlock;
+struct stall;
+
 /* ASCII only, so that no name can bring a control character to a terminal. */
 #define JSON_LINE (JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(9))
 
@@ -32,3 +36,11 @@ void text_write_line(const struct output *output, const struct column *columns, 
 bool text_write_heading(const struct output *output, const struct report *report, bool gap);
 /* JSON's null for NULL. */
 json_t *waited_object_json(const struct object *object);
+json_t *cause_json(const struct cause *cause, int64_t unix_offset_ns);
+json_t *deadlock_json(const struct deadlock *deadlock);
+json_t *stall_json(const struct stall *stall, int64_t unix_offset_ns);
+void html_write_stalls(const struct output *output, const struct report *report);
+void timeline_write_stalls(struct timeline *timeline, const struct stall_log *log);
+/* These two take NULL. */
+void row_set_spread(json_t *row, const struct spread *spread);
+void text_write_spread(FILE *out, const char *indent, const struct spread *spread);

@@ -22,22 +22,6 @@ struct short_text format_long_wait(uint64_t ns)
 	return out;
 }
 
-static FILE *begin_text(char **text, size_t *size)
-{
-	FILE *out = open_memstream(text, size);
-
-	if (!out)
-		out_of_memory();
-	return out;
-}
-
-static void end_text(FILE *out)
-{
-	fputc('.', out);
-	if (fclose(out))
-		out_of_memory();
-}
-
 static void say_length(FILE *out, uint64_t waiting_ns)
 {
 	if (waiting_ns)
@@ -86,20 +70,11 @@ static const char *ending_of(const char *root)
 	return "";
 }
 
-char *hang_sentence(const struct cause *cause)
+static void say_chain(FILE *out, const struct cause *cause)
 {
 	const struct cause_key *key = &cause->key;
 	bool died = streq(key->name, CAUSE_OWNER_DIED);
-	char *text = NULL;
-	size_t size;
-	FILE *out = begin_text(&text, &size);
 
-	if (cause->times.count > 1)
-		fprintf(out, "%" PRIu64 " threads named %s have been waiting%s", cause->times.count,
-			key->sleeper.comm, cause->sleeper.waiting_ns ? " up to" : "");
-	else
-		fprintf(out, "%s has been waiting", key->sleeper.comm);
-	say_length(out, cause->sleeper.waiting_ns);
 	say_wait(out, &key->sleeper, &cause->sleeper, key->hop_count || !died);
 	for (size_t i = 0; i < key->hop_count; i++) {
 		bool last = i + 1 == key->hop_count;
@@ -111,7 +86,35 @@ char *hang_sentence(const struct cause *cause)
 		say_holder(out, &key->hops[i], &cause->hops[i], !last || !died);
 	}
 	fputs(ending_of(key->name), out);
-	end_text(out);
+}
+
+char *hang_clause(const struct cause *cause)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = words_begin(&text, &size);
+
+	fputs("waiting", out);
+	say_chain(out, cause);
+	words_end(out, "");
+	return text;
+}
+
+char *hang_sentence(const struct cause *cause)
+{
+	const char *comm = cause->key.sleeper.comm;
+	char *text = NULL;
+	size_t size;
+	FILE *out = words_begin(&text, &size);
+
+	if (cause->times.count > 1)
+		fprintf(out, "%" PRIu64 " threads named %s have been waiting%s", cause->times.count,
+			comm, cause->sleeper.waiting_ns ? " up to" : "");
+	else
+		fprintf(out, "%s has been waiting", comm);
+	say_length(out, cause->sleeper.waiting_ns);
+	say_chain(out, cause);
+	words_end(out, ".");
 	return text;
 }
 
@@ -134,12 +137,12 @@ char *deadlock_sentence(const struct deadlock *deadlock, size_t member)
 	const struct deadlocked *thread = &deadlock->members.at[member];
 	char *text = NULL;
 	size_t size;
-	FILE *out = begin_text(&text, &size);
+	FILE *out = words_begin(&text, &size);
 
 	fprintf(out, "%s (tid %" PRIu32 ") has been waiting", thread->point.comm,
 		thread->example.tid);
 	say_length(out, thread->example.waiting_ns);
 	say_wait(out, &thread->point, &thread->example, true);
-	end_text(out);
+	words_end(out, ".");
 	return text;
 }

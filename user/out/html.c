@@ -192,6 +192,8 @@ void html_write(const struct output *output, const struct report *report)
 	const char *rest = page_html;
 	struct flame flame;
 
+	if (report->stalls)
+		return html_write_stalls(output, report);
 	if (report->causes)
 		return html_write_causes(output, report);
 	flame_build(&flame, report->profile);

@@ -61,6 +61,7 @@ static json_t *slice_json(const struct slice *slice)
 	row_set_number(row, "blocked_ns", (int64_t)wait->times.blocked_ns);
 	row_set_number(row, "runq_ns", (int64_t)wait->times.runq_ns);
 	row_set_number(row, "max_ns", (int64_t)wait->times.max_ns);
+	row_set_spread(row, wait->spread);
 	set_sleeper(row, &wait->who, wait->who.state);
 	set_wakers(row, &wait->who);
 	return row;
@@ -195,7 +196,7 @@ static json_t *report_json(const struct report *report)
 	vec_each(loss, &report->losses)
 		row_set_number(losses, loss->kind->name, (int64_t)loss->count);
 	json_object_set_new(object, "losses", losses);
-	if (report->profile || report->causes)
+	if (report->profile || report->causes || report->stalls)
 		set_notes(object, report);
 	json_object_update(object, report->fields);
 	if (!report->profile && !report->row_source && !report->causes)

@@ -70,7 +70,7 @@ static json_t *root_json(const struct cause *cause)
 	return root;
 }
 
-static json_t *cause_json(const struct report *report, const struct cause *cause)
+json_t *cause_json(const struct cause *cause, int64_t unix_offset_ns)
 {
 	json_t *row = thread_json(&cause->key.sleeper, &cause->sleeper);
 	const struct cause_times *times = &cause->times;
@@ -79,13 +79,11 @@ static json_t *cause_json(const struct report *report, const struct cause *cause
 	row_set_number(row, "blocked_ns", (int64_t)times->ns);
 	row_set_number(row, "count", (int64_t)times->count);
 	row_set_number(row, "max_ns", (int64_t)times->max_ns);
+	row_set_spread(row, cause->spread);
 	if (times->ongoing_ns)
 		row_set_number(row, "ongoing_ns", (int64_t)times->ongoing_ns);
-	row_set_text(
-		row, "since",
-		times->since_ns ?
-			clock_rfc3339(times->since_ns + report->provenance.unix_offset_ns).text :
-			NULL);
+	row_set_text(row, "since",
+		     times->since_ns ? clock_rfc3339(times->since_ns + unix_offset_ns).text : NULL);
 	json_object_set_new(row, "share", json_real(cause->share));
 	json_object_set_new(row, "share_of_name", json_real(cause->share_of_name));
 	row_set_number(row, "threads", (int64_t)cause->threads);
@@ -122,20 +120,24 @@ static void write_list(FILE *out, const struct report *report, const char *key,
 {
 	fprintf(out, ", \"%s\": [", key);
 	for (size_t i = 0; i < MIN(list->len, report->causes->top ?: SIZE_MAX); i++)
-		write_item(out, i, cause_json(report, list->at[i]));
+		write_item(out, i, cause_json(list->at[i], report->provenance.unix_offset_ns));
 	fputc(']', out);
+}
+
+json_t *deadlock_json(const struct deadlock *deadlock)
+{
+	json_t *cycle = json_array();
+
+	vec_each(member, &deadlock->members)
+		json_array_append_new(cycle, thread_json(&member->point, &member->example));
+	return cycle;
 }
 
 static void write_deadlocks(FILE *out, const struct causes *causes)
 {
 	fputs(", \"deadlocks\": [", out);
-	for (size_t i = 0; i < causes->deadlocks.len; i++) {
-		json_t *cycle = json_array();
-
-		vec_each(member, &causes->deadlocks.at[i].members)
-			json_array_append_new(cycle, thread_json(&member->point, &member->example));
-		write_item(out, i, cycle);
-	}
+	for (size_t i = 0; i < causes->deadlocks.len; i++)
+		write_item(out, i, deadlock_json(&causes->deadlocks.at[i]));
 	fputc(']', out);
 }
 

@@ -36,6 +36,8 @@ static const struct loss_kind messages_dropped = { "messages_dropped", LOG_DROPP
 
 static void perfetto_write(const struct output *output, const struct report *report)
 {
+	if (report->stalls)
+		timeline_write_stalls(output->timeline, report->stalls);
 	timeline_add_report(output->timeline, report);
 }
 

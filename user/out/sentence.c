@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "model/hot_path.h"
 #include "out/hang_words.h"
 #include "out/object_words.h"
 #include "out/style.h"
@@ -108,6 +109,7 @@ static const char *excuse(const char *name)
 		{ CAUSE_OBSERVER, "until bpfprof woke it" },
 		{ CAUSE_LOST, "and the records of why were lost" },
 		{ CAUSE_ELSEWHERE, "for threads beyond --chain" },
+		{ CAUSE_SMALLER, "in smaller causes" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(excuses); i++)
@@ -215,7 +217,7 @@ static void say_hops(const struct telling *telling)
 	say_last_hop(telling);
 }
 
-static void say_time(const struct telling *telling, bool slept)
+static void say_time(const struct telling *telling, const char *verb)
 {
 	const struct cause *cause = telling->cause;
 
@@ -224,46 +226,61 @@ static void say_time(const struct telling *telling, bool slept)
 			format_long_wait(MAX(cause->sleeper.waiting_ns, cause->times.ongoing_ns))
 				.text);
 	else
-		fprintf(telling->out, "%s %s", slept ? "slept" : "waited",
-			format_duration(telling->ns).text);
+		fprintf(telling->out, "%s %s", verb, format_duration(telling->ns).text);
 	if (telling->ns && !cause->idle)
 		fprintf(telling->out, " (%.0f%%)", 100 * telling->share);
+}
+
+static bool is_own_sleep(const struct cause_key *key)
+{
+	return key->sleeper.kind == WAIT_SLEEP && key->kind == WAKER_TIMER && !key->hop_count;
+}
+
+static bool is_own_computing(const struct cause_key *key)
+{
+	return key->kind == CAUSE_CPU && !key->hop_count;
+}
+
+/* All that follows the place of a wait. */
+static void say_reason(const struct telling *telling)
+{
+	const struct cause_key *key = &telling->cause->key;
+
+	if (key->hop_count)
+		return say_hops(telling);
+	if (is_own_sleep(key))
+		return (void)fputs(", on a timer", telling->out);
+	if (key->sleeper.kind == WAIT_IDLE)
+		fprintf(telling->out, " for %s", wait_kind_words(WAIT_IDLE));
+	else
+		say_awaited(telling, 0);
+	if (telling->ns)
+		say_ending(telling->out, telling->cause);
 }
 
 static char *tell(const struct cause *cause, uint64_t ns, double share)
 {
 	const struct cause_key *key = &cause->key;
-	bool slept = key->sleeper.kind == WAIT_SLEEP && key->kind == WAKER_TIMER && !key->hop_count;
 	char *text = NULL;
 	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	FILE *out = words_begin(&text, &size);
 	const struct telling telling = { out, cause, ns, share };
 
-	if (!out)
-		out_of_memory();
 	if (cause->threads > 1)
 		fprintf(out, "%zu threads named ", cause->threads);
 	fprintf(out, "%s ", key->sleeper.comm);
-	say_time(&telling, slept);
+	say_time(&telling, is_own_sleep(key)	 ? "slept" :
+			   is_own_computing(key) ? "computed" :
+						   "waited");
 	say_place(out, &key->sleeper);
 	if (cause->caller)
 		fprintf(out, " under %s", cause->caller);
-	if (key->hop_count)
-		say_hops(&telling);
-	else if (slept)
-		fputs(", on a timer", out);
-	else if (key->sleeper.kind == WAIT_IDLE)
-		fprintf(out, " for %s", wait_kind_words(WAIT_IDLE));
-	else
-		say_awaited(&telling, 0);
-	if (!key->hop_count && !slept && ns)
-		say_ending(out, cause);
+	if (!is_own_computing(key))
+		say_reason(&telling);
 	if (ns && !key->hop_count &&
 	    cause->sleeper.waiting_ns > cause->times.max_ns + cause->times.max_ns / 10)
 		fprintf(out, ", after %s in all", format_long_wait(cause->sleeper.waiting_ns).text);
-	fputc('.', out);
-	if (fclose(out))
-		out_of_memory();
+	words_end(out, ".");
 	return text;
 }
 
@@ -281,6 +298,53 @@ char *story_sentence(const struct story *story)
 	vec_each(cause, &story->causes)
 		share += (*cause)->share;
 	return tell(story->causes.at[0], story->ns, share);
+}
+
+char *story_clause(const struct story *story)
+{
+	const struct cause *cause = story->causes.at[0];
+	char *text = NULL;
+	size_t size;
+	FILE *out;
+
+	if (cause->key.hung)
+		return hang_clause(cause);
+	out = words_begin(&text, &size);
+	if (is_own_computing(&cause->key)) {
+		struct hot_path path = story_hot_path(story);
+
+		fprintf(out, "computing%s%s%s%s", path.outer ? " in " : "", path.outer ?: "",
+			path.inner ? " > " : "", path.inner ?: "");
+	} else if (cause->key.sleeper.doing == DOING_UNKNOWN) {
+		fputs("of which the records were lost", out);
+	} else {
+		fputs(is_own_sleep(&cause->key) ? "sleeping" : "waiting", out);
+		say_place(out, &cause->key.sleeper);
+		say_reason(&(struct telling){ out, cause, story->ns, 0 });
+	}
+	words_end(out, "");
+	return text;
+}
+
+char *story_root_words(const struct story *story)
+{
+	const struct cause *cause = story->causes.at[0];
+	const struct cause_key *key = &cause->key;
+	const struct standpoint *last = last_standpoint(key);
+	const struct example *example = example_at(cause, key->hop_count);
+	const char *function = key->kind == CAUSE_CPU ? story_hot_path(story).shared : last->place;
+	autofree char *awaited = awaited_words(last->kind, example->object);
+
+	if (streq(key->name, CAUSE_DEADLOCK) && key->kind == WAKER_NONE)
+		return xstrdup("is in a deadlock");
+	if (last->doing != DOING_WAITING && last->doing != DOING_RUNNING)
+		return xstrdup("was not recorded");
+	return xasprintf("%s%s%s%s",
+			 last->doing == DOING_RUNNING ? "was computing" :
+			 last->kind == WAIT_SLEEP     ? "slept on " :
+							"waited for ",
+			 last->doing == DOING_RUNNING ? "" : awaited, function ? " in " : "",
+			 function ?: "");
 }
 
 const char *standpoint_words(const struct standpoint *point)

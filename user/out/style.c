@@ -95,3 +95,19 @@ char *profile_summary(const struct report *report)
 			 subject, all.text, total.count, total.count == 1 ? "" : "s", blocked.text,
 			 runq.text);
 }
+
+FILE *words_begin(char **text, size_t *size)
+{
+	FILE *out = open_memstream(text, size);
+
+	if (!out)
+		out_of_memory();
+	return out;
+}
+
+void words_end(FILE *out, const char *last)
+{
+	fputs(last, out);
+	if (fclose(out))
+		out_of_memory();
+}

@@ -33,3 +33,7 @@ struct short_text format_growth(uint64_t ns, uint64_t base_ns);
 
 /* For formats that carry their losses as notes. The caller frees it. */
 char *loss_sentence(const struct loss *loss);
+
+/* A stream that leaves its text in `text` at words_end(), which adds `last` to it. */
+FILE *words_begin(char **text, size_t *size);
+void words_end(FILE *out, const char *last);

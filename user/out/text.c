@@ -19,7 +19,7 @@ bool text_write_heading(const struct output *output, const struct report *report
 void text_write(const struct output *output, const struct report *report)
 {
 	FILE *out = output->file.stream;
-	bool gap = output->reports;
+	bool gap = output->reports || report->stalls;
 
 	if (text_write_heading(output, report, gap))
 		gap = false;

@@ -158,6 +158,7 @@ static void write_story(const struct page *page, const struct story *story)
 
 	write_sentence(page, story_sentence(story), STYLE_BOLD);
 	write_count(page, story);
+	text_write_spread(page->out, "      ", cause->spread);
 	write_threads(page, cause);
 	if (story->causes.len > 1)
 		write_functions(page, story);

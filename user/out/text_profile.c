@@ -153,6 +153,7 @@ static void write_row(const struct output *output, const struct wait_group *row,
 	bool wall = row->state != THREAD_OFF_CPU;
 
 	write_times(output, row, all_ns);
+	text_write_spread(output->file.stream, INDENT, row->spread);
 	write_name(output, wall ? "thread" : "sleeper", who->sleeper.name, &who->sleeper,
 		   row->sleepers, STYLE_SLEEPER);
 	if (who->state[0])
@@ -244,5 +245,5 @@ void text_write_profile(const struct output *output, const struct report *report
 		write_row(output, &rows.at[i], total_ns(&total));
 	if (shown < rows.len)
 		write_rest(out, &rows, shown, total_ns(&total));
-	vec_free(&rows);
+	wait_groups_free(&rows);
 }

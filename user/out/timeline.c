@@ -273,25 +273,51 @@ void timeline_add_run(struct timeline *timeline, const struct party *thread, uin
 		add_on(timeline, track, &event);
 }
 
-void timeline_add_slice(struct timeline *timeline, const struct cpu_slice *slice)
+static void add_with_details(struct timeline *timeline, struct track *track,
+			     const struct named_slice *slice)
 {
 	struct perfetto_event event;
 	const json_t *value;
 	const char *key;
+
+	start_event(&event, slice->name, slice->start_ns, slice->end_ns);
+	json_object_foreach((json_t *)slice->details, key, value)
+		perfetto_note(&event, (struct perfetto_note){ key, NOTE_JSON, .json = value });
+	add_on(timeline, track, &event);
+}
+
+void timeline_add_slice(struct timeline *timeline, const struct cpu_slice *slice)
+{
 	char cpu[16];
 
 	if (!has_room(timeline))
 		return;
 	snprintf(cpu, sizeof(cpu), "CPU %u", slice->cpu);
-	start_event(&event, slice->name, slice->start_ns, slice->end_ns);
-	json_object_foreach((json_t *)slice->details, key, value)
-		perfetto_note(&event, (struct perfetto_note){ key, NOTE_JSON, .json = value });
-	add_on(timeline,
-	       free_row(timeline, named_track(timeline, cpu, slice->track), slice->start_ns),
-	       &event);
+	add_with_details(
+		timeline,
+		free_row(timeline, named_track(timeline, cpu, slice->track), slice->start_ns),
+		&(struct named_slice){ slice->name, slice->start_ns, slice->end_ns,
+				       slice->details });
 }
 
-/* A loss is counted for each report, so its slice spans the time in which it may lie. */
+void timeline_add_named(struct timeline *timeline, const char *track,
+			const struct named_slice *slice)
+{
+	add_with_details(timeline,
+			 free_row(timeline, named_track(timeline, track, NULL), slice->start_ns),
+			 slice);
+}
+
+void timeline_add_to_thread(struct timeline *timeline, const struct party *thread,
+			    const struct named_slice *slice)
+{
+	struct named_slice rest = *slice;
+	struct track *track = place_slice(timeline, thread, &rest.start_ns);
+
+	if (rest.start_ns < rest.end_ns)
+		add_with_details(timeline, track, &rest);
+}
+
 /* The trace processor keeps a process's first name, which before an exec is still its parent's. */
 void timeline_name_processes(struct timeline *timeline)
 {
@@ -300,6 +326,7 @@ void timeline_name_processes(struct timeline *timeline)
 			perfetto_process(&timeline->trace, track->id, track->key.pid, track->name);
 }
 
+/* A loss is counted for each report, so its slice spans the time in which it may lie. */
 void timeline_add_report(struct timeline *timeline, const struct report *report)
 {
 	struct track *track = named_track(timeline, "bpfprof", NULL);

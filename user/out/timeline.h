@@ -38,6 +38,19 @@ struct cpu_slice {
 
 void timeline_add_slice(struct timeline *timeline, const struct cpu_slice *slice);
 
+struct named_slice {
+	const char *name;
+	uint64_t start_ns, end_ns;
+	const json_t *details; /* as in struct cpu_slice */
+};
+
+/* On a track with this name, in as many rows as it takes. */
+void timeline_add_named(struct timeline *timeline, const char *track,
+			const struct named_slice *slice);
+/* A thread's come in the order of their starts. What an earlier one covers is left out. */
+void timeline_add_to_thread(struct timeline *timeline, const struct party *thread,
+			    const struct named_slice *slice);
+
 void timeline_add_report(struct timeline *timeline, const struct report *report);
 /* Once, after the last thread's slice. The last report does so by itself. */
 void timeline_name_processes(struct timeline *timeline);

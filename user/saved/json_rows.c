@@ -214,6 +214,9 @@ const char *read_json_row(struct saved *saved, const json_t *row)
 	struct reader reader = { .saved = saved };
 	struct wait_identity who = {};
 	struct wait_times times;
+	struct wait_row *added;
+	const json_t *entry;
+	size_t index;
 
 	if (!json_is_object(row))
 		return "there is no object";
@@ -223,7 +226,13 @@ const char *read_json_row(struct saved *saved, const json_t *row)
 	who.object = waited_object(&reader, row);
 	who.throttled = json_is_true(json_object_get(row, "throttled"));
 	times = saved->profile.wall ? read_state(&reader, row) : read_wait(&reader, row, &who);
-	if (!reader.fault && !saved_add(saved, &who, reader.hops, reader.hop_count, &times))
+	if (reader.fault)
+		return reader.fault;
+	added = saved_add(saved, &who, reader.hops, reader.hop_count, &times);
+	if (!added)
 		return "the times come to more than 292 years";
+	json_array_foreach(json_object_get(row, "histogram"), index, entry)
+		spread_count(&added->spread, number(&reader, entry, "from_ns", INT64_MAX),
+			     number(&reader, entry, "count", INT64_MAX));
 	return reader.fault;
 }

@@ -31,9 +31,9 @@ const struct stack *saved_stack(struct saved *saved, struct saved_word *const *w
 				bool kernel);
 /* A thread or an interrupt with empty stacks. */
 struct party saved_party(struct saved *saved, const char *name);
-/* `hops` runs from the direct waker outwards, and may be empty. False if the total overflows. */
-bool saved_add(struct saved *saved, struct wait_identity *who, struct hop *hops, size_t hop_count,
-	       const struct wait_times *times);
+/* `hops` runs from the direct waker outwards, and may be empty. NULL if the total overflows. */
+struct wait_row *saved_add(struct saved *saved, struct wait_identity *who, struct hop *hops,
+			   size_t hop_count, const struct wait_times *times);
 
 /* Reads when, where and of what one report was made. What an older file lacks stays unknown. */
 int saved_provenance(struct saved *saved, const json_t *object, size_t line,

@@ -20,6 +20,8 @@ unsigned int saved_formats(const struct saved *saved)
 {
 	if (saved->report.profile)
 		return PROFILE_FORMATS;
+	if (streq(saved->report.command, "stalls"))
+		return TABLE_FORMATS | FORMAT_BIT(FORMAT_HTML) | FORMAT_BIT(FORMAT_PERFETTO);
 	if (saved->events && after_prefix(saved->report.command, "kwork"))
 		return TABLE_FORMATS | FORMAT_BIT(FORMAT_PERFETTO);
 	return TABLE_FORMATS;

@@ -76,11 +76,11 @@ struct party saved_party(struct saved *saved, const char *name)
 	return (struct party){ intern(saved->pool, name), none, none, 0, 0 };
 }
 
-bool saved_add(struct saved *saved, struct wait_identity *who, struct hop *hops, size_t hop_count,
-	       const struct wait_times *times)
+struct wait_row *saved_add(struct saved *saved, struct wait_identity *who, struct hop *hops,
+			   size_t hop_count, const struct wait_times *times)
 {
 	if (total_ns(times) > INT64_MAX - saved->total_ns)
-		return false;
+		return NULL;
 	saved->total_ns += total_ns(times);
 	who->waker = hop_count ? hops[0].waker : saved_party(saved, "");
 	who->waker_kind = hop_count ? hops[0].waker_kind : WAKER_NONE;
@@ -89,8 +89,7 @@ bool saved_add(struct saved *saved, struct wait_identity *who, struct hop *hops,
 		hops[i - 1].next = who->chain;
 		who->chain = intern_bytes(saved->pool, &hops[i - 1], sizeof(*hops));
 	}
-	profile_add(&saved->profile, who, times);
-	return true;
+	return profile_add(&saved->profile, who, times);
 }
 
 /* A thread's name may start with a brace, but hardly with a brace and a quote. */

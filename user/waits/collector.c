@@ -78,14 +78,14 @@ static int find_stalls_if_due(struct waits *self)
 	return waits_iterate(self, self->skel->progs.find_stalls);
 }
 
-static int waits_begin(struct collector *collector, struct run *run, uint64_t now)
+static int waits_begin(struct collector *collector, UNUSED struct run *run, uint64_t now)
 {
 	struct waits *self = (struct waits *)collector;
 
 	self->skel->data->window_start = self->chains.start = now;
 	if (self->explainer)
 		explainer_begin_at(self->explainer, now);
-	if (self->settings->view == VIEW_WALL || self->explainer || run->output.timeline)
+	if (self->settings->view == VIEW_WALL || self->explainer || self->feed.timeline)
 		count_running_from(self, now);
 	return 0;
 }
@@ -104,7 +104,7 @@ static bool read_journal(struct waits *self, uint64_t until, uint64_t deadline)
 				 self->explainer);
 }
 
-static void catch_up(struct waits *self)
+void waits_catch_up(struct waits *self)
 {
 	uint64_t now = now_ns();
 
@@ -172,7 +172,7 @@ static void forget(struct waits *self)
 	stacks_forget_unused(&self->stacks);
 }
 
-static int list_waits(struct waits *self, uint64_t at)
+int waits_list(struct waits *self, uint64_t at)
 {
 	self->skel->bss->listed_at = at;
 	return waits_iterate(self, self->skel->progs.list_waits);
@@ -184,8 +184,8 @@ static int bring_explainer_up(struct waits *self, uint64_t at)
 	int err = drain(self, epoch_switch(&self->skel->bss->epoch));
 
 	explainer_take_sums(self->explainer);
-	err = err ?: list_waits(self, at);
-	catch_up(self);
+	err = err ?: waits_list(self, at);
+	waits_catch_up(self);
 	return err;
 }
 
@@ -214,8 +214,8 @@ static int tidy_if_full(struct waits *self)
 
 	if (!explainer_is_full(self->explainer))
 		return 0;
-	err = list_waits(self, now);
-	catch_up(self);
+	err = waits_list(self, now);
+	waits_catch_up(self);
 	explainer_tidy(self->explainer, now);
 	return err;
 }
@@ -237,7 +237,9 @@ static int waits_poll(struct collector *collector, struct run *run)
 		err = drain(self, epoch_switch(&self->skel->bss->epoch));
 	if (err || !self->explainer)
 		return err;
-	return tidy_if_full(self) ?: forget_between_reports(self);
+	if (self->settings->stalls && !run->busy)
+		err = waits_look_for_stalls(self);
+	return err ?: tidy_if_full(self) ?: forget_between_reports(self);
 }
 
 /* Brings all that happened up to the report's end, and no more, into the feed's rows. */
@@ -267,14 +269,15 @@ static int report_causes(struct waits *self, struct report *report)
 	self->feed.report = report->last ? report : NULL;
 	if (report->last) {
 		explainer_end_at(self->explainer, report->end_ns);
-		err = list_waits(self, report->end_ns);
+		err = waits_list(self, report->end_ns);
 		err = err ?: cut_and_collect(self, report);
 		explainer_take_sums(self->explainer);
-		catch_up(self);
+		waits_catch_up(self);
 	} else {
 		err = bring_explainer_up(self, report->end_ns);
 	}
-	err = err ?: waits_look_around(self, report->end_ns, report->last);
+	if (!err && !self->settings->stalls)
+		err = waits_look_around(self, report->end_ns, report->last);
 	err = err ?: probes_report_losses(&self->probes, wait_losses, WAIT_LOSSES, report);
 	if (err)
 		return err;
@@ -339,7 +342,7 @@ static int waits_report(struct collector *collector, UNUSED struct run *run, str
 		return err;
 	stacks_report_losses(&self->stacks, &wait_losses[LOSS_STACK_STORE_FULL], report);
 	weigh_journal_loss(self, report);
-	if (unsampled)
+	if (unsampled && !self->settings->stalls)
 		report_add_loss(report, &not_sampled,
 				self->explainer ? causes_computing_ns(report->causes) :
 						  profile_total(&self->wall).running_ns);
@@ -366,6 +369,7 @@ static void waits_stop(struct collector *collector)
 	spool_close(&self->spool);
 	wait_journal_close(&self->journal);
 	explainer_free(self->explainer);
+	stall_log_free(&self->stall_log);
 	chains_free(&self->chains);
 	report_free(&self->pending);
 	profile_clear(&self->profile);
@@ -382,7 +386,9 @@ struct collector *waits_new(const struct waits_settings *settings)
 
 	self->settings = settings;
 	self->collector = (struct collector){
-		.subject = settings->view == VIEW_WALL ? "all time" : "waits and wakeups",
+		.subject = settings->view == VIEW_WALL ? "all time" :
+			   settings->stalls	       ? "stalls" :
+							 "waits and wakeups",
 		.start = waits_start,
 		.begin = waits_begin,
 		.poll = waits_poll,

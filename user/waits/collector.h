@@ -23,6 +23,8 @@ struct waits_settings {
 	uint64_t top, sample_hz;
 	uint64_t chain; /* the most wakers to follow; 0 is one for offwake, and all for why */
 	bool idle, delimit, path;
+	bool stalls; /* with VIEW_CAUSES: only those are explained, and the filter says how long
+			they are */
 	bool places; /* as pprof wants them, whatever the format */
 	/*
 	 * Forget stacks, files and cgroups that are no longer in use, so that a report's names last

@@ -206,6 +206,7 @@ static void add_row(struct wait_namer *namer, const struct raw_row *row, struct 
 {
 	const struct wait_sums *sums = &row->sums;
 	struct wait_times times = { sums->count, sums->blocked_ns, sums->runq_ns, sums->max_ns, 0 };
+	struct wait_row *added;
 
 	if (row->who.sleeper.kind != ROW_WAIT)
 		return add_to_wall(namer, models.wall, who,
@@ -215,8 +216,12 @@ static void add_row(struct wait_namer *namer, const struct raw_row *row, struct 
 	if (who.waker_kind == WAKER_TASK)
 		who.chain = name_chain(namer, row->who.links, row->who.link_count);
 	add_to_wall(namer, models.wall, who, &times);
-	if (models.waits)
-		profile_add(models.waits, &who, &times);
+	if (!models.waits)
+		return;
+	added = profile_add(models.waits, &who, &times);
+	if (models.waits->hist && who.sleeper.tid)
+		spread_count(&added->spread, MIN(1ULL << row->who.sleeper.octave, times.max_ns),
+			     times.count);
 }
 
 static void add_overflow(struct wait_namer *namer, enum row_kind kind, struct wait_sums sums,

@@ -43,11 +43,17 @@ int waits_iterate(struct waits *self, struct bpf_program *program)
 	return iterator_run(program, &(struct iterator_reader){ 1, after_each_task, &self->spool });
 }
 
+/* That of all waits. Stalls draw their own. */
+static struct timeline *timeline_of(const struct waits_settings *settings, const struct run *run)
+{
+	return settings->stalls ? NULL : run->output.timeline;
+}
+
 static enum sampling choose_sampling(const struct waits_settings *settings, const struct run *run)
 {
 	int err;
 
-	if (run->output.timeline || !(has_wall(settings) || settings->view == VIEW_CAUSES))
+	if (timeline_of(settings, run) || !(has_wall(settings) || settings->view == VIEW_CAUSES))
 		return SAMPLING_NONE;
 	err = cpu_sampler_probe();
 	if (!err)
@@ -78,6 +84,7 @@ static void choose_programs(struct waits *self)
 	bpf_program__set_autoload(programs->on_local_packet,
 				  has_journal(settings) && kernel_has_tracepoint("netif_rx"));
 	bpf_program__set_autoload(programs->list_waits, causes);
+	bpf_program__set_autoload(programs->on_call, settings->stalls);
 	bpf_program__set_autoload(programs->look_at_threads, looks_at_hangs(settings));
 	bpf_program__set_autoload(programs->look_at_descriptors, looks_at_hangs(settings));
 	bpf_program__set_autoload(programs->find_titles, causes);
@@ -93,7 +100,8 @@ static void configure(struct waits *self, const struct run *run)
 	struct waits_bpf *skel = self->skel;
 
 	config.hide_idle = self->hide_idle;
-	config.send_each = run->output.timeline;
+	config.send_each = timeline_of(settings, run);
+	config.passes = settings->stalls;
 	config.wall = has_wall(settings) || config.send_each;
 	config.causes = settings->view == VIEW_CAUSES;
 	config.journal = has_journal(settings);
@@ -112,7 +120,7 @@ static void configure(struct waits *self, const struct run *run)
 	choose_programs(self);
 }
 
-static int connect_journal(struct waits *self, const struct run *run)
+static int connect_journal(struct waits *self, struct run *run)
 {
 	const struct waits_settings *settings = self->settings;
 	struct waits_bpf *skel = self->skel;
@@ -125,12 +133,18 @@ static int connect_journal(struct waits *self, const struct run *run)
 			&(struct explainer_settings){
 				.hops = settings->chain,
 				.top = settings->top,
+				.hist = settings->filter.hist,
 				.command = settings->path ? run->target.child.pid : 0,
 				.reach = reach,
 				.looker = looks_at_hangs(settings) ? &looker : NULL },
 			&self->feed);
 	else
 		self->chains = chains_new(&self->stacks.copies, reach, settings->chain);
+	if (settings->stalls) {
+		self->stall_log =
+			stall_log_new(&run->output, settings->top, settings->filter.min_ns);
+		explainer_watch_stalls(self->explainer, &self->stall_log, settings->idle);
+	}
 	return wait_journal_open(&self->journal, skel->maps.journal, skel->maps.journal_cursors);
 }
 
@@ -148,11 +162,12 @@ static int connect_parts(struct waits *self, struct run *run)
 	self->namer = wait_namer_new(&self->stacks.store, settings->filter.kernel_stacks,
 				     self->sampling == SAMPLING_BY_TICK);
 	self->namer.objects.images = &self->stacks.images;
-	self->feed = wait_feed_new(&self->stacks.copies, &self->namer, run->output.timeline,
+	self->feed = wait_feed_new(&self->stacks.copies, &self->namer, timeline_of(settings, run),
 				   hide_sleepers);
 	self->profile = (struct profile){ .top = settings->top,
 					  .delimit = settings->delimit,
-					  .objects = settings->filter.objects };
+					  .objects = settings->filter.objects,
+					  .hist = settings->filter.hist };
 	self->wall = self->profile;
 	self->wall.wall = true;
 	if (!err && has_journal(settings))
@@ -200,7 +215,8 @@ int waits_start(struct collector *collector, struct run *run)
 	err = err ?: probes_prepare(&self->probes, run->options->btf);
 	if (err)
 		return err;
-	self->hide_idle = !self->settings->idle && target_is_everything(&run->options->target);
+	self->hide_idle = !self->settings->idle && !self->settings->stalls &&
+			  target_is_everything(&run->options->target);
 	self->sampling = choose_sampling(self->settings, run);
 	self->skel = waits_bpf__open_opts(&self->probes.open_options);
 	if (!self->skel)

@@ -37,6 +37,8 @@ struct waits {
 	struct wait_journal journal;
 	struct chains chains;
 	struct explainer *explainer;
+	struct stall_log stall_log;
+	uint64_t looked_for_stalls_ns;
 	uint64_t entries_reported;
 	struct report
 		pending; /* only its losses: those of stacks forgotten since the last report */
@@ -62,3 +64,10 @@ int waits_start(struct collector *collector, struct run *run);
 int waits_iterate(struct waits *self, struct bpf_program *program);
 /* For why: finds the holders of hung threads, and then the command lines of all in reach. */
 int waits_look_around(struct waits *self, uint64_t report_ns, bool patient);
+
+/* In collector.c: has the waits under way sent as they were at `at`, and reads all that has come.
+ */
+int waits_list(struct waits *self, uint64_t at);
+void waits_catch_up(struct waits *self);
+/* In stalls/looks.c. */
+int waits_look_for_stalls(struct waits *self);

@@ -137,18 +137,21 @@ struct site *actor_find_rival(struct cast *cast, struct actor *actor)
 	return actor->rival;
 }
 
-static uint64_t key_of(const struct site *site)
+/* Samples of one function are one site, and the first lends its stack, unless the cast says so. */
+static uint64_t key_of(const struct cast *cast, const struct site *site)
 {
 	uint64_t key = mix(mix(mix(mix(1, site->stance), site->kind), site->aim), site->pid);
+	bool sample = site->stance == STANCE_SAMPLE;
 
 	key = hash_text(hash_text(key, site->name), site->detail);
-	/* Samples of one function are one site, and the first lends its stack. */
-	for (size_t i = 0; site->stance != STANCE_SAMPLE && site->user && i < site->user->depth;
-	     i++) {
+	if (!site->user || (sample && !cast->samples_by_stack))
+		return key;
+	for (size_t i = 0; i < site->user->depth; i++) {
 		const struct stack_frame *frame = site->user->frames[i];
+		bool by_offset = frame->kind == FRAME_UNNAMED && !sample;
 
 		key = mix(hash_text(key, frame->name),
-			  frame->kind == FRAME_UNNAMED ? frame->place.offset : frame->kind);
+			  by_offset ? frame->place.offset : frame->kind);
 	}
 	return key;
 }
@@ -165,7 +168,7 @@ static void take_names(struct pool *pool, struct site *site)
 
 struct site *cast_site(struct cast *cast, const struct site *wanted)
 {
-	uint64_t key = key_of(wanted);
+	uint64_t key = key_of(cast, wanted);
 	struct site *site = hash_find(cast->sites, &key);
 
 	if (!site) {

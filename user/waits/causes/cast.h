@@ -7,6 +7,7 @@
 #include "abi/types.h"
 #include "base/hash.h"
 #include "model/causes.h"
+#include "waits/stalls/habits.h"
 
 #define RECENT_TRAILS 8
 
@@ -47,6 +48,7 @@ struct site {
 		uint64_t object, waits, shared_waits, output_waits;
 		uint32_t tid;
 	} last;
+	struct habits habits;
 	uint32_t rivals; /* of this name that have been told apart */
 	struct trail *recent[RECENT_TRAILS]; /* of those with this site at their head */
 	struct account *account; /* the ledger's, if it has one */
@@ -100,6 +102,7 @@ struct cast {
 	struct pool pool;
 	size_t pool_bytes_kept; /* by the last sweep that tidied the pool */
 	size_t bytes; /* of all but the pool */
+	bool samples_by_stack; /* and not only by function */
 };
 
 void cast_init(struct cast *cast);

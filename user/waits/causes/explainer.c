@@ -1,43 +1,20 @@
 #include "waits/causes/explainer.h"
 
+#include "base/cleanup.h"
 #include "base/util.h"
-#include "out/style.h"
+#include "waits/causes/caveats.h"
 #include "waits/causes/path.h"
 #include "waits/causes/tidy.h"
 
 #define BUDGET_BYTES (24U << 20)
+#define STALLS_BUDGET_BYTES (12U << 20)
 /* A path needs the detail of the whole run. */
 #define PATH_BUDGET_BYTES (256U << 20)
 /* JIT code may be renamed, and a file that could not be read may come back. */
 #define RENAME_EVERY_NS NS_PER_S
-/* The kernel's TASK_NEW. */
+/* The kernel's TASK_INTERRUPTIBLE and TASK_NEW. */
+#define STATE_INTERRUPTIBLE 0x1
 #define STATE_NEW 0x800
-
-static const struct loss_kind records_lost = {
-	"records_lost_ns",
-	"nanoseconds of waiting are counted but not explained, as the kernel's events or the "
-	"journal's entries are missing; give bpfprof a free CPU, or trace again",
-};
-
-static const struct loss_kind estimated = {
-	"causes_estimated_ns",
-	"nanoseconds of long waits began among detail that had been summed to save memory, and "
-	"were "
-	"divided as the time around them was; nothing to do unless they are many",
-};
-
-static const struct loss_kind hops_left_out = {
-	"hops_left_out_ns",
-	"nanoseconds of waiting have their root but not every thread on the way to it, as chains "
-	"were "
-	"too long or too many; trace the threads in between to see those",
-};
-
-static const struct loss_kind path_unknown = {
-	"path_unknown_ns",
-	"nanoseconds of the critical path have no state, as their records were lost or had been "
-	"summed to save memory; trace a smaller part of the job",
-};
 
 struct under_way {
 	uint32_t tid;
@@ -58,6 +35,7 @@ struct explainer *explainer_new(const struct explainer_settings *settings, struc
 	self->feed = feed;
 	past_init(&self->past, 0, settings->command ? PATH_BUDGET_BYTES : BUDGET_BYTES);
 	self->past.command.pid = settings->command;
+	self->past.ledger.hist = settings->hist;
 	self->past.blame = blame;
 	self->past.context = &self->settings.reach;
 	sites_init(&self->sites, &self->past.cast, feed->namer, feed->copies);
@@ -71,6 +49,7 @@ void explainer_free(struct explainer *self)
 	if (!self)
 		return;
 	explainer_drop_listed(self);
+	stall_teller_free(self->stalls);
 	causes_clear(&self->causes);
 	past_free(&self->past);
 	hangs_free(self->hangs);
@@ -133,13 +112,12 @@ static struct thread *waker_of(struct explainer *self, const struct journal_entr
 /* Each hung wait has a root of its own, by whose number its row gets its hops. */
 static struct site *root_of(struct explainer *self, const struct journal_entry *entry)
 {
-	struct site hung = { .stance = STANCE_ROOT,
-			     .kind = WAKER_NONE,
-			     .name = CAUSE_STILL_BLOCKED };
+	const struct sleeper *sleeper = &entry->sleeper;
+	struct site *hung = NULL;
 
-	if (self->hangs && entry->waker.source == WAKE_NOT_YET)
-		hung.pid = hangs_number_of(self->hangs, entry);
-	return hung.pid ? cast_site(&self->past.cast, &hung) : root_of_waker(&self->sites, entry);
+	if (self->hangs && !self->stalls && entry->waker.source == WAKE_NOT_YET)
+		hung = hangs_root(self->hangs, sleeper->pid, sleeper->tid, entry->switches);
+	return hung ?: root_of_waker(&self->sites, entry);
 }
 
 static struct wait_event event_of(struct explainer *self, const struct journal_entry *entry)
@@ -155,7 +133,7 @@ static struct wait_event event_of(struct explainer *self, const struct journal_e
 		.waker_switches = entry->waker_switches,
 		.limit = root_of_limit(&self->sites, entry),
 		.queue_cpu = entry->queue_cpu,
-		.counted = entry->flags & ENTRY_COUNTED,
+		.counted = entry->flags & ENTRY_COUNTED && !self->stalls,
 		.traced = entry->flags & ENTRY_TRACED,
 		.is_new = sleeper->state == STATE_NEW,
 		.interrupted = entry->flags & ENTRY_SIGNALLED,
@@ -191,6 +169,11 @@ static void add_stranger(struct explainer *self, const struct journal_entry *ent
 	add_turn(self, entry, cast_actor(&self->past.cast, &key));
 }
 
+static struct visit visit_of(const struct wait_event *event, const struct journal_entry *entry)
+{
+	return (struct visit){ event, entry->spot, entry->sleeper.state & STATE_INTERRUPTIBLE };
+}
+
 static void add_wait(struct explainer *self, const struct journal_entry *entry)
 {
 	struct under_way *listed = hash_find(self->under_way, &entry->sleeper.tid);
@@ -199,36 +182,67 @@ static void add_wait(struct explainer *self, const struct journal_entry *entry)
 	/* If the last report has summed this wait, the hook that ended it counted nothing. */
 	if (listed && (int32_t)(entry->switches - listed->entry.switches) >= 0) {
 		event.counted |= entry->switches == listed->entry.switches &&
-				 self->past.end != UINT64_MAX &&
+				 self->past.end != UINT64_MAX && !self->stalls &&
 				 listed->entry.flags & ENTRY_COUNTED;
 		HASH_DEL(self->under_way, listed);
 		free(listed);
 	}
 	add_turn(self, entry, event.thread->track->actor);
 	past_add_wait(&self->past, &event);
+	if (self->stalls && event.began < self->past.end) {
+		const struct visit visit = visit_of(&event, entry);
+
+		stall_teller_wait(self->stalls, &visit);
+	}
+}
+
+static void add_exit(struct explainer *self, const struct journal_entry *entry)
+{
+	struct thread *thread = thread_of(self, entry);
+
+	past_add_exit(&self->past, thread, entry->switches, entry->ran);
+	if (self->stalls)
+		stall_finder_exit(&self->stalls->finder, thread);
+}
+
+static void add_sample(struct explainer *self, const struct journal_entry *entry)
+{
+	struct thread *thread = thread_of(self, entry);
+
+	thread->track->traced = entry->flags & ENTRY_TRACED;
+	past_add_sample(&self->past, thread, entry->switches, entry->ran,
+			site_of_sleeper(&self->sites, thread->track->actor, &entry->sleeper));
+	if (self->hangs)
+		hangs_note_sample(self->hangs, entry);
+	if (self->stalls)
+		stall_finder_sample(&self->stalls->finder, thread);
+	copies_release(self->feed->copies, entry->sleeper.user_stack);
+}
+
+/* The thread ran until the last of them, which the past has to know if a stall ends there. */
+static void add_passes(struct explainer *self, const struct journal_entry *entry)
+{
+	struct thread *thread = thread_of(self, entry);
+
+	past_add_sample(&self->past, thread, entry->switches, entry->runnable, NULL);
+	stall_finder_passes(&self->stalls->finder, thread, entry->spot,
+			    entry->flags & ENTRY_IN_EPOLL, entry->began, entry->runnable);
 }
 
 void explainer_receive(void *context, const struct journal_entry *entry)
 {
 	struct explainer *self = context;
-	struct thread *thread;
 
-	if (entry->kind == ENTRY_STRANGER || (entry->kind == ENTRY_WAIT && !entry->sleeper.tid)) {
+	if (entry->kind == ENTRY_STRANGER || (entry->kind == ENTRY_WAIT && !entry->sleeper.tid))
 		add_stranger(self, entry);
-	} else if (entry->kind == ENTRY_WAIT) {
+	else if (entry->kind == ENTRY_WAIT)
 		add_wait(self, entry);
-	} else if (entry->kind == ENTRY_EXIT) {
-		past_add_exit(&self->past, thread_of(self, entry), entry->switches, entry->ran);
-	} else {
-		thread = thread_of(self, entry);
-		thread->track->traced = entry->flags & ENTRY_TRACED;
-		past_add_sample(
-			&self->past, thread, entry->switches, entry->ran,
-			site_of_sleeper(&self->sites, thread->track->actor, &entry->sleeper));
-		if (self->hangs)
-			hangs_note_sample(self->hangs, entry);
-		copies_release(self->feed->copies, entry->sleeper.user_stack);
-	}
+	else if (entry->kind == ENTRY_EXIT)
+		add_exit(self, entry);
+	else if (entry->kind == ENTRY_PASSES)
+		add_passes(self, entry);
+	else
+		add_sample(self, entry);
 }
 
 void explainer_receive_title(struct explainer *self, const struct title_record *record)
@@ -291,6 +305,8 @@ static void mark_held(void *context)
 	const struct explainer *self = context;
 
 	sites_mark(&self->sites);
+	if (self->stalls)
+		stall_finder_mark(&self->stalls->finder);
 }
 
 void explainer_tidy(struct explainer *self, uint64_t listed_at)
@@ -301,6 +317,8 @@ void explainer_tidy(struct explainer *self, uint64_t listed_at)
 		if (listed->entry.flags & ENTRY_TRACED)
 			horizon = MIN(horizon, listed->entry.began);
 	explainer_drop_listed(self);
+	if (self->stalls)
+		horizon = MIN(stall_finder_horizon(&self->stalls->finder), horizon);
 	past_tidy(&self->past, horizon, mark_held, self);
 }
 
@@ -323,6 +341,8 @@ void explainer_take_sums(struct explainer *self)
 	const struct wait_rows *rows = &self->feed->rows;
 	struct ledger *ledger = &self->past.ledger;
 
+	if (self->stalls)
+		return wait_feed_restart(self->feed);
 	for (const struct raw_row *row = rows->table; row; row = row->hh.next) {
 		const struct sleeper *sleeper = &row->who.sleeper;
 		struct actor *actor = actor_of_row(self, sleeper);
@@ -368,16 +388,23 @@ static bool hides(struct explainer *self, const struct journal_entry *entry,
 	return true;
 }
 
+/* Whether the journal has had its end since. */
+static bool is_over(struct explainer *self, const struct journal_entry *listed)
+{
+	const struct thread *thread = past_find(&self->past, listed->sleeper.tid);
+
+	return thread && thread->switches_known && listed->sleeper.state != STATE_NEW &&
+	       (int32_t)(listed->switches - thread->switches) <= 0;
+}
+
 static void add_listed(struct explainer *self, const struct report *report)
 {
 	for (const struct under_way *listed = self->under_way; listed; listed = listed->hh.next) {
 		const struct journal_entry *entry = &listed->entry;
-		const struct thread *thread = past_find(&self->past, listed->tid);
 		struct wait_event event;
 
 		if (!(entry->flags & ENTRY_COUNTED) || hides(self, entry, report) ||
-		    (thread && thread->switches_known && entry->sleeper.state != STATE_NEW &&
-		     (int32_t)(entry->switches - thread->switches) <= 0))
+		    is_over(self, entry))
 			continue;
 		if (report->last) {
 			event = event_of(self, entry);
@@ -390,84 +417,42 @@ static void add_listed(struct explainer *self, const struct report *report)
 	explainer_drop_listed(self);
 }
 
-static uint64_t ns_at_root(const struct causes *causes, const char *name)
+void explainer_watch_stalls(struct explainer *self, struct stall_log *log, bool tells_idle)
 {
-	uint64_t ns = 0;
-
-	for (const struct cause *cause = causes->table; cause; cause = cause->hh.next)
-		if (cause->key.kind == WAKER_NONE && streq(cause->key.name, name))
-			ns += cause->times.ns;
-	return ns;
+	self->past.budget = STALLS_BUDGET_BYTES;
+	self->stalls = stall_teller_new(&self->past, self->hangs, log, log->min_ns, tells_idle);
 }
 
-static void add_loss_of_time(struct report *report, const struct loss_kind *kind, uint64_t ns,
-			     uint64_t whole_ns)
+void explainer_look_for_stalls(struct explainer *self, uint64_t listed_at, bool last)
 {
-	report_add_loss(report, kind, ns);
-	report_weigh_loss(report, kind, ns, whole_ns);
-}
+	struct under_way *all = take_ptr(self->under_way);
 
-/* No loss: the ranking sums slight objects of its own accord, and keeps their causes. */
-static void count_summed_objects(const struct causes *causes, struct report *report)
-{
-	uint64_t waits = 0;
+	self->stalls->last = last;
+	for (const struct under_way *listed = all; listed; listed = listed->hh.next) {
+		const struct journal_entry *entry = &listed->entry;
+		struct wait_event event;
+		struct visit visit;
 
-	for (const struct cause *cause = causes->table; cause; cause = cause->hh.next) {
-		const struct object *object = cause->key.sleeper.object;
-
-		if (object && is_other_objects(object))
-			waits += cause->times.count;
+		if (!(entry->flags & ENTRY_TRACED) || is_over(self, entry) ||
+		    entry->sleeper.state == STATE_NEW || entry->began > listed_at)
+			continue;
+		event = event_of(self, entry);
+		past_run_up_to(&self->past, &event);
+		visit = visit_of(&event, entry);
+		stall_finder_waiting(&self->stalls->finder, &visit, last);
 	}
-	row_set_number(report->fields, "objects_summed", (int64_t)waits);
-}
-
-static void weigh_losses(struct explainer *self, struct report *report)
-{
-	const struct causes *causes = &self->causes;
-	uint64_t whole_ns = causes->ranked_ns + causes->idle_ns, path_ns = 0, unknown_ns = 0;
-	uint64_t lost_ns = ns_at_root(causes, CAUSE_LOST);
-
-	add_loss_of_time(report, &records_lost, lost_ns, whole_ns);
-	add_loss_of_time(report, &estimated, causes->estimated_ns, whole_ns);
-	for (const struct cause *cause = causes->table; cause; cause = cause->hh.next)
-		report_add_loss(report, &hops_left_out, cause->key.has_gap ? cause->times.ns : 0);
-	report_weigh_loss(report, &hops_left_out, 0, whole_ns); /* it changes no root */
-	vec_each(step, &causes->path) {
-		path_ns += step->duration_ns;
-		unknown_ns += step->state == STEP_UNKNOWN ? step->duration_ns : 0;
-	}
-	add_loss_of_time(report, &path_unknown, unknown_ns, path_ns);
-	report_weigh_loss(report, &wait_losses[LOSS_WAKER_MISSED],
-			  ns_at_root(causes, CAUSE_UNKNOWN), whole_ns);
-	report_weigh_loss(report, &wait_losses[LOSS_SWITCH_MISSED],
-			  report_loss_count(report, &wait_losses[LOSS_SWITCH_MISSED]),
-			  self->summed_waits);
-	count_summed_objects(causes, report);
-	cut_stacks_report(&self->cut, self->summed_ns, report);
-	self->summed_ns = self->summed_waits = 0;
-}
-
-static void point_to_wall(const struct causes *causes, struct report *report)
-{
-	uint64_t duration_ns = report->end_ns - report->start_ns;
-	uint64_t ready_ns = MIN(causes->busiest.ready_ns, duration_ns);
-	uint64_t running_ns = MIN(causes->busiest.running_ns, ready_ns);
-
-	if (ready_ns <= duration_ns / 2 || running_ns <= duration_ns / 10 || causes->has_path)
-		return;
-	report_add_remark(
-		report,
-		xasprintf("%s (pid %u) was busy rather than waiting: of %s it ran for %s, "
-			  "and was preempted for %s. bpfprof wall shows where it ran.",
-			  causes->busiest.comm, causes->busiest.pid,
-			  format_duration(duration_ns).text, format_duration(running_ns).text,
-			  format_duration(ready_ns - running_ns).text));
+	hash_free(all, free);
+	stall_finder_running(&self->stalls->finder, listed_at, last);
 }
 
 void explainer_report(struct explainer *self, struct report *report)
 {
 	struct causes *causes = &self->causes;
 
+	if (self->stalls) {
+		explainer_look_for_stalls(self, report->end_ns, report->last);
+		return stall_teller_report(self->stalls, report);
+	}
 	causes_clear(causes);
 	add_listed(self, report);
 	past_report(&self->past, report->end_ns, causes, self->settings.hops);
@@ -479,6 +464,7 @@ void explainer_report(struct explainer *self, struct report *report)
 	causes_end_at(causes, report->end_ns);
 	causes_rank(causes, report->end_ns - report->start_ns, self->settings.top);
 	report->causes = causes;
-	weigh_losses(self, report);
-	point_to_wall(causes, report);
+	add_caveats(report, self->summed_waits);
+	cut_stacks_report(&self->cut, self->summed_ns, report);
+	self->summed_ns = self->summed_waits = 0;
 }

@@ -7,10 +7,12 @@
 #include "waits/hangs/hangs.h"
 #include "waits/losses.h"
 #include "waits/reach.h"
+#include "waits/stalls/teller.h"
 
 struct explainer_settings {
 	size_t hops; /* 0 follows every chain to its root */
 	size_t top;
+	bool hist;
 	uint32_t command; /* the pid whose critical path is wanted, or 0 */
 	struct reach reach;
 	const struct looker
@@ -23,6 +25,7 @@ struct explainer {
 	struct past past;
 	struct sites sites;
 	struct hangs *hangs; /* may be NULL */
+	struct stall_teller *stalls; /* if set, only stalls are explained */
 	uint64_t named_ns; /* when the sites were last forgotten */
 	struct under_way *under_way; /* the waits that were last listed, by thread */
 	struct cut_stacks cut; /* since the last report */
@@ -53,3 +56,8 @@ void explainer_take_sums(struct explainer *self);
 void explainer_end_at(struct explainer *self, uint64_t end_ns);
 /* Fills in `report`, which borrows the causes until the next call. */
 void explainer_report(struct explainer *self, struct report *report);
+
+/* From now on it tells stalls to `log`, and no longer explains every wait. */
+void explainer_watch_stalls(struct explainer *self, struct stall_log *log, bool tells_idle);
+/* Shows them the waits that were listed at `listed_at`. With `last`, the trace is over. */
+void explainer_look_for_stalls(struct explainer *self, uint64_t listed_at, bool last);

@@ -28,6 +28,7 @@ struct ledger_row {
 	} key;
 	struct cause_times times;
 	uint64_t serial, serial_ns; /* the wait that was last booked here, and its time so far */
+	struct spread *spread; /* of the waits before that one */
 	double behind_ns; /* the sum of each wait's time multiplied by the others served first */
 	struct witnesses sleeper, hops;
 	struct detail *details, *recent_detail;
@@ -137,6 +138,19 @@ static void note_since(struct cause_times *times, uint64_t since)
 		times->since_ns = since;
 }
 
+static void finish_wait(const struct ledger *ledger, struct ledger_row *row)
+{
+	if (ledger->hist && row->serial_ns)
+		spread_count(&row->spread, row->serial_ns, 1);
+	row->serial_ns = 0;
+}
+
+static void row_free(struct ledger_row *row)
+{
+	free(row->spread);
+	free(row);
+}
+
 void ledger_charge(struct ledger *ledger, const struct charge *charge, part_list *parts)
 {
 	vec_each(part, parts) {
@@ -150,8 +164,8 @@ void ledger_charge(struct ledger *ledger, const struct charge *charge, part_list
 		if (!part->ns)
 			continue;
 		if (row->serial != charge->serial) {
+			finish_wait(ledger, row);
 			row->serial = charge->serial;
-			row->serial_ns = 0;
 			row->times.count++;
 		}
 		row->serial_ns += part->ns;
@@ -170,6 +184,8 @@ static void move_row(struct ledger *ledger, struct ledger_row *from, struct site
 
 	witnesses_add(&row->sleeper, &from->sleeper, 1);
 	cause_times_add(&row->times, &from->times);
+	finish_wait(ledger, from);
+	spread_add(&row->spread, from->spread);
 	row->behind_ns += from->behind_ns;
 	row->votes += from->votes;
 	while (from->details) {
@@ -182,7 +198,7 @@ static void move_row(struct ledger *ledger, struct ledger_row *from, struct site
 	}
 	memset(from->key.site->account->recent, 0, sizeof(from->key.site->account->recent));
 	HASH_DEL(ledger->rows, from);
-	free(from);
+	row_free(from);
 }
 
 static void shorten_slight(struct ledger *ledger, bool keep_first)
@@ -394,7 +410,8 @@ static size_t count_waiters(const struct account *account)
 static void add_by_samples(struct causes *causes, const struct ledger_row *row,
 			   struct finding *finding)
 {
-	struct finding_party *last = &finding->hops[finding->hop_count - 1];
+	struct finding_party *last =
+		finding->hop_count ? &finding->hops[finding->hop_count - 1] : &finding->sleeper;
 	uint64_t left_ns = row->times.ns, votes_left = row->votes;
 
 	finding->name = last->comm;
@@ -436,6 +453,7 @@ static void add_row(struct ledger *ledger, struct causes *causes, const struct l
 		.on_one_object = site->last.shared_waits * SHARED_ONE_IN >= site->last.waits,
 		.threads = MAX(account_of(ledger, row->key.site->plain)->threads, 1),
 		.times = row->times,
+		.spread = row->spread,
 		.behind = row->times.ns ? row->behind_ns / (double)row->times.ns : 0,
 	};
 
@@ -470,8 +488,10 @@ void ledger_close(struct ledger *ledger, struct causes *causes, size_t hops)
 	balance(ledger);
 	for (account = ledger->accounts; account; account = account->next)
 		account->threads = count_waiters(account);
-	for (const struct ledger_row *row = ledger->rows; row; row = row->hh.next)
+	for (struct ledger_row *row = ledger->rows; row; row = row->hh.next) {
+		finish_wait(ledger, row);
 		add_row(ledger, causes, row, hops);
+	}
 	causes->estimated_ns += ledger->estimated_ns;
 	ledger->estimated_ns = 0;
 	ledger_free(ledger);
@@ -495,7 +515,7 @@ void ledger_mark(const struct ledger *ledger)
 
 void ledger_free(struct ledger *ledger)
 {
-	hash_free(ledger->rows, free);
+	hash_free(ledger->rows, row_free);
 	hash_free(ledger->details, free);
 	while (ledger->accounts) {
 		struct account *account = ledger->accounts;

@@ -12,6 +12,7 @@ struct ledger {
 	size_t condense_at; /* rows */
 	uint64_t overflow_ns; /* summed in the kernel without a place */
 	int64_t carried_ns; /* not above 0: what the journal had before the sums did */
+	bool hist; /* set by the caller: rows get the spread of what each wait gave them */
 	bool has_gaps; /* set by the caller once the journal has dropped entries */
 	uint64_t estimated_ns;
 };

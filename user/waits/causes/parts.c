@@ -72,7 +72,7 @@ void parts_mark(const part_list *parts)
 	}
 }
 
-static void drop_first_hop(struct part *part)
+void part_drop_first_hop(struct part *part)
 {
 	struct witnesses *who = &part->who;
 
@@ -99,14 +99,14 @@ static bool skip_to(struct part *part, const struct site *site)
 	while (found && !sites_agree(found->key.site, site))
 		found = found->key.next;
 	while (found && part->trail != found)
-		drop_first_hop(part);
+		part_drop_first_hop(part);
 	return found;
 }
 
 void part_fold(struct part *part, const struct site *site)
 {
 	if (skip_to(part, site) && part->trail->hops > 1)
-		drop_first_hop(part);
+		part_drop_first_hop(part);
 }
 
 static struct trail *without_last_but_one(struct cast *cast, const struct trail *trail)
@@ -166,7 +166,7 @@ void part_shorten(struct cast *cast, struct part *part, bool keep_first)
 	if (part->trail->hops <= 1U + keep_first)
 		return;
 	while (part->trail->hops > 1)
-		drop_first_hop(part);
+		part_drop_first_hop(part);
 	part->trail = cast_trail(cast, part->trail->key.site, part->trail->key.next, true);
 	if (!keep_first)
 		return;

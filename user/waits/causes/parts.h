@@ -51,6 +51,7 @@ void parts_mark(const part_list *parts);
 
 /* Puts a thread that was blocked at `site` before the part's trail. */
 void part_prefix(struct cast *cast, struct part *part, struct site *site, struct actor *actor);
+void part_drop_first_hop(struct part *part);
 /* Leaves out the hops through those that queued at `site` too, for a sleeper that stood there. */
 void part_fold(struct part *part, const struct site *site);
 /* Leaves only the thread at the root, and with `keep_first` the direct waker too. */

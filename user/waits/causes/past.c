@@ -4,8 +4,6 @@
 #include "waits/causes/locks.h"
 #include "waits/causes/object_sites.h"
 
-/* A thread that runs for longer between two waits has done more than wait again. */
-#define RESUME_WITHIN_NS (2 * NS_PER_MS)
 #define MOST_PAUSED_PERIODS 8192
 /* A report holds back timeouts for so long, in case a real wakeup follows. A lock's wait for ever.
  */
@@ -43,15 +41,16 @@ static uint64_t clamp(const struct past *past, uint64_t time, uint64_t least)
 	return MIN(MAX(time, least), past->end);
 }
 
-static void blame_hops(struct past *past)
+void past_blame(struct past *past)
 {
 	vec_each(part, &past->walk.parts)
 		for (size_t hop = 0; past->blame && hop < part->trail->hops; hop++)
 			past->blame(past->context, part->who.actors[hop]->key.pid);
 }
 
-static void book(struct past *past, const struct charge *charge)
+void past_book(struct past *past, const struct charge *charge)
 {
+	past_blame(past);
 	ledger_charge(&past->ledger, charge, &past->walk.parts);
 	past->ledger.estimated_ns += past->walk.estimated_ns;
 	walk_reset(&past->walk);
@@ -62,14 +61,13 @@ static void explain(struct past *past, const struct period *period, uint64_t ser
 {
 	if (period->blocked < period->woken) {
 		walk_blocked(&past->walk, period, period->blocked, period->woken);
-		blame_hops(past);
-		book(past, &(struct charge){ period->site, period->actor, serial, since,
-					     period->behind });
+		past_book(past, &(struct charge){ period->site, period->actor, serial, since,
+						  period->behind });
 	}
 	if (period->woken < period->end) {
 		walk_runnable(&past->walk, period, period->woken, period->end);
-		book(past, &(struct charge){ runnable_site(&past->cast, period), period->actor,
-					     ++past->serial, 0, 0 });
+		past_book(past, &(struct charge){ runnable_site(&past->cast, period), period->actor,
+						  ++past->serial, 0, 0 });
 	}
 }
 
@@ -128,6 +126,7 @@ struct thread *past_thread(struct past *past, const struct identity *who)
 	if (!thread->track)
 		thread->track = track_new(&past->tracks, past->start);
 	track = thread->track;
+	track->tid = who->tid;
 	former = track->actor;
 	if (former && memcmp(&former->key, &who->actor, sizeof(who->actor)) == 0)
 		return thread;
@@ -153,7 +152,9 @@ static inline void run_until(struct past *past, struct thread *thread, uint32_t 
 	period->actor = track->actor;
 	period->run_unknown = misses_events(past, thread, switches);
 	period->blocked = period->woken = period->end = end;
-	if (!period->run_unknown)
+	if (period->run_unknown)
+		thread->unknown_until = end;
+	else
 		thread->running_ns += end - track->end;
 	thread->paused.ran_ns += end - track->end;
 	thread->switches = switches;
@@ -261,7 +262,10 @@ static struct track *track_of_waker(struct past *past, const struct wait_event *
 		run_until(past, waker, event->waker_switches, event->woken, &period);
 		add_plain(past, waker, &period);
 	}
-	return waker ? waker->track : NULL;
+	if (!waker)
+		return NULL;
+	waker->track->woke_at = MAX(waker->track->woke_at, event->woken);
+	return waker->track;
 }
 
 /*
@@ -389,6 +393,35 @@ static void add_birth(struct past *past, const struct wait_event *event)
 	thread->switches_known = true;
 }
 
+static void set_queue(struct past *past, const struct wait_event *event, struct period *period)
+{
+	period->limited = event->limit;
+	if (event->limit)
+		period->limit = event->limit;
+	else
+		period->cpu = cpu_track(past, event->queue_cpu);
+}
+
+void past_run_up_to(struct past *past, const struct wait_event *event)
+{
+	event->thread->track->traced = event->traced;
+	past_add_sample(past, event->thread, event->switches - 1, event->began, NULL);
+}
+
+struct period past_open_period(struct past *past, const struct wait_event *event, uint64_t from)
+{
+	struct period period = { .end = event->ran,
+				 .blocked = from,
+				 .woken = event->site ? MAX(event->woken, from) : from,
+				 .actor = event->thread->track->actor,
+				 .site = event->site,
+				 .root = event->root,
+				 .waker = event->waker ? event->waker->track : NULL };
+
+	set_queue(past, event, &period);
+	return period;
+}
+
 void past_add_wait(struct past *past, const struct wait_event *event)
 {
 	struct thread *thread = event->thread;
@@ -402,11 +435,7 @@ void past_add_wait(struct past *past, const struct wait_event *event)
 	period.woken = event->site ? clamp(past, event->woken, period.blocked) : period.blocked;
 	period.end = clamp(past, event->ran, period.woken);
 	period.counted = event->counted;
-	period.limited = event->limit;
-	if (event->limit)
-		period.limit = event->limit;
-	else
-		period.cpu = cpu_track(past, event->queue_cpu);
+	set_queue(past, event, &period);
 	if (period.counted && period.blocked < period.woken)
 		ledger_add_journalled(&past->ledger, event->site->plain,
 				      period.woken - period.blocked);

@@ -10,6 +10,8 @@
 #include "waits/causes/ledger.h"
 #include "waits/causes/walk.h"
 
+/* A thread that runs for longer between two waits has done more than wait again. */
+#define RESUME_WITHIN_NS (2 * NS_PER_MS)
 /* The most detail that tidying keeps. */
 #define FINEST_RATIO 4096
 
@@ -27,6 +29,7 @@ struct thread {
 	bool of_kernel; /* set by the caller */
 	struct track *track;
 	uint64_t running_ns, preempted_ns; /* since the last report */
+	uint64_t unknown_until; /* the end of the last stretch in which its records are missing */
 	uint64_t listed_in; /* the number of the last report that found it waiting */
 
 	/* A wait that a timer or a signal ended, and that the thread may take up again. */
@@ -119,5 +122,13 @@ void past_add_turn(struct past *past, uint32_t cpu, struct site *rival, uint64_t
 
 /* For a wait that goes on at a report which is not the last. It will be counted when it ends. */
 void past_add_ongoing(struct past *past, const struct wait_event *event);
+/* Brings the track up to the start of a wait that goes on. */
+void past_run_up_to(struct past *past, const struct wait_event *event);
+/* A period for a wait that goes on, and that the thread has been in since `from`. */
+struct period past_open_period(struct past *past, const struct wait_event *event, uint64_t from);
+/* Has those blamed that the walk has passed through. */
+void past_blame(struct past *past);
+/* Does that too, and moves what the walk has found to the ledger. */
+void past_book(struct past *past, const struct charge *charge);
 /* Moves all that is explained into `causes`. `hops` is as for ledger_close(). */
 void past_report(struct past *past, uint64_t time, struct causes *causes, size_t hops);

@@ -71,6 +71,8 @@ struct track {
 	/* After `end`, a thread runs as `actor`, and a CPU belongs to `rival`. */
 	struct actor *actor;
 	struct site *rival;
+	uint32_t tid; /* of a thread */
+	uint64_t woke_at; /* when it last woke another, so that it ran until then at least */
 	/* The newest periods, which may yet be changed, and so are in no block. */
 	period_list draft;
 	/* The blocks that are still filling, from the smallest and newest up. */

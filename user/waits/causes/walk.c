@@ -6,8 +6,6 @@
 #define MAX_DEPTH 4096
 #define MERGE_ABOVE 24
 
-static void walk_track(struct walk *walk, struct track *track, uint64_t from, uint64_t to);
-
 /* Written member by member, as clearing the witnesses that it has no hops for is slow. */
 static struct part *add_root(struct walk *walk, struct site *root, struct site *detail, uint64_t ns)
 {
@@ -260,7 +258,7 @@ static void walk_before(struct walk *walk, struct track *track, uint64_t from, u
 			    track->actor);
 }
 
-static void walk_track(struct walk *walk, struct track *track, uint64_t from, uint64_t to)
+void walk_track(struct walk *walk, struct track *track, uint64_t from, uint64_t to)
 {
 	struct cast *cast = walk->cast;
 	uint64_t filed_to;

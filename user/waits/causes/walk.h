@@ -22,6 +22,8 @@ static inline void walk_reset(struct walk *walk)
 	walk->parts.len = walk->estimated_ns = 0;
 }
 
+/* Explains a stretch of a track. That of a thread has the thread as the first hop of each part. */
+void walk_track(struct walk *walk, struct track *track, uint64_t from, uint64_t to);
 /* Explain the given time within a period's blocked or runnable stretch, without a hop for its
  * thread. */
 void walk_blocked(struct walk *walk, const struct period *period, uint64_t from, uint64_t to);

@@ -59,19 +59,21 @@ static const struct thread_look *holder_for(const struct hangs *self,
 							 NULL;
 }
 
-uint32_t hangs_number_of(const struct hangs *self, const struct journal_entry *wait)
+struct site *hangs_root(const struct hangs *self, uint32_t pid, uint32_t tid, uint32_t switches)
 {
 	const struct survey *survey = &self->survey;
-	const struct thread_look *thread =
-		survey_thread(survey, wait->sleeper.pid, wait->sleeper.tid);
+	const struct thread_look *thread = survey_thread(survey, pid, tid);
 
-	if (!thread || (uint32_t)thread->switches != wait->switches ||
+	if (!thread || (uint32_t)thread->switches != switches ||
 	    !survey_is_steady(survey, thread) || thread->began + HUNG_NS > self->report_ns)
-		return 0;
+		return NULL;
 	if (thread->release != RELEASE_BY_NOBODY && !survey_holder(survey, thread) &&
 	    !state_of(self, thread)->in_deadlock)
-		return 0;
-	return thread - survey->threads.at + 1;
+		return NULL;
+	return cast_site(self->sites->cast, &(struct site){ .stance = STANCE_ROOT,
+							    .kind = WAKER_NONE,
+							    .pid = thread - survey->threads.at + 1,
+							    .name = CAUSE_STILL_BLOCKED });
 }
 
 static struct holder as_holder(const struct hangs *self, const struct thread_look *thread)
@@ -254,16 +256,33 @@ static bool describe_cycle(struct hangs *self, const node_list *cycle,
 	return true;
 }
 
+static void report_knot(struct hangs *self, const struct knot *knot, struct causes *causes)
+{
+	struct finding_party *members = xcalloc(knot->cycle.len, sizeof(*members));
+	struct object *objects = xcalloc(knot->cycle.len, sizeof(*objects));
+
+	if (self->threads[knot->members.at[0]].in_deadlock &&
+	    describe_cycle(self, &knot->cycle, members, objects))
+		causes_add_deadlock(causes, members, knot->cycle.len);
+	free(members);
+	free(objects);
+}
+
 void hangs_report_deadlocks(struct hangs *self, struct causes *causes)
 {
-	vec_each(knot, &self->deadlocks) {
-		struct finding_party *members = xcalloc(knot->cycle.len, sizeof(*members));
-		struct object *objects = xcalloc(knot->cycle.len, sizeof(*objects));
+	vec_each(knot, &self->deadlocks)
+		report_knot(self, knot, causes);
+}
 
-		if (self->threads[knot->members.at[0]].in_deadlock &&
-		    describe_cycle(self, &knot->cycle, members, objects))
-			causes_add_deadlock(causes, members, knot->cycle.len);
-		free(members);
-		free(objects);
-	}
+void hangs_report_deadlock_behind(struct hangs *self, const struct site *root,
+				  struct causes *causes)
+{
+	const struct thread_look *thread = &self->survey.threads.at[root->pid - 1];
+
+	for (size_t hops = 0; thread && !state_of(self, thread)->in_deadlock; hops++)
+		thread = hops < self->survey.threads.len ? holder_for(self, thread) : NULL;
+	vec_each(knot, &self->deadlocks)
+		vec_each(member, &knot->members)
+			if (&self->survey.threads.at[*member] == thread)
+				return report_knot(self, knot, causes);
 }

@@ -26,15 +26,17 @@ struct hangs {
 
 /* The caller frees it with hangs_free(), which takes NULL. */
 struct hangs *hangs_new(const struct looker *looker, struct sites *sites);
-void hangs_free(struct hangs *hangs);
+void hangs_free(struct hangs *self);
 
-void hangs_note_sample(struct hangs *hangs, const struct journal_entry *sample);
+void hangs_note_sample(struct hangs *self, const struct journal_entry *sample);
 /* The functions below tell what this has found. `patient` is as for looker_survey(). */
-int hangs_look(struct hangs *hangs, uint64_t report_ns, bool patient);
+int hangs_look(struct hangs *self, uint64_t report_ns, bool patient);
 
-/* A number for a wait under way whose holder is known; 0 for any other. */
-uint32_t hangs_number_of(const struct hangs *hangs, const struct journal_entry *wait);
+/* A root of its own, with a number, for a wait under way whose holder is known; else NULL. */
+struct site *hangs_root(const struct hangs *self, uint32_t pid, uint32_t tid, uint32_t switches);
 /* Gives the finding of that wait its hops, at most `most_hops` unless that is 0, and its root. */
-void hangs_complete(struct hangs *hangs, uint32_t number, size_t most_hops,
-		    struct finding *finding);
-void hangs_report_deadlocks(struct hangs *hangs, struct causes *causes);
+void hangs_complete(struct hangs *self, uint32_t number, size_t most_hops, struct finding *finding);
+void hangs_report_deadlocks(struct hangs *self, struct causes *causes);
+/* Only the one that the wait with this root is in, or leads to. */
+void hangs_report_deadlock_behind(struct hangs *self, const struct site *root,
+				  struct causes *causes);
