@@ -11,7 +11,7 @@ convert() { "$BPFPROF" report -i "$REPO/tests/data/views/waits.json" "$@"; }
 
 @test "every tracing command takes a positional duration, once" {
 	local command
-	for command in offwake why wall kwork 'kwork top' throttle pmu-sched-audit stat 'spe record' agent; do
+	for command in offwake why stalls wall kwork 'kwork top' throttle pmu-sched-audit stat 'spe record' agent; do
 		# shellcheck disable=SC2086
 		assert_refused 2 'the duration is given twice, as 5m and 2' "$BPFPROF" $command 5m -D 2
 	done

@@ -17,6 +17,7 @@ ROW='%-44s %-16s %-32s %12s %6s\n'
 COMMANDS=(
 	'offwake'
 	'why --self-check -p 1'
+	'stalls -p 1'
 	'wall'
 	'agent --listen 127.0.0.1:0'
 	'kwork top --by-origin -p 1'
