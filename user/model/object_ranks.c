@@ -6,8 +6,8 @@ static struct object_rank *find(const struct object_ranks *ranks, uint64_t place
 {
 	const struct object_rank wanted = { .key = { place, object } };
 
-	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it reads words by
-	// bytes
+	/* The analyzer does not follow words that are read byte by byte. */
+	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult)
 	return hash_find(ranks->table, &wanted.key);
 }
 
