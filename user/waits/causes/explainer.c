@@ -182,14 +182,14 @@ static void add_wait(struct explainer *self, const struct journal_entry *entry)
 	/* If the last report has summed this wait, the hook that ended it counted nothing. */
 	if (listed && (int32_t)(entry->switches - listed->entry.switches) >= 0) {
 		event.counted |= entry->switches == listed->entry.switches &&
-				 self->past.end != UINT64_MAX && !self->stalls &&
+				 self->past.end != UINT64_MAX &&
 				 listed->entry.flags & ENTRY_COUNTED;
 		HASH_DEL(self->under_way, listed);
 		free(listed);
 	}
 	add_turn(self, entry, event.thread->track->actor);
 	past_add_wait(&self->past, &event);
-	if (self->stalls && event.began < self->past.end) {
+	if (self->stalls) {
 		const struct visit visit = visit_of(&event, entry);
 
 		stall_teller_wait(self->stalls, &visit);
@@ -336,42 +336,50 @@ static struct actor *actor_of_row(struct explainer *self, const struct sleeper *
 	return actor;
 }
 
+static void book_sums(struct explainer *self, const struct sleeper *sleeper,
+		      const struct wait_sums *sums)
+{
+	struct ledger *ledger = &self->past.ledger;
+	struct actor *actor = actor_of_row(self, sleeper);
+	enum stance queued = sleeper->throttled ? STANCE_LIMITED : STANCE_QUEUED;
+	struct cause_times times = { .ns = sums->blocked_ns,
+				     .count = sums->count,
+				     .max_ns = sums->max_ns };
+
+	if (times.ns)
+		ledger_add_summed(ledger, site_of_sleeper(&self->sites, actor, sleeper), actor,
+				  sleeper->tid, &times);
+	times.ns = sums->runq_ns;
+	if (times.ns)
+		ledger_add_summed(ledger, actor_site(&self->past.cast, actor, queued), actor,
+				  sleeper->tid, &times);
+}
+
+/* With stalls, the kernel sums only long waits, and the ledger is for one stall at a time. */
 void explainer_take_sums(struct explainer *self)
 {
 	const struct wait_rows *rows = &self->feed->rows;
-	struct ledger *ledger = &self->past.ledger;
 
-	if (self->stalls)
-		return wait_feed_restart(self->feed);
 	for (const struct raw_row *row = rows->table; row; row = row->hh.next) {
 		const struct sleeper *sleeper = &row->who.sleeper;
-		struct actor *actor = actor_of_row(self, sleeper);
-		enum stance queued = sleeper->throttled ? STANCE_LIMITED : STANCE_QUEUED;
 
-		if (row->sums.blocked_ns)
-			ledger_add_summed(ledger, site_of_sleeper(&self->sites, actor, sleeper),
-					  actor, sleeper->tid,
-					  &(struct cause_times){ .ns = row->sums.blocked_ns,
-								 .count = row->sums.count,
-								 .max_ns = row->sums.max_ns });
-		if (row->sums.runq_ns)
-			ledger_add_summed(ledger, actor_site(&self->past.cast, actor, queued),
-					  actor, sleeper->tid,
-					  &(struct cause_times){ .ns = row->sums.runq_ns,
-								 .count = row->sums.count,
-								 .max_ns = row->sums.max_ns });
+		if (!self->stalls)
+			book_sums(self, sleeper, &row->sums);
 		cut_stacks_add(&self->cut, store_end(self->feed->namer->store, sleeper->user_stack),
 			       &row->sums);
 		self->summed_ns += row->sums.blocked_ns + row->sums.runq_ns;
 		self->summed_waits += row->sums.count;
 	}
-	ledger->overflow_ns += rows->overflow.blocked_ns + rows->overflow.runq_ns;
+	if (!self->stalls)
+		self->past.ledger.overflow_ns += rows->overflow.blocked_ns + rows->overflow.runq_ns;
 	wait_feed_restart(self->feed);
 }
 
+/* A stall that ends while the probes are being detached is told whole. */
 void explainer_end_at(struct explainer *self, uint64_t end_ns)
 {
-	self->past.end = end_ns;
+	if (!self->stalls)
+		self->past.end = end_ns;
 }
 
 /* The last report has had the feed count it already. */
@@ -445,14 +453,10 @@ void explainer_look_for_stalls(struct explainer *self, uint64_t listed_at, bool 
 	stall_finder_running(&self->stalls->finder, listed_at, last);
 }
 
-void explainer_report(struct explainer *self, struct report *report)
+static void report_causes(struct explainer *self, struct report *report)
 {
 	struct causes *causes = &self->causes;
 
-	if (self->stalls) {
-		explainer_look_for_stalls(self, report->end_ns, report->last);
-		return stall_teller_report(self->stalls, report);
-	}
 	causes_clear(causes);
 	add_listed(self, report);
 	past_report(&self->past, report->end_ns, causes, self->settings.hops);
@@ -465,6 +469,16 @@ void explainer_report(struct explainer *self, struct report *report)
 	causes_rank(causes, report->end_ns - report->start_ns, self->settings.top);
 	report->causes = causes;
 	add_caveats(report, self->summed_waits);
+}
+
+void explainer_report(struct explainer *self, struct report *report)
+{
+	if (self->stalls) {
+		explainer_look_for_stalls(self, report->end_ns, report->last);
+		stall_teller_report(self->stalls, report);
+	} else {
+		report_causes(self, report);
+	}
 	cut_stacks_report(&self->cut, self->summed_ns, report);
 	self->summed_ns = self->summed_waits = 0;
 }
