@@ -356,7 +356,8 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		prev_state = TASK_RUNNING;
 	if (waits.passes && traced) {
 		note_spot(traced, prev, prev_state, now);
-		journal_passes(traced, prev, now, PASSES_APART_NS);
+		if (has_passes(traced))
+			journal_passes(traced, now, PASSES_APART_NS);
 	}
 	if (admit(leaving, prev, traced, prev_state))
 		begin_wait(ctx, leaving, prev, prev_state, now);

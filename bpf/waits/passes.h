@@ -71,10 +71,11 @@ int BPF_PROG(on_call, struct pt_regs *regs, long number)
 	return 0;
 }
 
-/* For the current task, with interrupts off. */
-static __always_inline void journal_passes(struct thread *thread, struct task_struct *task,
-					   __u64 now, __u64 least_ns)
+/* For the current task, with interrupts off. A function of its own, to spare the walks' stack. */
+__noinline int journal_passes(struct thread *thread, __u64 now, __u64 least_ns)
 {
+	if (!waits.passes || !thread)
+		return 0;
 	for (int i = 0; i < SPOTS; i++) {
 		struct spot *spot = &thread->spots[i];
 		struct draft draft;
@@ -83,7 +84,7 @@ static __always_inline void journal_passes(struct thread *thread, struct task_st
 			spot->first = 0;
 		if (!spot->first || !begin_entry(&draft, ENTRY_PASSES, now))
 			continue;
-		name_in_entry(draft.entry, task);
+		name_in_entry(draft.entry, bpf_get_current_task_btf());
 		draft.entry->began = spot->first;
 		draft.entry->runnable = spot->last;
 		draft.entry->spot = spot->id;
@@ -92,6 +93,16 @@ static __always_inline void journal_passes(struct thread *thread, struct task_st
 		spot->told = spot->last;
 		spot->first = 0;
 	}
+	return 0;
+}
+
+static __always_inline bool has_passes(const struct thread *thread)
+{
+	__u64 any = 0;
+
+	for (int i = 0; i < SPOTS; i++)
+		any |= thread->spots[i].first;
+	return any;
 }
 
 /* For a task that is in a wait, or about to be. The call that waits is no pass. */

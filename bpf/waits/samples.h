@@ -39,7 +39,7 @@ static __always_inline int take_sample(void *ctx)
 	if (waits.causes)
 		end_missed_wait(thread, task);
 	if (waits.passes && traced)
-		journal_passes(thread, task, bpf_ktime_get_ns(), 0);
+		journal_passes(thread, bpf_ktime_get_ns(), 0);
 	sleeper = &record->total.sleeper;
 	sleeper->cgroup = 0;
 	describe_sleeper(sleeper, task, TASK_RUNNING, NULL);

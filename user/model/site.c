@@ -60,6 +60,15 @@ bool is_own_function(const struct stack_frame *frame)
 	return frame_is_function(frame) && !frame->inlined && !is_runtime(frame);
 }
 
+size_t own_depth(const struct stack *user)
+{
+	size_t depth = 0;
+
+	for (size_t i = 0; i < user->depth; i++)
+		depth += !user->frames[i]->inlined && !is_runtime(user->frames[i]);
+	return depth;
+}
+
 const char *own_function(const struct stack *user)
 {
 	const char *called = NULL;

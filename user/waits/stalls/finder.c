@@ -251,7 +251,7 @@ void stall_finder_wait(struct stall_finder *finder, const struct visit *visit)
 	vigil = vigil_of(finder, event->thread, event->is_new);
 	bridge_gap(finder, vigil);
 	home = home_of(vigil, visit);
-	haunts_learn(&vigil->haunts, visit, finder->min_ns);
+	haunts_learn(&vigil->haunts, visit, home, finder->min_ns);
 	if (home)
 		wait_at_home(finder, vigil, home, event);
 	else

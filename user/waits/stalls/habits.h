@@ -20,10 +20,11 @@ struct wakee {
 };
 
 struct habits {
-	uint64_t visits, ns;
+	uint64_t visits;
+	uint64_t ns; /* of those that were judged to be at home */
 	struct wakee reply; /* who was last woken on the way back here */
 	enum nature nature;
-	uint32_t depth; /* of its stack */
+	uint32_t depth; /* of its stack, in the program's own frames */
 	uint32_t tid; /* of the last to wait there */
 	bool in_epoll;
 	bool brief; /* a wait there was too short for a stall */

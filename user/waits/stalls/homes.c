@@ -1,6 +1,7 @@
 #include "waits/stalls/homes.h"
 
 #include "base/util.h"
+#include "model/site.h"
 
 #define FAR_MORE_OFTEN 100
 #define CLEAR_LEAD 2
@@ -60,11 +61,7 @@ static struct habits *habits_of(struct site *site)
 		return habits;
 	habits->nature = nature_of_site(site);
 	habits->in_epoll = has_frame_with(site->kernel, SIZE_MAX, "epoll");
-	for (size_t i = 0; i < site->user->depth; i++) {
-		const struct stack_frame *frame = site->user->frames[i];
-
-		habits->depth += !frame->inlined;
-	}
+	habits->depth = own_depth(site->user);
 	return habits;
 }
 
@@ -183,7 +180,7 @@ struct site *haunts_judge(struct haunts *haunts, const struct visit *visit)
 										      NULL;
 }
 
-void haunts_learn(struct haunts *haunts, const struct visit *visit, uint64_t min_ns)
+void haunts_learn(struct haunts *haunts, const struct visit *visit, bool at_home, uint64_t min_ns)
 {
 	const struct wait_event *event = visit->event;
 	uint64_t ns = length_of(haunts, event);
@@ -194,7 +191,8 @@ void haunts_learn(struct haunts *haunts, const struct visit *visit, uint64_t min
 		return;
 	habits = &haunt->site->habits;
 	habits->visits++;
-	habits->ns += ns;
+	/* Else a place would become a home by the very stalls that it has. */
+	habits->ns += at_home ? ns : 0;
 	habits->brief |= ns < min_ns;
 	habits->returned_to |= haunt->visited;
 	habits->gets_work |= !event->root || event->root->kind != WAKER_TIMER;

@@ -37,7 +37,7 @@ struct visit {
 /* The home that the wait is at, or NULL. It leaves a haunt for a place that may be one. */
 struct site *haunts_judge(struct haunts *haunts, const struct visit *visit);
 /* Learns from a wait that has ended, once it has been judged. `min_ns` is what counts as long. */
-void haunts_learn(struct haunts *haunts, const struct visit *visit, uint64_t min_ns);
+void haunts_learn(struct haunts *haunts, const struct visit *visit, bool at_home, uint64_t min_ns);
 /*
  * The home at which the thread passed without waiting, or NULL. A loop that has never slept has no
  * stack to go by. If it is in epoll, `loop` stands for it, and else that is NULL.
