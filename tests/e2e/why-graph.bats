@@ -32,7 +32,8 @@ setup() { use_run; }
 	END
 	# shellcheck disable=SC2016
 	assert_jq "$OUT" 'def node($name; $does): first((.[] | select(.texts[0] == $name and .texts[2] == $does)), error("no node \($name)"));
-		node("cat"; "waits for a pipe").x < node($name; "waits for a timer").x,
+		first(.[] | select(.class == "node" and (.title | test("^cat in read, waits for /.*/run.fifo")))).x
+			< node($name; "waits for a timer").x,
 		node($name; "waits for a timer").x < node("timer"; "a sleep or a timeout").x,
 		(node("timer"; "a sleep or a timeout").class | equals("node root")),
 		some(.class == "edge" and (.title | startswith("cat") and contains(" waits for " + $name)) and

@@ -73,7 +73,7 @@ setup_file() {
 	"$BPFPROF" why -o "$BATS_TEST_TMPDIR/text" -- "$WORKLOADS/why/relay" >/dev/null
 	run grep 'which slept on a timer\|slept .* in look_it_up' "$BATS_TEST_TMPDIR/text"
 	assert_matches "$output" '[0-9]\. relay waited [0-9.]+ m?s \([0-9]+%\) in ask, for relay-1, '`
-	`'which waited for relay-2, which waited for relay-3, which waited for relay-4, '`
+	`'which waited on tcp 127\.0\.0\.1:[0-9]+ for relay-2, which waited for relay-3, which waited for relay-4, '`
 	`'which slept on a timer in look_it_up\.'
 	refute_contains "$output" 'relay-2 waited'
 	assert_matches "$(<"$BATS_TEST_TMPDIR/text")" $'\nAt the root:[^\n]* sleep [0-9]+%'
