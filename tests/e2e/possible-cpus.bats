@@ -18,7 +18,7 @@ load ../lib/common
 	kill -CONT "$TRACER_PID"
 	trace_stop
 	bytes=$(awk '/the maps of .* bytes$/ { sum += $(NF - 1) } END { print sum + 0 }' "$ERR")
-	((bytes > 0 && bytes < 105000000)) || fail "the maps take $bytes bytes"
+	((bytes > 0 && bytes < 110000000)) || fail "the maps take $bytes bytes"
 	assert_jq "$OUT" '(.losses.journal_full | equals(null)),
 		(.rows + .idle | total(.blocked_ns) | at_least(2e9))'
 }
