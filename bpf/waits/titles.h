@@ -6,8 +6,8 @@
 
 #define TITLE_EVERY_NS 250000000ULL
 
-/* A `foreign` task, one that is not current, needs a sleepable program. */
-static __always_inline void send_title(struct task_struct *task, bool foreign)
+/* A `foreign` task, one that is not current, needs a sleepable program. `new_comm` may be NULL. */
+static __always_inline void send_title(struct task_struct *task, const char *new_comm, bool foreign)
 {
 	struct mm_struct *mm = task->mm;
 	struct title_record *record;
@@ -32,6 +32,8 @@ static __always_inline void send_title(struct task_struct *task, bool foreign)
 	read_ids(task, &record->pid, &record->tid);
 	record->incarnation = incarnation_of(task);
 	copy_comm(record->comm, task);
+	if (new_comm)
+		bpf_probe_read_kernel_str(record->comm, sizeof(record->comm), new_comm);
 	asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(size) : "i"(TITLE_SIZE));
 	if (foreign)
 		bpf_copy_from_user_task(record->text, size, from, task, 0);
@@ -46,7 +48,7 @@ static __always_inline void send_title_if_due(struct thread *thread, struct task
 	if (now - thread->notes.titled_at < TITLE_EVERY_NS)
 		return;
 	thread->notes.titled_at = now;
-	send_title(task, false);
+	send_title(task, NULL, false);
 }
 
 static __always_inline bool wants_title(struct task_struct *task)
@@ -62,7 +64,16 @@ SEC("tp_btf/sched_process_exec")
 int BPF_PROG(title_on_exec, struct task_struct *task)
 {
 	if (wants_title(task))
-		send_title(task, false);
+		send_title(task, NULL, false);
+	return 0;
+}
+
+/* Nor need it leave the CPU between its exec and taking another name. */
+SEC("tp_btf/task_rename")
+int BPF_PROG(title_on_rename, struct task_struct *task, const char *comm)
+{
+	if (task == bpf_get_current_task_btf() && wants_title(task))
+		send_title(task, comm, false);
 	return 0;
 }
 
@@ -74,6 +85,6 @@ int find_titles(struct bpf_iter__task *ctx)
 
 	if (!task || !wants_title(task))
 		return 0;
-	send_title(task, true);
+	send_title(task, NULL, true);
 	return pace(ctx);
 }

@@ -126,3 +126,12 @@ assert_convoy() {
 					| every(.function == $doing[1]),
 					every(.title // "" | test("step \($step.step) (sleep|compute) [0-9]+")))))'
 }
+
+@test "a program that renames itself right after its exec has its own command line" {
+	use_run
+	cd "$BATS_TEST_TMPDIR"
+	"$BPFPROF" why --path --format json -o "$OUT" -- \
+		sh -c 'sleep 0.01; exec "$0" renamed compute 30' "$WORKLOADS/why/step" >"$TRUTH" 2>"$ERR"
+	assert_jq "$OUT" '[.path[] | select(.comm == "renamed").title] | unique
+		| equals(["\($step) renamed compute 30"])' --arg step "$WORKLOADS/why/step"
+}

@@ -89,6 +89,7 @@ static void choose_programs(struct waits *self)
 	bpf_program__set_autoload(programs->look_at_descriptors, looks_at_hangs(settings));
 	bpf_program__set_autoload(programs->find_titles, causes);
 	bpf_program__set_autoload(programs->title_on_exec, causes);
+	bpf_program__set_autoload(programs->title_on_rename, causes);
 	bpf_program__set_autoload(programs->on_sample, self->sampling == SAMPLING_BY_TIMER);
 	bpf_program__set_autoload(programs->on_tick, self->sampling == SAMPLING_BY_TICK);
 }
