@@ -269,15 +269,18 @@ static struct track *track_of_waker(struct past *past, const struct wait_event *
 }
 
 /*
- * A kernel worker serves everybody. If it has just been idle, then what it served before was other
- * work, and the time up to then goes to whatever brought it this work.
+ * A kernel worker serves everybody. If a process has just woken it, or one had it do something else
+ * before an interrupt did, then what it served before was other work. The time up to then goes to
+ * whatever brought it this work.
  */
 static void skip_other_work(struct past *past, const struct thread *worker, struct period *period)
 {
 	struct period idle = worker->last_idle;
+	bool given_anew = idle.waker && !idle.root && idle.blocked > period->blocked;
+	bool served_others =
+		worker->last_served_at > period->blocked && worker->last_served_at < idle.woken;
 
-	if (worker->last_served_at <= period->blocked || worker->last_served_at >= idle.woken ||
-	    idle.woken > period->woken)
+	if (!(given_anew || served_others) || idle.woken > period->woken)
 		return;
 	idle.blocked = period->blocked;
 	idle.end = idle.woken;
