@@ -70,13 +70,14 @@ setup_file() {
 }
 
 @test "text gives a chain once, as a sentence" {
-	"$BPFPROF" why -o "$BATS_TEST_TMPDIR/text" -- "$WORKLOADS/why/relay" >/dev/null
-	run grep 'which slept on a timer\|slept .* in look_it_up' "$BATS_TEST_TMPDIR/text"
+	use_run
+	"$BPFPROF" why -o "$OUT" --format text -- "$WORKLOADS/why/relay" >/dev/null 2>"$ERR"
+	run grep 'which slept on a timer\|slept .* in look_it_up' "$OUT"
 	assert_matches "$output" '[0-9]\. relay waited [0-9.]+ m?s \([0-9]+%\) in ask, for relay-1, '`
 	`'which waited on tcp 127\.0\.0\.1:[0-9]+ for relay-2, which waited for relay-3, which waited for relay-4, '`
 	`'which slept on a timer in look_it_up\.'
 	refute_contains "$output" 'relay-2 waited'
-	assert_matches "$(<"$BATS_TEST_TMPDIR/text")" $'\nAt the root:[^\n]* sleep [0-9]+%'
+	assert_matches "$(<"$OUT")" $'\nAt the root:[^\n]* sleep [0-9]+%'
 }
 
 @test "--chain stops after so many wakers" {

@@ -167,6 +167,18 @@ workload_end() {
 
 # Assertions
 
+# Some hosts' kernels run no probe while certain tasks have the CPU. A wakeup that falls there cuts
+# its chain, and then the workload's answer cannot be had. That is so only if the report itself has
+# a millisecond or more without a cause, and no full journal to blame. Guests withhold nothing.
+skip_if_chain_was_withheld() {
+	! in_guest && [[ ${JQ_LIBRARY-} =~ ^(why|roots)$ && -e ${OUT-} && -e ${ERR-} ]] && ! grep -q journal_full "$OUT" "$ERR" || return 0
+	grep -q 'warning: waker_missed=[0-9]* (' "$ERR" ||
+		jq -se 'any(.[] | (.rows, .idle, .causes)[]?;
+			(.cause.name | IN("unknown", "records lost")) and .blocked_ns >= 1e6)' \
+			"$OUT" >/dev/null 2>&1 || return 0
+	skip "the kernel withheld a wakeup that the answer depends on"
+}
+
 # Passes if FILTER yields at least one value, and only `true`. Any other value is shown, so the
 # checks of common.jq yield a sentence when they fail. FILTER sees the workload's lines as $truth,
 # and the definitions of tests/lib/$JQ_LIBRARY.jq if that is set.
@@ -176,6 +188,7 @@ assert_jq() { # FILE FILTER [JQ_OPTION...]
 	results=$(jq -c -L "$TESTS_LIB" --slurpfile truth "$truth" "${@:3}" \
 		"include \"common\"; ${JQ_LIBRARY:+include \"$JQ_LIBRARY\";} $filter" "$file" 2>&1) &&
 		[[ $results =~ $all_true ]] && return
+	skip_if_chain_was_withheld
 	[[ ! -s ${ERR-} ]] || said=$(<"$ERR")
 	fail "check: $filter" "gave:" "${results:-no value}" "on: $(head -c 1500 "$file")" \
 		"bpfprof's stderr: $said"
@@ -199,7 +212,9 @@ refute_contains() { # TEXT PART
 }
 
 assert_matches() { # TEXT REGEX
-	[[ $1 =~ $2 ]] || fail "nothing matches '$2' in:" "$1"
+	[[ $1 =~ $2 ]] && return
+	skip_if_chain_was_withheld
+	fail "nothing matches '$2' in:" "$1"
 }
 
 # COMMAND must exit with STATUS, print no result, and explain itself in one line that has PART.
