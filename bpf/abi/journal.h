@@ -43,7 +43,9 @@ struct journal_entry {
 	__u32 switches, waker_switches;
 	__u32 incarnation, waker_incarnation; /* tell a process from earlier ones with its pid */
 	__u16 cpu, queue_cpu;
-	__u16 kind, flags;
+	__u8 kind;
+	__u8 execs; /* rises by one, and wraps, when the thread executes another program */
+	__u16 flags;
 	__u32 spot; /* see waits/passes.h */
 	struct sleeper sleeper;
 	struct waker waker;

@@ -104,6 +104,7 @@ static __always_inline void note_for_journal(struct thread *thread, struct task_
 	notes->task = (__u64)task;
 	notes->switches = count_switches(task);
 	notes->incarnation = incarnation_of(task);
+	notes->execs = task->self_exec_id;
 	notes->flags =
 		(traced ? ENTRY_TRACED : 0) | (task->flags & PF_KTHREAD ? ENTRY_OF_KERNEL : 0);
 	notes->argument = 0;
@@ -153,6 +154,7 @@ static __always_inline void describe_entry(struct journal_entry *entry, const st
 	entry->switches = notes->switches;
 	entry->waker_switches = notes->waker_switches;
 	entry->incarnation = notes->incarnation;
+	entry->execs = notes->execs;
 	entry->waker_incarnation = notes->waker_incarnation;
 	entry->queue_cpu = notes->queue_cpu;
 	entry->spot = notes->spot;
@@ -185,6 +187,7 @@ static __always_inline void name_in_entry(struct journal_entry *entry, struct ta
 	copy_comm(entry->sleeper.comm, task);
 	entry->switches = count_switches(task);
 	entry->incarnation = incarnation_of(task);
+	entry->execs = task->self_exec_id;
 	entry->flags = task->flags & PF_KTHREAD ? ENTRY_OF_KERNEL : 0;
 }
 

@@ -41,6 +41,7 @@ struct journal_notes {
 	__u32 switches, waker_switches, incarnation, waker_incarnation;
 	__u32 pid, tid, spot;
 	__u16 queue_cpu, flags, waker_flags;
+	__u8 execs;
 	bool delivered;
 };
 

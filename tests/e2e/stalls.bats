@@ -103,6 +103,16 @@ is_ongoing() { grep -q '"ongoing": true' "$OUT"; }
 	assert_jq "$OUT" '(summary | (.stalls | equals(0)), (.idle_waits | equals(1)))' --slurp
 }
 
+@test "a program is not away from the homes of the script that started it" {
+	use_run
+	cd "$BATS_TEST_TMPDIR"
+	"$BPFPROF" stalls --format json -m 200ms -o "$OUT" -- \
+		bash -c 'for _ in 1 2 3 4; do : "$(sleep 0.01)"; done; exec "$0" worker compute 400' \
+		"$WORKLOADS/why/step" >"$TRUTH" 2>"$ERR"
+	assert_jq "$OUT" '($truth[0].step | equals("worker")),
+		(ended("worker") | map(select(.away_from)) | length | equals(0))' --slurp
+}
+
 @test "a threshold in the wrong unit is refused" {
 	run -2 "$BPFPROF" stalls -m 100 -- true
 	assert_contains "$output" '-m 20ms'

@@ -83,6 +83,7 @@ static struct thread *thread_of(struct explainer *self, const struct journal_ent
 							 .tid = sleeper->tid,
 							 .is_new = sleeper->state == STATE_NEW });
 	thread->of_kernel = entry->flags & ENTRY_OF_KERNEL;
+	thread->execs = entry->execs;
 	note_cgroup(self, thread->track->actor, sleeper->cgroup);
 	return thread;
 }

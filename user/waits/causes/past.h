@@ -27,6 +27,7 @@ struct thread {
 	uint32_t switches; /* as in struct journal_entry */
 	bool switches_known;
 	bool of_kernel; /* set by the caller */
+	uint8_t execs; /* set by the caller, as in struct journal_entry */
 	struct track *track;
 	uint64_t running_ns, preempted_ns; /* since the last report */
 	uint64_t unknown_until; /* the end of the last stretch in which its records are missing */

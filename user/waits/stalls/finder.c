@@ -28,6 +28,7 @@ struct vigil {
 	uint64_t seen_at, look_at, looked_at;
 	uint64_t told; /* the id of a stall that was told as ongoing, or 0 */
 	bool told_idle;
+	uint8_t execs; /* the thread's, when it had these haunts */
 	struct wakee woke; /* the last since it last waited */
 	UT_hash_handle hh;
 };
@@ -42,25 +43,6 @@ static struct vigil *find_vigil(const struct stall_finder *finder, uint32_t tid)
 	struct vigil *vigil;
 
 	HASH_FIND_BYHASHVALUE(hh, finder->vigils, &tid, sizeof(tid), tid, vigil);
-	return vigil;
-}
-
-static struct vigil *vigil_of(struct stall_finder *finder, struct thread *thread, bool is_new)
-{
-	struct vigil *vigil = find_vigil(finder, thread->tid);
-
-	if (!vigil) {
-		vigil = xnew(struct vigil);
-		vigil->tid = thread->tid;
-		HASH_ADD_BYHASHVALUE(hh, finder->vigils, tid, sizeof(vigil->tid), vigil->tid,
-				     vigil);
-	}
-	if (!vigil->thread || is_new)
-		*vigil = (struct vigil){ .tid = vigil->tid,
-					 .thread = thread,
-					 .haunts.since = thread->track->from,
-					 .seen_at = thread->track->from,
-					 .hh = vigil->hh };
 	return vigil;
 }
 
@@ -129,6 +111,38 @@ static void end_absence(struct stall_finder *finder, struct vigil *vigil, const 
 		tell(finder, vigil, spell_of_absence(finder, vigil, &vigil->longest, at));
 	vigil->home = NULL;
 	vigil->longest = (struct stretch){};
+}
+
+/* The homes of a program, such as a wrapper script, are not those of the one that it executes. */
+static void begin_program(struct stall_finder *finder, struct vigil *vigil)
+{
+	end_absence(finder, vigil, NULL, vigil->seen_at);
+	vigil->haunts = (struct haunts){ .since = vigil->seen_at };
+	vigil->told = 0;
+	vigil->execs = vigil->thread->execs;
+}
+
+static struct vigil *vigil_of(struct stall_finder *finder, struct thread *thread, bool is_new)
+{
+	struct vigil *vigil = find_vigil(finder, thread->tid);
+
+	if (!vigil) {
+		vigil = xnew(struct vigil);
+		vigil->tid = thread->tid;
+		HASH_ADD_BYHASHVALUE(hh, finder->vigils, tid, sizeof(vigil->tid), vigil->tid,
+				     vigil);
+	}
+	if (!vigil->thread || is_new)
+		*vigil = (struct vigil){ .tid = vigil->tid,
+					 .thread = thread,
+					 .execs = thread->execs,
+					 .haunts.since = thread->track->from,
+					 .seen_at = thread->track->from,
+					 .hh = vigil->hh };
+	/* A look at a thread may be older than its last entry. */
+	if ((int8_t)(thread->execs - vigil->execs) > 0)
+		begin_program(finder, vigil);
+	return vigil;
 }
 
 static void leave(struct stall_finder *finder, struct vigil *vigil, struct site *home, uint64_t at)
@@ -280,6 +294,8 @@ void stall_finder_exit(struct stall_finder *finder, struct thread *thread)
 
 	if (!vigil)
 		return;
+	if (thread->execs != vigil->execs)
+		begin_program(finder, vigil);
 	bridge_gap(finder, vigil);
 	end_absence(finder, vigil, NULL, thread->track->end);
 	HASH_DEL(finder->vigils, vigil);
