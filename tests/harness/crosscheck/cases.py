@@ -41,10 +41,14 @@ def alias(program: object, path: Path) -> Path:
 def row_lock(home: Path) -> Iterator[Case]:
     """Four clients update a row that a fifth keeps locked while it does nothing.
 
-    The deadlock timer is so short that it wakes each waiting backend in vain.
+    The deadlock timer is so short that it wakes each waiting backend in vain. The scheduler's
+    events show that only if the backend goes straight back to its wait. So the timers are apart,
+    or the checks would contend for a lock of their own; and no commit waits for the disk, or a
+    timer could end a wait just as the row comes free.
     """
     update = "update pgbench_branches set bbalance = bbalance + 1;\n"
-    (home / "update.sql").write_text("set deadlock_timeout = 20;\n" + update)
+    (home / "update.sql").write_text("\\set ms 20 + 15 * :client_id\nset deadlock_timeout = :ms;\n"
+                                     "set synchronous_commit = off;\n" + update)
     (home / "idle.sql").write_text(f"begin;\n{update}\\sleep 100 ms\ncommit;\n\\sleep 20 ms\n")
     with postgres() as database:
         pgbench, *address = database.load[:database.load.index("-n") + 1]
