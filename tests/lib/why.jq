@@ -38,5 +38,6 @@ def lives_add_up($truth; $percent; $slack):
 	($truth | length | equals(5)), ($truth[] as $t
 		| named("life of \($t.tid)"; time_of($t.tid; "running", "runnable", "blocked")
 			| near($t.life_ns; $t.life_ns)),
-		named("running \($t.tid)"; time_of($t.tid; "running") | near($t.cpu_ns; $t.life_ns)),
+		named("running \($t.tid)"; time_of($t.tid; "running")
+			| . - ([([. - $t.cpu_ns, 0] | max), $t.stolen_ns] | min) | near($t.cpu_ns; $t.life_ns)),
 		named("runnable \($t.tid)"; time_of($t.tid; "runnable") | near($t.runq_ns; $t.life_ns)));

@@ -3,6 +3,8 @@
  *
  * Threads and processes that live a random mix of sleeps, locks, computing and writing. Each tells
  * how long it lived by the clock, and how long it ran and was queued by the scheduler's account.
+ * That account leaves out what a hypervisor takes from a running thread, so each also tells how
+ * much was taken from the machine while it lived.
  */
 #include <fcntl.h>
 #include <sys/wait.h>
@@ -33,6 +35,19 @@ static FRAME void hot_one(int64_t ns)
 static FRAME void commit(void)
 {
 	MUST(pwrite(file, "x", 1, 0) == 1 && fsync(file) == 0);
+}
+
+static int64_t stolen_ns(void)
+{
+	FILE *stat = fopen("/proc/stat", "r");
+	char line[256], *at = line + strlen("cpu");
+	int64_t ticks = 0;
+
+	MUST(stat && fgets(line, sizeof(line), stat));
+	fclose(stat);
+	for (int column = 0; column < 8; column++)
+		ticks = strtoll(at, &at, 10);
+	return ticks * 1000 * MS / sysconf(_SC_CLK_TCK);
 }
 
 static void *live(void *argument);
@@ -74,18 +89,21 @@ static void *live(void *argument)
 	/* So far it has only run or been queued. */
 	int64_t queued_ns = schedstat_runq_ns(gettid());
 	int64_t born_ns = now_ns() - clock_ns(CLOCK_THREAD_CPUTIME_ID) - queued_ns;
+	int64_t stolen_before_ns = stolen_ns();
 	struct life *life = argument;
-	char line[160];
+	char line[200];
 	int size;
 
 	while (now_ns() < born_ns + LIFE_IN_DOZES * usual_doze_ns)
 		take_step(life);
 	size = snprintf(
 		line, sizeof(line),
-		"{\"tid\":%d,\"forked\":%s,\"life_ns\":%lld,\"cpu_ns\":%lld,\"runq_ns\":%lld}\n",
+		"{\"tid\":%d,\"forked\":%s,\"life_ns\":%lld,\"cpu_ns\":%lld,\"runq_ns\":%lld,"
+		"\"stolen_ns\":%lld}\n",
 		gettid(), life->forked ? "true" : "false", (long long)(now_ns() - born_ns),
 		(long long)clock_ns(CLOCK_THREAD_CPUTIME_ID),
-		(long long)schedstat_runq_ns(gettid()));
+		(long long)schedstat_runq_ns(gettid()),
+		(long long)(stolen_ns() - stolen_before_ns));
 	MUST(write(STDOUT_FILENO, line, size) == size);
 	return NULL;
 }
