@@ -17,6 +17,7 @@
  * to a journal. Without one, all of that is dead code to the verifier.
  */
 #include "objects/ending.h"
+#include "objects/runtime_lock.h"
 #include "waits/looks.h"
 #include "waits/samples.h"
 #include "waits/titles.h"
@@ -117,6 +118,23 @@ static __always_inline __u64 allowance_of(const struct sleeper *sleeper)
 	       1;
 }
 
+/* A runtime's lock is made of several futexes, or of one for each waiter. */
+static __always_inline void note_awaited(struct thread *thread, struct sleeper *sleeper,
+					 __u32 state)
+{
+	struct walker *walker = walker_with_scripts(sleeper);
+
+	tend_script_name(thread, sleeper, walker);
+	if (!walker || !walker->script.lock || !state) {
+		if (waits.objects)
+			sleeper->object = own_object(state, allowance_of(sleeper));
+		return;
+	}
+	thread->notes.argument = walker->script.lock;
+	if (waits.objects)
+		sleeper->object = runtime_lock_object(walker, allowance_of(sleeper));
+}
+
 static __always_inline void begin_wait(void *ctx, struct thread *thread, struct task_struct *task,
 				       __u32 state, __u64 now)
 {
@@ -138,8 +156,7 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 			sleeper->user_stack =
 				user_stack(task, regs, NULL,
 					   (struct copy_purpose){ task->pid, ROLE_SLEEPER }, true);
-		if (waits.objects)
-			sleeper->object = own_object(state, allowance_of(sleeper));
+		note_awaited(thread, sleeper, state);
 	}
 	start_clock(thread, task, now, state);
 }

@@ -51,6 +51,11 @@ static __always_inline __u64 arch_syscall_argument(const struct pt_regs *regs)
 	return (int)arch_syscall_number(regs) < 0 ? 0 : regs->orig_x0;
 }
 
+static __always_inline bool arch_is_futex(__u32 syscall)
+{
+	return syscall == 98;
+}
+
 static __always_inline bool arch_is_poll(__u32 syscall)
 {
 	return syscall == 73 /* ppoll */;

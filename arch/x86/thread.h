@@ -51,6 +51,11 @@ static __always_inline bool arch_is_poll(__u32 syscall)
 	return syscall == 7 /* poll */ || syscall == 271 /* ppoll */;
 }
 
+static __always_inline bool arch_is_futex(__u32 syscall)
+{
+	return syscall == 202;
+}
+
 /* Other CPUs see this store only after all earlier ones. Here they see all stores in order. */
 static __always_inline void arch_store_after_others(__u64 *to, __u64 value)
 {

@@ -36,6 +36,8 @@ enum name_form {
 	NAME_VARIABLE, /* `number` is its address */
 	NAME_KERNEL_MUTEX, /* `text` is its symbol, or else its address */
 	NAME_KERNEL_RWSEM,
+	NAME_GIL,
+	NAME_MONITOR, /* `number` is its address */
 };
 
 enum socket_side {

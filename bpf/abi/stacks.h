@@ -1,7 +1,7 @@
 /* What the stack collector sends through the ring buffer. */
 #pragma once
 
-#include "abi/unwind.h"
+#include "abi/runtimes.h"
 
 #define MAX_KERNEL_FRAMES 128
 #define MAX_PATH_BYTES 2048
@@ -53,7 +53,7 @@ struct stacks_config {
 	__u32 page_shift;
 	__u8 unwind_mode;
 	bool self_check;
-	__u8 unused[2];
+	bool runtimes, lines;
 };
 
 enum stack_loss {
@@ -81,6 +81,8 @@ enum record_kind {
 	RECORD_TITLE,
 	RECORD_JOURNAL_FILLING,
 	RECORD_OBJECT,
+	RECORD_SCRIPT_CODE,
+	RECORD_SCRIPT_THREAD,
 };
 
 #define SOURCE_ITERATOR 0xffffffffU
@@ -164,6 +166,25 @@ struct cgroup_record {
 	struct reversed_path path;
 };
 
+/* `runtime` is the image of the runtime's file. */
+struct script_code_record {
+	struct record_header header;
+	__u64 id, runtime;
+	struct witness witness;
+	union {
+		union script_facts facts;
+		__u8 bytes[sizeof(union script_facts)];
+	};
+};
+
+/* Asks the loader what the runtime calls this thread. */
+struct script_thread_record {
+	struct record_header header;
+	__u64 runtime, identity;
+	struct witness witness;
+	__u64 comm[COMM_SIZE / 8];
+};
+
 /* What a copy was made for. The loader keeps the latest one for each purpose until it is released.
  */
 struct copy_purpose {
@@ -178,6 +199,9 @@ struct copy_record {
 	__u64 switches; /* while the thread's count stays at this, so does its stack; 0: it runs */
 	bool new_mappings; /* else the source's last ones still hold */
 	__u8 unused[7];
+	__u64 space; /* the id that its anonymous image has, or would have */
+	struct script_thread thread;
+	__u64 comm[COMM_SIZE / 8];
 	struct unwind_cursor cursor;
 };
 

@@ -87,6 +87,7 @@ enum walk_end {
 	WALK_32_BIT,
 	WALK_NO_TABLE,
 	WALK_GAPS, /* at the root, but frames may have been skipped on the way */
+	WALK_NO_SCRIPTS, /* the native frames are whole, but not those of the runtime */
 	WALK_ENDS,
 };
 

@@ -19,3 +19,7 @@ enum call {
 	CALL_WAIT4,
 	CALL_WAITID,
 };
+
+#define FUTEX_WAIT 0
+#define FUTEX_WAIT_BITSET 9
+#define FUTEX_COMMAND 127

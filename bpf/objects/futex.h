@@ -10,11 +10,8 @@
 #include "objects/holder.h"
 #include "unwind/images.h"
 
-#define FUTEX_WAIT 0
 #define FUTEX_LOCK_PI 6
-#define FUTEX_WAIT_BITSET 9
 #define FUTEX_LOCK_PI2 13
-#define FUTEX_COMMAND 127
 #define FUTEX_PRIVATE 128
 #define FUTEX_WAITERS 0x80000000U
 #define FUTEX_TID 0x3fffffffU

@@ -51,6 +51,7 @@ static long list_area(__u32 index, struct walker **context)
 /* Gives the copy its id, in the walker's `copy_id`, and sends all but the stack's memory. */
 __noinline int copy_begin(struct walker *walker, __u32 owner, __u32 role, __u64 switches)
 {
+	const struct task_struct *task;
 	struct copy_record *record;
 	bool new_mappings;
 
@@ -58,11 +59,15 @@ __noinline int copy_begin(struct walker *walker, __u32 owner, __u32 role, __u64 
 		return 0;
 	new_mappings = !same_version(&walker->space_sent, &walker->space);
 	record = &walker->copy;
+	task = (const void *)walker->task;
 	record->id = walker->copy_id = copy_id(bpf_ktime_get_ns(), owner, role);
 	record->purpose = (struct copy_purpose){ owner, role };
-	record->witness = witness_of((const void *)walker->task);
+	record->witness = witness_of(task);
 	record->switches = switches;
 	record->new_mappings = new_mappings;
+	record->space = walker->space.id | IMAGE_ANONYMOUS;
+	record->thread = walker->script.thread;
+	BPF_CORE_READ_INTO(&record->comm, task, comm);
 	bpf_probe_read_kernel(&record->cursor, sizeof(record->cursor), &walker->memory.cursor);
 	walker->copy_failed = false;
 	send_part(walker, RECORD_COPY_BEGIN, &record->header, sizeof(*record));

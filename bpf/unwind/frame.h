@@ -4,6 +4,7 @@
 
 #include "unwind/probed.h"
 #include "unwind/rules.h"
+#include "unwind/scripts.h"
 #include "unwind/signs.h"
 #include "unwind/space.h"
 
@@ -14,12 +15,6 @@ static __always_inline __u32 rule_at(struct walker *walker, struct frame frame)
 	if (stacks.self_check && walker->memory.uncached)
 		return search_rule(frame.image, frame.offset);
 	return cached_rule(frame) ?: search_and_cache_rule(frame);
-}
-
-static __always_inline void push_frame(struct walker *walker, struct frame frame)
-{
-	walker->stack.frames[bounded(walker->stack.depth++, MAX_USER_FRAMES)] = frame;
-	walker->hash = hash_frame(walker->hash, frame);
 }
 
 /* Most walks need only the few that prepare_walk() read. */
@@ -35,6 +30,7 @@ static __always_inline int look_up(struct walker *walker)
 	const struct unwind_cursor *cursor = &walker->memory.cursor;
 	__u64 address = cursor_address(cursor);
 	__u32 number;
+	int verdict;
 
 	if (!holds(&walker->here, address) && !enter_mapping(walker, address)) {
 		walker->frame = (struct frame){ IMAGE_NOWHERE, address };
@@ -45,6 +41,9 @@ static __always_inline int look_up(struct walker *walker)
 	if (number == RULE_MISSING)
 		return WALK_NO_TABLE;
 	walker->rule = unwind_rules[bounded(number, MAX_RULES)];
+	verdict = has_runtimes() ? look_at_script_frame(walker) : SCRIPT_NOT_OURS;
+	if (verdict != SCRIPT_NOT_OURS)
+		return verdict == SCRIPT_OURS ? WALK_ON : WALK_NO_TABLE;
 	if (must_follow_call(cursor, &walker->rule) && !may_follow_call(cursor->pc))
 		return WALK_ASTRAY;
 	if (number == RULE_OF_FRAME_POINTER)
@@ -61,7 +60,8 @@ static __always_inline int leave_frame(struct walker *walker)
 	}
 	if (walker->stack.depth >= MAX_USER_FRAMES)
 		return WALK_TOO_DEEP;
-	push_frame(walker, frame_for(&walker->rule, walker->frame));
+	if (walker->frame.image)
+		push_frame(walker, frame_for(&walker->rule, walker->frame));
 	return unwind_step(&walker->memory, &walker->rule);
 }
 

@@ -8,6 +8,7 @@
 
 #include "sched.h"
 #include "unwind/images.h"
+#include "unwind/residents.h"
 
 #define SPACE_SLOTS 64
 #define SPACE_MAPPINGS 8
@@ -15,6 +16,9 @@
 struct space {
 	struct space_version version;
 	__u64 added;
+	/* These two last as long as the version's id. */
+	struct resident resident;
+	bool has_answer; /* from the map `residents` */
 	struct mapping mappings[SPACE_MAPPINGS];
 };
 
@@ -49,8 +53,10 @@ static __always_inline void enter_space(struct walker *walker, struct task_struc
 	walker->space.id =
 		mix(mix(mix(0, walker->mm), task->group_leader->start_time), task->self_exec_id);
 	walker->space.changes = (__u32)count_changes(mm, old.changes) | (__u64)generation << 32;
-	if (!same_version(&old, &walker->space))
+	if (!same_version(&old, &walker->space)) {
 		walker->here.size = walker->before.size = 0;
+		walker->script.layout.kind = walker->script.layout.on_stack = RUNTIME_NONE;
+	}
 }
 
 static __always_inline bool holds(const struct mapping *mapping, __u64 address)
@@ -82,9 +88,13 @@ __noinline int enter_mapping(struct walker *walker, __u64 address)
 	if (!space)
 		return false;
 	if (!same_version(&space->version, &walker->space)) {
+		if (space->version.id != walker->space.id)
+			space->resident.image = space->has_answer = false;
 		space->version = walker->space;
 		space->added = 0;
 	}
+	if (stacks.runtimes && space->resident.image && !walker->script.layout.kind)
+		use_resident(walker, &space->resident);
 	walker->before = walker->here;
 	for (__u64 i = 0; i < SPACE_MAPPINGS && i < space->added; i++) {
 		if (holds(&space->mappings[i], address) &&
@@ -95,6 +105,8 @@ __noinline int enter_mapping(struct walker *walker, __u64 address)
 	}
 	if (!find_in_tree(walker, address))
 		return false;
+	if (has_runtimes() && !space->resident.image)
+		look_for_resident(walker, &space->resident);
 	if (!walker->memory.uncached)
 		space->mappings[bounded(space->added++, SPACE_MAPPINGS)] = walker->here;
 	return true;

@@ -10,6 +10,8 @@ static long walk_further(__u32 index, struct walker **context)
 {
 	struct walker *walker = *context;
 
+	if (is_among_scripts(walker) && !walker->memory.cursor.doubt && walk_known_scripts(walker))
+		return 0;
 	walker->stack.end = walk_frame(walker);
 	if (walker->stack.end == WALK_ON && !walker->memory.cursor.doubt &&
 	    !(stacks.self_check && walker->memory.uncached))
@@ -25,6 +27,8 @@ __noinline int walk_rest(struct walker *walker)
 	if (!walker)
 		return 0;
 	bpf_loop(MAX_USER_FRAMES + 1, walk_further, &context, 0);
+	if (walker->stack.end == WALK_ON)
+		walker->stack.end = WALK_TOO_DEEP;
 	if (walker->stack.end == WALK_NO_TABLE)
 		read_probed_returns(walker); /* for the copy */
 	walker->stack.end = end_of_walk(&walker->memory.cursor, walker->stack.end);
@@ -36,6 +40,7 @@ static __always_inline void rewind_walk(struct walker *walker)
 	cursor_start(&walker->memory.cursor);
 	walker->memory.window_size = 0;
 	walker->hash = walker->stack.depth = 0;
+	forget_script_results(&walker->script);
 }
 
 /* Leaves the frames, how they ended and their id in the walker's `stack`. */
@@ -54,6 +59,8 @@ static __always_inline void walk(struct walker *walker, bool uncached)
 		stack->end = walk_plain_frames(walker);
 	if (stack->end == WALK_ON)
 		walk_rest(walker);
+	if (stacks.runtimes && walker->script.layout.kind && !walker->script.layout.on_stack)
+		append_scripts(walker);
 	stack->id = stack_id(walker->hash, stack->end);
 }
 
@@ -122,12 +129,14 @@ static __always_inline __u64 finish_user_stack(struct walker *walker, struct cop
 {
 	struct user_stack_record *stack = &walker->stack;
 	__u64 fresh = stacks.self_check ? walk_afresh(walker) : 0;
+	__u8 runtime = walker->script.layout.kind;
 
 	walk(walker, false);
-	if (fresh && stack->end != WALK_UNREADABLE)
+	if (fresh && stack->end != WALK_UNREADABLE && runtime == walker->script.layout.kind)
 		self_check(stack->id, fresh);
 	if (stack->end == WALK_NO_TABLE && may_copy(walker)) {
 		walker->source = bpf_get_smp_processor_id();
+		begin_scripts(walker);
 		if (copy_stack(walker, NULL, purpose, switches, false))
 			return walker->copy_id;
 	}
@@ -161,6 +170,7 @@ static __always_inline __u64 resting_user_stack(struct task_struct *task,
 	read_all_registers(walker);
 	read_probed_returns(walker);
 	rewind_walk(walker);
+	describe_script_thread(&walker->script.thread, task, (void *)bpf_task_pt_regs(task));
 	walker->source = SOURCE_ITERATOR;
 	/* One list serves all of a process's threads, even while it is busy creating more. */
 	walker->space.changes = task->mm->exec_vm;

@@ -37,6 +37,7 @@ struct walker {
 	struct unwind_rule rule; /* of that frame */
 	__u64 scanned; /* how far back the search for a sign has come */
 	__u32 sign;
+	struct script_walk script;
 
 	struct maple_cursor areas;
 	struct mapping found;
@@ -51,6 +52,8 @@ struct walker {
 		struct cgroup_record cgroup;
 		struct copy_record copy;
 		struct memory_record page;
+		struct script_code_record code;
+		struct script_thread_record named_thread;
 	};
 	struct user_stack_record stack;
 };

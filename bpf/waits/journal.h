@@ -185,6 +185,7 @@ static __always_inline void name_in_entry(struct journal_entry *entry, struct ta
 	entry->sleeper = (struct sleeper){};
 	read_ids(task, &entry->sleeper.pid, &entry->sleeper.tid);
 	copy_comm(entry->sleeper.comm, task);
+	use_script_name(entry->sleeper.comm, entry->sleeper.pid, entry->sleeper.tid);
 	entry->switches = count_switches(task);
 	entry->incarnation = incarnation_of(task);
 	entry->execs = task->self_exec_id;

@@ -134,6 +134,7 @@ int look_at_threads(struct bpf_iter__task *ctx)
 		return 0;
 	read_ids(task, &look.sleeper.pid, &look.sleeper.tid);
 	copy_comm(look.sleeper.comm, task);
+	use_script_name(look.sleeper.comm, look.sleeper.pid, look.sleeper.tid);
 	look.sleeper.state = task->__state;
 	if (!look.ended && !is_on_cpu(task))
 		look_at_resting(task, known_thread(task));

@@ -32,6 +32,8 @@ static __always_inline bool describe_run(struct wait_record *record, __u64 since
 	record->header.kind = RECORD_WAIT;
 	record->ended_at = end;
 	record->total.sleeper.kind = ROW_ON_CPU;
+	use_script_name(record->total.sleeper.comm, record->total.sleeper.pid,
+			record->total.sleeper.tid);
 	record->total.waker = (struct waker){};
 	record->total.sums = (struct wait_sums){ .blocked_ns = end - start, .max_ns = end - start };
 	return start < end;

@@ -51,6 +51,9 @@ static __always_inline int take_sample(void *ctx)
 		sleeper->user_stack =
 			user_stack(task, (void *)bpf_task_pt_regs(task), NULL,
 				   (struct copy_purpose){ task->pid, ROLE_SAMPLE }, false);
+	if (waits.user_stacks)
+		tend_script_name(thread, sleeper, walker_with_scripts(sleeper));
+	use_script_name(sleeper->comm, sleeper->pid, sleeper->tid);
 	if (waits.causes) {
 		journal_sample(sleeper, task, traced);
 		return 0;

@@ -70,6 +70,7 @@ struct thread {
 	__u64 birthplace; /* where a new thread starts on its empty stack; 0 for a fork */
 	__u64 cpu_time; /* the scheduler's count, when the wait began */
 	__u64 queue, queue_throttled_ns; /* its cfs_rq and that one's clock, on becoming runnable */
+	__u64 ask_name_at; /* see waits/thread_names.h */
 	__u32 generation; /* in which its cgroup was announced */
 	bool counted; /* false for a wait that is followed only to explain others' */
 	bool in_reach; /* with a journal: the wait has stacks, and so has its waker */
@@ -92,6 +93,7 @@ static __always_inline void count_interrupt_time(__u64 ns);
 #include "lib/target.h"
 #include "unwind/kernel.h"
 #include "unwind/user.h"
+#include "waits/thread_names.h"
 
 /* Set by the loader. */
 __u64 window_start = ~0ULL, window_end = ~0ULL;
@@ -142,6 +144,26 @@ static __always_inline void copy_comm(void *to, struct task_struct *task)
 
 	((__u64 *)to)[0] = words[0];
 	((__u64 *)to)[1] = words[1];
+}
+
+/* This CPU's walker, if it has just walked the sleeper's stack through a runtime; else NULL. */
+static __always_inline struct walker *walker_with_scripts(const struct sleeper *sleeper)
+{
+	struct walker *walker;
+
+	if (!has_runtimes() || sleeper->user_stack == STACK_NONE)
+		return NULL;
+	walker = array_at(&walkers, 0);
+	return walker && walker->script.now ? walker : NULL;
+}
+
+/* A process's first thread keeps the program's name. */
+static __always_inline void tend_script_name(struct thread *thread, const struct sleeper *sleeper,
+					     struct walker *walker)
+{
+	if (walker && walker->script.identity && sleeper->pid != sleeper->tid &&
+	    walker->script.now >= thread->ask_name_at)
+		thread->ask_name_at = ask_for_script_name(walker, walker->script.now);
 }
 
 /* All but its stacks. `walker` is scratch space, and NULL for this CPU's. */

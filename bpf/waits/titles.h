@@ -34,6 +34,7 @@ static __always_inline void send_title(struct task_struct *task, const char *new
 	copy_comm(record->comm, task);
 	if (new_comm)
 		bpf_probe_read_kernel_str(record->comm, sizeof(record->comm), new_comm);
+	use_script_name(record->comm, record->pid, record->tid);
 	asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(size) : "i"(TITLE_SIZE));
 	if (foreign)
 		bpf_copy_from_user_task(record->text, size, from, task, 0);

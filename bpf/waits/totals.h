@@ -39,6 +39,9 @@ static __always_inline void describe_wait(struct wait_total *wait, const struct 
 		wait->waker = (struct waker){};
 	else if (waits.objects && thread->ending_object)
 		wait->sleeper.object = thread->ending_object;
+	/* Only now, so that a name which was looked up during the wait is used for it. */
+	use_script_name(wait->sleeper.comm, wait->sleeper.pid, wait->sleeper.tid);
+	use_script_name(wait->waker.name, wait->waker.pid, wait->waker.tid);
 }
 
 static __always_inline void count_what_was_missed(const struct wait_total *wait, __u64 ran)

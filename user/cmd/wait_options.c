@@ -85,6 +85,15 @@ static int parse_unwind_mode(const char *value, enum unwind_mode *mode)
 	return MIN(chosen, 0);
 }
 
+int parse_runtimes(const char *value, bool *native_only)
+{
+	int chosen =
+		parse_choice("--runtimes", value, (const char *const[]){ "all", "none", NULL });
+
+	*native_only = chosen > 0;
+	return MIN(chosen, 0);
+}
+
 static int parse_option(int key, const char *value, void *context)
 {
 	struct run_options *options = &((struct wait_command *)context)->options;
@@ -124,6 +133,8 @@ static int parse_option(int key, const char *value, void *context)
 				    &settings->stacks.storage);
 	case KEY_UNWIND:
 		return parse_unwind_mode(value, &settings->stacks.unwind_mode);
+	case KEY_RUNTIMES:
+		return parse_runtimes(value, &settings->stacks.native_only);
 	case KEY_DEBUG_DIR:
 		return parse_directory("--debug-dir", value, &settings->stacks.paths.debug_dir);
 	case KEY_SYMFS:

@@ -18,6 +18,7 @@ enum {
 	KEY_OBJECTS,
 	KEY_NO_OBJECTS,
 	KEY_HIST,
+	KEY_RUNTIMES,
 };
 
 /* clang-format off */
@@ -36,6 +37,7 @@ enum {
 	{ .doc = "Stacks:", .group = 2 }, \
 	{ "lines", KEY_LINES, NULL, 0, "Add source file and line to each frame", 2 }, \
 	{ "unwind", KEY_UNWIND, "HOW", 0, "auto, fp (frame pointers), copy (in the loader)", 2 }, \
+	{ "runtimes", KEY_RUNTIMES, "WHICH", 0, "all (Python, Java, node, Go), or none", 2 }, \
 	{ "debug-dir", KEY_DEBUG_DIR, "DIR", 0, "Look for debug files there too", 2 }, \
 	{ "symfs", KEY_SYMFS, "DIR", 0, "Look for programs and libraries under there", 2 }, \
 	{ "stack-storage-size", KEY_STORAGE, "N", 0, "Distinct stacks, and rows (32768 or more)", 2 }, \
@@ -50,6 +52,8 @@ enum {
 	{ "top", KEY_TOP, "N", 0, "Only the N largest (in text: 20)", 12 }
 /* clang-format on */
 
+/* The value of --runtimes. */
+int parse_runtimes(const char *value, bool *native_only);
 /* Completes `line` with the parser of all these options. Returns as a command's main() does. */
 int run_waits(struct command_line line, struct waits_settings settings, int argc, char **argv);
 int probe_waits(struct waits_settings settings, const struct run_options *options);

@@ -50,6 +50,8 @@ static bool is_runtime(const struct stack_frame *frame)
 {
 	const struct code_file *file = frame->place.file;
 
+	if (frame->kind == FRAME_SCRIPT)
+		return frame->origin == ORIGIN_RUNTIME;
 	return (file && has_prefix_of(basename(file->path), runtime_files)) ||
 	       has_prefix_of(frame->name, runtime_prefixes) ||
 	       (frame_is_function(frame) && is_libc_call(frame->name));
@@ -69,11 +71,29 @@ size_t own_depth(const struct stack *user)
 	return depth;
 }
 
+/*
+ * The innermost of the program's own script functions, or else of its packages', or else of the
+ * runtime's. NULL in a native stack.
+ */
+static const struct stack_frame *own_script(const struct stack *user)
+{
+	const struct stack_frame *best = NULL;
+
+	for (size_t i = 0; i < user->depth; i++)
+		if (user->frames[i]->kind == FRAME_SCRIPT &&
+		    (!best || user->frames[i]->origin < best->origin))
+			best = user->frames[i];
+	return best;
+}
+
 const char *own_function(const struct stack *user)
 {
+	const struct stack_frame *script = own_script(user);
 	const char *called = NULL;
 	bool left_runtime = false;
 
+	if (script)
+		return script->name;
 	for (size_t i = 0; i < user->depth; i++) {
 		const struct stack_frame *frame = user->frames[i];
 		bool runtime = is_runtime(frame);
@@ -93,6 +113,8 @@ const struct stack_frame *site_of(const struct party *party)
 {
 	const struct stack *user = party->user, *kernel = party->kernel;
 
+	if (own_script(user))
+		return own_script(user);
 	for (size_t i = 0; i < user->depth; i++)
 		if (!is_runtime(user->frames[i]))
 			return user->frames[i];

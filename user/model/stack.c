@@ -40,6 +40,18 @@ const struct stack_frame *frame_mark(struct pool *pool, enum frame_kind kind)
 			    (struct stack_frame){ .name = frame_mark_name(kind), .kind = kind });
 }
 
+const char *frame_wait_name(enum frame_wait wait)
+{
+	static const char *const names[FRAME_WAITS] = {
+		[WAITS_FOR_LOCK] = "lock",	     [WAITS_FOR_TURN] = "turn",
+		[WAITS_FOR_CONDITION] = "condition", [WAITS_FOR_TIME] = "time",
+		[WAITS_FOR_THREAD] = "thread",	     [WAITS_FOR_WORK] = "work",
+		[WAITS_FOR_SAFEPOINT] = "safepoint",
+	};
+
+	return names[wait];
+}
+
 const struct stack *stack_intern(struct pool *pool, const struct stack_frame *const *frames,
 				 size_t depth)
 {

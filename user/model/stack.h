@@ -22,7 +22,31 @@ enum frame_kind {
 	FRAME_NEW_THREAD,
 	FRAME_GAP, /* frames may be missing between its two neighbours */
 	FRAME_SIGNAL, /* the frames nearer the leaf are those of a signal's handler */
-	FRAME_FOREIGN, /* another tool's remark in a saved file, such as [unknown] */
+	FRAME_FOREIGN, /* a runtime's remark, or another tool's in a saved file: [unknown] */
+};
+
+/* Whose function a script frame is. */
+enum frame_origin {
+	ORIGIN_PROGRAM,
+	ORIGIN_PACKAGE, /* of a library that was installed for the program */
+	ORIGIN_RUNTIME,
+	ORIGINS,
+};
+
+/* In a saved stack: a script of the program, of a library, or of the runtime. */
+#define ORIGIN_LETTERS "slr"
+
+/* What a runtime makes of a stack that waits on a futex. */
+enum frame_wait {
+	WAITS_UNSAID,
+	WAITS_FOR_LOCK,
+	WAITS_FOR_TURN, /* at a lock whose waiters each sleep on a futex of their own */
+	WAITS_FOR_CONDITION,
+	WAITS_FOR_TIME,
+	WAITS_FOR_THREAD,
+	WAITS_FOR_WORK,
+	WAITS_FOR_SAFEPOINT,
+	FRAME_WAITS,
 };
 
 /* A file of code, or the kernel. Its addresses are offsets in the file. */
@@ -43,8 +67,10 @@ struct stack_frame {
 	const char *source; /* the source file's name; NULL if it is unknown or was not asked for */
 	struct code_place place;
 	uint32_t line;
-	uint16_t kind; /* an enum frame_kind */
-	uint16_t inlined; /* into the next frame; it is only set together with places */
+	uint8_t kind; /* an enum frame_kind */
+	uint8_t inlined; /* into the next frame; it is only set together with places */
+	uint8_t origin; /* an enum frame_origin */
+	uint8_t waits_for; /* an enum frame_wait, in the innermost frame of a stack */
 };
 
 struct stack {
@@ -66,10 +92,17 @@ const struct stack_frame *frame_intern(struct pool *pool, struct stack_frame fra
 /* The name of a kind from FRAME_TRUNCATED to FRAME_SIGNAL. */
 const char *frame_mark_name(enum frame_kind kind);
 const struct stack_frame *frame_mark(struct pool *pool, enum frame_kind kind);
+/* NULL for WAITS_UNSAID. */
+const char *frame_wait_name(enum frame_wait wait);
 
 static inline bool frame_is_function(const struct stack_frame *frame)
 {
 	return frame->kind < FRAME_UNNAMED;
+}
+
+static inline enum frame_wait stack_waits_for(const struct stack *stack)
+{
+	return stack->depth ? stack->frames[0]->waits_for : WAITS_UNSAID;
 }
 
 /* The frames must be of the same pool. */

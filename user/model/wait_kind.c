@@ -85,15 +85,18 @@ static const struct {
 	[WAIT_SIGNAL] = { "signal", "a signal" },
 	[WAIT_CHILD] = { "child", "a child" },
 	[WAIT_STOPPED] = { "stopped", "leave to go on" },
+	[WAIT_SAFEPOINT] = { "safepoint", "a safepoint or the collector" },
 	[WAIT_IDLE] = { "idle", "work" },
 	[WAIT_CPU_QUEUE] = { "cpu_queue", "a CPU" },
 	[WAIT_CPU_LIMIT] = { "cpu_limit", "its cgroup's CPU limit" },
 };
 
-/* A file's name, as that of a stripped program, tells nothing of a wait. */
+/* A file's name, as that of a stripped program, tells nothing of a wait. Nor does a script's. */
 static const char *function_at(const struct stack *stack, size_t index)
 {
-	return frame_is_function(stack->frames[index]) ? stack->frames[index]->name : "";
+	const struct stack_frame *frame = stack->frames[index];
+
+	return frame_is_function(frame) && frame->kind != FRAME_SCRIPT ? frame->name : "";
 }
 
 /* Among the first `depth` frames. */
@@ -123,6 +126,15 @@ static bool names_a_lock(const char *name)
 /* The kernel cannot tell one futex from another, and PostgreSQL waits for its locks in epoll. */
 static enum wait_kind refine(enum wait_kind kind, const struct stack *user)
 {
+	static const enum wait_kind by_runtime[FRAME_WAITS] = {
+		[WAITS_FOR_LOCK] = WAIT_LOCK,		[WAITS_FOR_TURN] = WAIT_LOCK,
+		[WAITS_FOR_CONDITION] = WAIT_CONDITION, [WAITS_FOR_TIME] = WAIT_SLEEP,
+		[WAITS_FOR_THREAD] = WAIT_CHILD,	[WAITS_FOR_WORK] = WAIT_IDLE,
+		[WAITS_FOR_SAFEPOINT] = WAIT_SAFEPOINT,
+	};
+
+	if (kind == WAIT_CONDITION && stack_waits_for(user))
+		return by_runtime[stack_waits_for(user)];
 	if (is_joining(user))
 		return WAIT_CHILD;
 	/* On arm64, which has no such system call, it polls for nothing. */
@@ -210,7 +222,8 @@ const char *wait_kind_words(enum wait_kind kind)
 
 bool is_joining(const struct stack *user)
 {
-	return has_frame(user, LOCK_FRAMES,
+	return stack_waits_for(user) == WAITS_FOR_THREAD ||
+	       has_frame(user, LOCK_FRAMES,
 			 NAMES("pthread_join", "__pthread_clockjoin", "___pthread_join",
 			       "pthread_timedjoin", "thrd_join", "std::thread::join"));
 }
@@ -218,6 +231,11 @@ bool is_joining(const struct stack *user)
 bool is_futex_wait(const struct stack *kernel)
 {
 	return has_frame(kernel, SIZE_MAX, NAMES("futex_", "__futex_", "do_futex"));
+}
+
+bool has_own_futex(const struct stack *user, const struct stack *kernel)
+{
+	return stack_waits_for(user) > WAITS_FOR_LOCK && is_futex_wait(kernel);
 }
 
 enum wait_aim wait_aim_at(const struct stack *user, const struct stack *kernel)
@@ -236,5 +254,5 @@ enum wait_aim wait_aim_at(const struct stack *user, const struct stack *kernel)
 bool holds_up(enum wait_kind kind)
 {
 	return kind == WAIT_LOCK || kind == WAIT_DISK || kind == WAIT_PAGE_FAULT ||
-	       kind == WAIT_MEMORY;
+	       kind == WAIT_MEMORY || kind == WAIT_SAFEPOINT;
 }

@@ -18,7 +18,8 @@ enum wait_kind {
 	WAIT_SIGNAL,
 	WAIT_CHILD,
 	WAIT_STOPPED,
-	WAIT_IDLE, /* a kernel thread's, for work */
+	WAIT_SAFEPOINT, /* a virtual machine has stopped it, mostly to collect garbage */
+	WAIT_IDLE, /* for work: a kernel thread's, or that of a pool which a runtime knows */
 	WAIT_CPU_QUEUE,
 	WAIT_CPU_LIMIT,
 	WAIT_KINDS,
@@ -42,6 +43,8 @@ bool holds_up(enum wait_kind kind);
 bool is_joining(const struct stack *user);
 /* Whether it waits on a futex. */
 bool is_futex_wait(const struct stack *kernel);
+/* Whether that is one which a runtime has for the thread alone, so that it names no object. */
+bool has_own_futex(const struct stack *user, const struct stack *kernel);
 
 /* What a wait is for, where the stacks say more than its kind does. */
 enum wait_aim {

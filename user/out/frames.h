@@ -12,6 +12,8 @@ char *frame_text(const struct stack_frame *frame);
 bool frames_read_alike(const struct stack_frame *a, const struct stack_frame *b);
 /* A list of texts, leaf first. */
 json_t *json_stack(const struct stack *stack);
+/* Sets the member "user_stack", and "runtime" if one has had a say in the stack. */
+void json_set_user_stack(json_t *object, const struct stack *stack);
 
 /* For a view that meets each frame many times. An empty one is all zeroes. */
 struct frame_texts {

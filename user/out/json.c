@@ -11,7 +11,7 @@ static void set_party(json_t *object, const char *name_key, const struct party *
 	row_set_number(object, "pid", party->pid);
 	row_set_number(object, "tid", party->tid);
 	row_set_text(object, name_key, party->name);
-	json_object_set_new(object, "user_stack", json_stack(party->user));
+	json_set_user_stack(object, party->user);
 	json_object_set_new(object, "kernel_stack", json_stack(party->kernel));
 }
 
@@ -108,7 +108,7 @@ static void forget_ids(json_t *waker)
 /* Without the ids and counts, which are those of only one of the path's rows. */
 static json_t *change_json(const struct change *change)
 {
-	static const char *const keys[] = { "comm",	 "user_stack", "kernel_stack",
+	static const char *const keys[] = { "comm",	 "user_stack", "runtime", "kernel_stack",
 					    "wait_kind", "waker",      "chain" };
 	json_auto_t *whole = slice_json(&change->slice);
 	const struct object *object = change->slice.row->who.object;

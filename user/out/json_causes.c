@@ -15,7 +15,7 @@ static json_t *thread_json(const struct standpoint *point, const struct example 
 	row_set_text(object, "comm", point->comm);
 	row_set_number(object, "pid", example->pid);
 	row_set_text(object, "title", example->title);
-	json_object_set_new(object, "user_stack", json_stack(example->user));
+	json_set_user_stack(object, example->user);
 	row_set_text(object, "function", point->place);
 	row_set_text(object, "wait_kind",
 		     point->doing == DOING_WAITING ? wait_kind_name(point->kind) : NULL);

@@ -107,7 +107,7 @@ static json_t *home_json(const struct stall *stall)
 	home = json_object();
 	row_set_text(home, "place", stall->home.words);
 	row_set_text(home, "function", stall->home.function);
-	json_object_set_new(home, "user_stack", json_stack(stall->home.user));
+	json_set_user_stack(home, stall->home.user);
 	return home;
 }
 

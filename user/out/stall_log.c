@@ -178,7 +178,7 @@ static json_t *place_json(const struct place_stalls *stalls)
 	row_set_text(row, "kind", stall_kind_name(place->kind));
 	row_set_text(row, "wait_kind", wait_kind_name(place->wait_kind));
 	row_set_text(row, "function", place->function);
-	json_object_set_new(row, "user_stack", json_stack(place->user));
+	json_set_user_stack(row, place->user);
 	row_set_text(row, "place", words);
 	row_set_number(row, "count", (int64_t)stalls->count);
 	row_set_number(row, "total_ns", (int64_t)stalls->total_ns);

@@ -78,11 +78,44 @@ static const struct stack *stack(struct reader *reader, const json_t *object, co
 	return saved_stack(reader->saved, names, depth, kernel);
 }
 
+static const struct stack *with_runtime(struct reader *reader, const json_t *object,
+					const struct stack *plain)
+{
+	const json_t *runtime = member(reader, object, "runtime", JSON_OBJECT, "is no object");
+	autofree const struct stack_frame **frames = NULL;
+	const char *letters, *wait;
+
+	if (!runtime)
+		return plain;
+	letters = text(reader, runtime, "frames");
+	wait = text(reader, runtime, "waits_for");
+	if (strlen(letters) != plain->depth) {
+		complain(reader, "frames", "does not have a letter for each frame");
+		return plain;
+	}
+	frames = xcalloc(plain->depth + 1, sizeof(*frames));
+	for (size_t i = 0; i < plain->depth; i++) {
+		struct stack_frame frame = *plain->frames[i];
+
+		for (enum frame_origin origin = 0; origin < ORIGINS; origin++) {
+			if (letters[i] == ORIGIN_LETTERS[origin] && frame.kind != FRAME_UNNAMED) {
+				frame.kind = FRAME_SCRIPT;
+				frame.origin = origin;
+			}
+		}
+		for (enum frame_wait each = WAITS_FOR_LOCK; each < FRAME_WAITS && !i; each++)
+			frame.waits_for =
+				streq(wait, frame_wait_name(each)) ? each : frame.waits_for;
+		frames[i] = frame_intern(reader->saved->pool, frame);
+	}
+	return stack_intern(reader->saved->pool, frames, plain->depth);
+}
+
 static struct party party(struct reader *reader, const json_t *object, const char *name_key)
 {
 	struct party result = { .name = text(reader, object, name_key) };
 
-	result.user = stack(reader, object, "user_stack", false);
+	result.user = with_runtime(reader, object, stack(reader, object, "user_stack", false));
 	result.kernel = stack(reader, object, "kernel_stack", true);
 	result.pid = number(reader, object, "pid", UINT32_MAX);
 	result.tid = number(reader, object, "tid", UINT32_MAX);

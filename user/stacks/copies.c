@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/hash.h"
 #include "base/util.h"
-#include "unwind/resume.h"
+#include "stacks/runtimes/twin.h"
 
 #define FETCH_SIZE 4096
 /* Records that name a copy may be read after it was released, so this many are kept a while. */
@@ -11,8 +11,7 @@
 
 /* A copy's memory and registers, until its walk is finished. */
 struct unwalked {
-	struct witness witness;
-	uint64_t switches;
+	struct twin thread;
 	struct stack_copy stack;
 };
 
@@ -94,7 +93,8 @@ static struct unwind_rule find_rule(void *context, const struct mapping *mapping
 
 	if (walking->copies->by_frame_pointer)
 		return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
-	return tables_rule(walking->copies->tables, mapping, walking->copy->witness, offset);
+	runtimes_meet(walking->copies->store->runtimes, mapping, walking->copy->thread.witness);
+	return tables_rule(walking->copies->tables, mapping, walking->copy->thread.witness, offset);
 }
 
 /* What lies beyond the copy can be read from the thread itself, if it has not run since. */
@@ -107,10 +107,10 @@ static void fetch_page(void *context, struct stack_copy *stack, uint64_t address
 	char page[FETCH_SIZE];
 
 	address -= address % sizeof(page);
-	if (copy->switches &&
-	    peeker->read(peeker->context, (pid_t)copy->witness.tid, address, page, sizeof(page),
-			 &switches) &&
-	    switches == copy->switches)
+	if (copy->thread.switches &&
+	    peeker->read(peeker->context, (pid_t)copy->thread.witness.tid, address, page,
+			 sizeof(page), &switches) &&
+	    switches == copy->thread.switches)
 		stack_copy_add(stack, address, page, sizeof(page));
 }
 
@@ -120,7 +120,7 @@ static bool read_code(void *context, const struct mapping *mapping, uint64_t add
 {
 	const struct walking *walking = context;
 	const struct peeker *peeker = &walking->copies->peeker;
-	struct witness witness = walking->copy->witness;
+	struct witness witness = walking->copy->thread.witness;
 	struct images *images = walking->copies->store->images;
 	uint64_t switches;
 
@@ -132,12 +132,42 @@ static bool read_code(void *context, const struct mapping *mapping, uint64_t add
 		peeker->read(peeker->context, (pid_t)witness.pid, address, to, size, &switches));
 }
 
+static bool look_at_script(void *context, struct unwind_cursor *cursor, struct frame *frame,
+			   struct unwind_rule *rule)
+{
+	return twin_look_at_frame(&((struct walking *)context)->copy->thread, cursor, frame, rule);
+}
+
+/* The BPF side may have added a runtime's frames after the native ones that it got through. */
+static enum walk_end walk_copy(struct copies *copies, struct unwalked *copy)
+{
+	struct walking walking = { copies, copy };
+	const struct resume_source source = { find_rule, fetch_page, &walking, read_code,
+					      look_at_script };
+	typeof(copy->stack.frames) *frames = &copy->stack.frames, taken = *frames;
+	enum walk_end end;
+	size_t next = 0;
+
+	*frames = (typeof(taken)){};
+	while (next < taken.len && taken.at[next].image != IMAGE_SCRIPTS)
+		vec_push(frames, taken.at[next++]);
+	copy->thread.runtimes = copies->store->runtimes;
+	copy->thread.copy = &copy->stack;
+	copy->thread.source = &source;
+	end = resume_walk(&copy->stack, &source);
+	if (next == taken.len)
+		twin_append(&copy->thread);
+	while (next < taken.len)
+		vec_push(frames, taken.at[next++]);
+	twin_free(&copy->thread);
+	vec_free(&taken);
+	return end;
+}
+
 static void finish_walk(struct copies *copies, struct copy *copy)
 {
-	struct walking walking = { copies, copy->unwalked };
 	struct stack_copy *stack = &copy->unwalked->stack;
-	enum walk_end end = resume_walk(
-		stack, &(struct resume_source){ find_rule, fetch_page, &walking, read_code });
+	enum walk_end end = walk_copy(copies, copy->unwalked);
 
 	copy->stack = store_add_resumed(copies->store, stack->frames.at, stack->frames.len, end);
 	copies->not_stored += copy->stack == STACK_LOST;
@@ -148,8 +178,11 @@ static void begin_copy(struct copy_source *source, const struct copy_record *rec
 {
 	struct unwalked *unwalked = xnew(struct unwalked);
 
-	unwalked->witness = record->witness;
-	unwalked->switches = record->switches;
+	unwalked->thread = (struct twin){ .witness = record->witness,
+					  .switches = record->switches,
+					  .space = record->space,
+					  .thread = record->thread,
+					  .comm = { record->comm[0], record->comm[1] } };
 	unwalked->stack.cursor = record->cursor;
 	copy_free(source->open); /* one whose end did not fit in the ring buffer */
 	source->open = xnew(struct copy);
@@ -161,14 +194,18 @@ static void begin_copy(struct copy_source *source, const struct copy_record *rec
 static void end_copy(struct copies *copies, struct copy_source *source)
 {
 	struct copy *copy = take_ptr(source->open), *earlier;
+	bool can_wait = copies->lazy && source->number == SOURCE_ITERATOR;
 
-	vec_each(mapping, &source->mappings)
+	vec_each(mapping, &source->mappings) {
 		vec_push(&copy->unwalked->stack.mappings, *mapping);
+		/* A runtime's frames can be read only until the thread runs again. */
+		can_wait = can_wait && !runtimes_suspect(copies->store->runtimes, mapping);
+	}
 	HASH_FIND(by_use, copies->latest, &copy->purpose, sizeof(copy->purpose), earlier);
 	release(copies, earlier);
 	hash_add(copies->by_id, id, copy);
 	HASH_ADD(by_use, copies->latest, purpose, sizeof(copy->purpose), copy);
-	if (!copies->lazy || source->number != SOURCE_ITERATOR)
+	if (!can_wait)
 		finish_walk(copies, copy);
 }
 

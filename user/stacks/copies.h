@@ -4,13 +4,6 @@
 #include "stacks/store.h"
 #include "stacks/tables.h"
 
-/* Reads a thread's memory, and its count of switches by then, which is 0 while it runs. */
-struct peeker {
-	bool (*read)(void *context, pid_t tid, uint64_t address, void *to, size_t size,
-		     uint64_t *switches);
-	void *context;
-};
-
 struct copies {
 	struct stack_store *store;
 	struct tables *tables;

@@ -234,6 +234,27 @@ struct objfile *images_file(struct images *images, uint64_t id)
 	return image && !image->is_moved_text ? image->file : NULL;
 }
 
+const char *images_path(const struct images *images, uint64_t id)
+{
+	const struct image *image = hash_find(images->table, &id);
+
+	return image && !image->jit ? image->mapped.path : "";
+}
+
+bool images_exports(struct images *images, uint64_t id, struct exports *exports)
+{
+	struct image *image = hash_find(images->table, &id);
+
+	if (!image || image->setbacks)
+		return false;
+	file_take_setbacks();
+	*exports = objfile_exports(image->file);
+	image->setbacks |= file_take_setbacks();
+	if (image->setbacks)
+		exports_free(exports);
+	return !image->setbacks;
+}
+
 size_t images_read(struct images *images, struct frame from, void *to, size_t size)
 {
 	struct image *image = hash_find(images->table, &from.image);

@@ -51,6 +51,10 @@ enum image_state images_open(struct images *images, const struct mapping *mappin
 			     struct witness witness);
 /* NULL unless the image is open, and is an ELF file as it is on disk. */
 struct objfile *images_file(struct images *images, uint64_t id);
+/* As the process that was first seen to map it has it; "" for anything but a file. */
+const char *images_path(const struct images *images, uint64_t id);
+/* Of an image for which images_file() has a file. False after a setback, which may pass. */
+bool images_exports(struct images *images, uint64_t id, struct exports *exports);
 /* As objfile_read(); 0 unless the image is open. */
 size_t images_read(struct images *images, struct frame from, void *to, size_t size);
 /* As spans_of(). False if the image awaits a retry, which may give better rules. */

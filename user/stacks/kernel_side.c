@@ -56,6 +56,7 @@ int kernel_side_open(struct kernel_side *side, struct bpf_object *object,
 		.touch_image = bpf_object__find_program_by_name(object, "touch_image"),
 		.peek_image = bpf_object__find_program_by_name(object, "peek_image"),
 		.chunks = bpf_object__find_map_by_name(object, "unwind_chunks"),
+		.residents = bpf_object__find_map_by_name(object, "residents"),
 	};
 	err = share(&side->seen, object, "seen");
 	err = err ?: share(&side->rows, object, "unwind_rows");
@@ -175,14 +176,32 @@ struct rule_maps kernel_side_rule_maps(struct kernel_side *side)
 	};
 }
 
+static void raise_generation(void *side)
+{
+	__atomic_fetch_add(((struct kernel_side *)side)->variables.generation, 1, __ATOMIC_SEQ_CST);
+}
+
+/* If that fails, the next walk through the process's JIT code comes to the loader too. */
+static void set_resident(void *side, uint64_t anonymous_image, const struct resident *resident)
+{
+	bpf_map_update_elem(bpf_map__fd(((struct kernel_side *)side)->residents), &anonymous_image,
+			    resident, BPF_ANY);
+}
+
+struct runtime_maps kernel_side_runtime_maps(struct kernel_side *side)
+{
+	return (struct runtime_maps){ side->variables.runtimes, side->variables.thread_names,
+				      raise_generation, set_resident, side };
+}
+
 void kernel_side_forget(struct kernel_side *side)
 {
 	memset(side->seen.at, 0, side->seen.size);
-	__atomic_fetch_add(side->variables.generation, 1, __ATOMIC_SEQ_CST);
+	raise_generation(side);
 }
 
 void kernel_side_new_edition(struct kernel_side *side, uint64_t image)
 {
 	side->variables.editions[edition_slot(image)]++;
-	__atomic_fetch_add(side->variables.generation, 1, __ATOMIC_SEQ_CST);
+	raise_generation(side);
 }

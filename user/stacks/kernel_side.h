@@ -10,6 +10,8 @@ struct stack_variables {
 	struct peek *peek;
 	struct image_peek *image_peek;
 	struct unwind_rule *rules;
+	struct runtime_table *runtimes;
+	struct thread_name *thread_names;
 	__u64 *rule_cache, *boundaries, *stack_count, *self_checks, *disagreement;
 	__u8 *editions;
 	__u32 *generation, *reader_pid;
@@ -20,6 +22,8 @@ struct stack_variables {
 		.peek = &(skel)->bss->peek, \
 		.image_peek = &(skel)->bss->image_peek, \
 		.rules = (skel)->bss->unwind_rules, \
+		.runtimes = &(skel)->bss->runtimes, \
+		.thread_names = (skel)->bss->thread_names, \
 		.rule_cache = (skel)->bss->rule_cache, \
 		.boundaries = (skel)->bss->boundaries, \
 		.stack_count = &(skel)->data_counters->stack_count, \
@@ -38,7 +42,7 @@ struct shared_map {
 struct kernel_side {
 	struct stack_variables variables;
 	struct bpf_program *peek_memory, *touch_image, *peek_image;
-	const struct bpf_map *chunks;
+	const struct bpf_map *chunks, *residents;
 	struct shared_map seen, rows;
 	struct ksyms *ksyms;
 };
@@ -55,6 +59,7 @@ struct memory_reader kernel_side_image_memory(struct kernel_side *side);
 struct peeker kernel_side_peeker(struct kernel_side *side);
 struct kernel_namer kernel_side_namer(struct kernel_side *side);
 struct rule_maps kernel_side_rule_maps(struct kernel_side *side);
+struct runtime_maps kernel_side_runtime_maps(struct kernel_side *side);
 
 /* Has the BPF side announce anew whatever it meets from now on. */
 void kernel_side_forget(struct kernel_side *side);

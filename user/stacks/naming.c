@@ -33,7 +33,7 @@ static const struct stack_frame *unnamed(const struct image *image, struct frame
 {
 	if (frame.image == IMAGE_SIGNAL)
 		return frame_mark(pool, FRAME_SIGNAL);
-	if (frame.image == IMAGE_GAP)
+	if (frame.image == IMAGE_GAP || is_script_frame(frame))
 		return frame_mark(pool, FRAME_GAP);
 	return frame_intern(pool,
 			    (struct stack_frame){

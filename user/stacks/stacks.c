@@ -19,6 +19,12 @@ static uint64_t most_left_over(uint64_t storage)
 	return storage / 2;
 }
 
+/* Runtimes are found in the stacks that the loader walks, and frame pointers need no loader. */
+static bool reads_runtimes(const struct stack_settings *settings)
+{
+	return !settings->native_only && settings->unwind_mode != UNWIND_FP;
+}
+
 int stacks_start_reader(void)
 {
 	return reader_start();
@@ -38,6 +44,8 @@ struct stacks_config stacks_configure(struct bpf_object *object,
 		.page_shift = __builtin_ctzl(sysconf(_SC_PAGESIZE)),
 		.unwind_mode = settings->unwind_mode,
 		.self_check = settings->self_check,
+		.runtimes = reads_runtimes(settings),
+		.lines = settings->lines,
 	};
 }
 
@@ -63,6 +71,9 @@ int stacks_open(struct stacks *stacks, struct bpf_object *object,
 	stacks->tables = tables_new(&stacks->images, kernel_side_rule_maps(kernel));
 	stacks->store = store_new(&stacks->images, kernel_side_namer(kernel), variables.boundaries,
 				  settings->storage);
+	if (reads_runtimes(settings))
+		stacks->store.runtimes = runtimes_new(&stacks->images, kernel_side_peeker(kernel),
+						      kernel_side_runtime_maps(kernel));
 	stacks->copies = copies_new(&stacks->store, &stacks->tables, kernel_side_peeker(kernel),
 				    settings->unwind_mode == UNWIND_FP);
 	stacks->forgot_ns = now_ns();
@@ -75,6 +86,7 @@ void stacks_close(struct stacks *stacks)
 	reader_stop();
 	copies_free(&stacks->copies);
 	store_free(&stacks->store);
+	runtimes_free(stacks->store.runtimes);
 	tables_free(&stacks->tables);
 	images_free(&stacks->images);
 	file_forget_reader();
@@ -107,6 +119,10 @@ void stacks_receive(struct stacks *stacks, const void *record, size_t size)
 		break;
 	case RECORD_IMAGE:
 		images_add(&stacks->images, record);
+		break;
+	case RECORD_SCRIPT_CODE:
+	case RECORD_SCRIPT_THREAD:
+		runtimes_receive(stacks->store.runtimes, record, size);
 		break;
 	default:
 		copies_receive(&stacks->copies, record, size);
@@ -148,7 +164,9 @@ void stacks_forget_unused(struct stacks *stacks)
 {
 	copies_forget_unused(&stacks->copies);
 	store_forget_unused(&stacks->store);
+	runtimes_forget_codes(stacks->store.runtimes);
 	images_forget_unused(&stacks->images);
+	runtimes_forget_files(stacks->store.runtimes);
 	tables_make_room(&stacks->tables);
 	kernel_side_forget(&stacks->kernel);
 	stacks->forgot_ns = now_ns();
@@ -161,6 +179,7 @@ void stacks_report_losses(struct stacks *stacks, const struct loss_kind *store_f
 			  struct report *report)
 {
 	images_report_losses(&stacks->images, report);
+	runtimes_report(stacks->store.runtimes, report);
 	tables_report_losses(&stacks->tables, report);
 	report_add_loss(report, store_full, stacks->copies.not_stored + stacks->store.not_found);
 	stacks->copies.not_stored = stacks->store.not_found = 0;

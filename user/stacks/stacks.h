@@ -9,6 +9,7 @@ struct stack_settings {
 	enum unwind_mode unwind_mode;
 	uint64_t storage;
 	bool lines, self_check;
+	bool native_only; /* without the frames of language runtimes */
 };
 
 struct stacks {

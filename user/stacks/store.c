@@ -1,7 +1,8 @@
 #include "stacks/store.h"
 
-#include "base/util.h"
+#include "base/cleanup.h"
 #include "base/hash.h"
+#include "base/util.h"
 #include "loader/interrupt_frames.h"
 #include "loader/ksyms.h"
 
@@ -68,6 +69,15 @@ bool store_keep(struct stack_store *store, uint64_t id)
 	return stored;
 }
 
+/* False for a native frame. */
+static bool hold_script(struct stack_store *store, struct frame frame)
+{
+	if (!store->runtimes || !is_script_frame(frame))
+		return false;
+	runtimes_hold(store->runtimes, frame.image);
+	return true;
+}
+
 void store_add_user(struct stack_store *store, uint64_t id, const struct frame *frames,
 		    size_t depth, enum walk_end end)
 {
@@ -78,7 +88,9 @@ void store_add_user(struct stack_store *store, uint64_t id, const struct frame *
 	stored = add(store, id, depth);
 	stored->end = end;
 	for (size_t i = 0; i < depth; i++)
-		stored->frames[i] = images_meet(store->images, frames[i]);
+		stored->frames[i] = hold_script(store, frames[i]) ?
+					    frames[i] :
+					    images_meet(store->images, frames[i]);
 }
 
 uint64_t store_add_resumed(struct stack_store *store, const struct frame *frames, size_t depth,
@@ -220,7 +232,8 @@ void store_forget_unused(struct stack_store *store)
 		stored->named = NULL;
 		stored->interrupt = (struct interrupt_view){};
 		for (size_t i = 0; i < stored->depth && !stored->kernel; i++)
-			images_hold(store->images, stored->frames[i].image);
+			if (!hold_script(store, stored->frames[i]))
+				images_hold(store->images, stored->frames[i].image);
 	}
 }
 
@@ -229,6 +242,11 @@ void store_free(struct stack_store *store)
 	hash_free(store->table, free);
 	hash_free(store->frames, free);
 	pool_free(&store->pool);
+}
+
+static bool reaches_root(enum walk_end end)
+{
+	return end == WALK_COMPLETE || end == WALK_GAPS || end == WALK_NO_SCRIPTS;
 }
 
 /* Appends the functions at one frame, and returns whether their names are settled. */
@@ -251,16 +269,50 @@ static bool name_frame(struct stack_store *store, struct frame frame, frame_list
 	return true;
 }
 
+/* As name_frame(), for all frames of a stack that passes through a runtime. */
+static bool name_scripted(struct stack_store *store, struct stored_stack *stored,
+			  const struct installation *installation, frame_list *frames)
+{
+	autofree struct piece *pieces = xcalloc(stored->depth, sizeof(*pieces));
+	struct arrangement stack = { installation,  store->images,
+				     &store->pool,  pieces,
+				     stored->depth, .is_whole = reaches_root(stored->end) };
+	bool settled = true;
+
+	for (size_t i = 0; i < stored->depth; i++) {
+		struct frame frame = pieces[i].frame = stored->frames[i];
+
+		if (is_script_frame(frame) || frame.image == IMAGE_SCRIPTS) {
+			pieces[i].functions =
+				runtimes_name_frame(store->runtimes, frame, &store->pool);
+			continue;
+		}
+		settled &= name_frame(store, frame, frames);
+		pieces[i].functions = stack_intern(&store->pool, frames->at, frames->len);
+		frames->len = 0;
+	}
+	runtimes_arrange(&stack);
+	if (stack.lacks_frames && stored->end == WALK_COMPLETE)
+		stored->end = WALK_NO_SCRIPTS;
+	vec_free(frames);
+	*frames = stack.frames;
+	return settled;
+}
+
 /* The result is kept only if all its names are settled. */
 static const struct stack *name_user_stack(struct stack_store *store, struct stored_stack *stored)
 {
+	const struct installation *installation =
+		runtimes_in_stack(store->runtimes, stored->frames, stored->depth);
 	const struct stack *stack;
 	frame_list frames = {};
 	bool settled = true;
 
-	for (size_t i = 0; i < stored->depth; i++)
+	if (installation)
+		settled = name_scripted(store, stored, installation, &frames);
+	for (size_t i = 0; i < stored->depth && !installation; i++)
 		settled &= name_frame(store, stored->frames[i], &frames);
-	if (stored->end != WALK_COMPLETE && stored->end != WALK_GAPS)
+	if (!reaches_root(stored->end))
 		vec_push(&frames, frame_mark(&store->pool, FRAME_TRUNCATED));
 	stack = stack_intern(&store->pool, frames.at, frames.len);
 	vec_free(&frames);

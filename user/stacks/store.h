@@ -1,7 +1,7 @@
 /* Every distinct stack by its id: kept as addresses, and named when a report needs it. */
 #pragma once
 
-#include "stacks/images.h"
+#include "stacks/runtimes/runtimes.h"
 
 /* As ksyms_name_frame(). */
 struct kernel_namer {
@@ -11,6 +11,7 @@ struct kernel_namer {
 
 struct stack_store {
 	struct images *images;
+	struct runtimes *runtimes; /* may be NULL */
 	struct kernel_namer kernel;
 	__u64 *boundaries;
 	size_t limit;

@@ -247,6 +247,19 @@ size_t objfile_read(struct objfile *file, uint64_t offset, void *to, size_t size
 	return elffile_read(file->elf, offset, to, size) ? size : 0;
 }
 
+bool objfile_read_at(struct objfile *file, uint64_t address, void *to, size_t size)
+{
+	struct extent extent;
+
+	return elffile_extent_at(file->elf, address, &extent) && size <= extent.size &&
+	       objfile_read(file, extent.offset, to, size) == size;
+}
+
+struct exports objfile_exports(struct objfile *file)
+{
+	return exports_load(file->elf);
+}
+
 static bool has_section(const struct elf_file *elf, const char *name)
 {
 	return elf && elffile_section(elf, name);

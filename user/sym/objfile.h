@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "base/intern.h"
+#include "sym/exports.h"
 
 /* Where to look for files beyond the process's own root. Both may be NULL. */
 struct sym_paths {
@@ -101,6 +102,11 @@ struct code_segment objfile_text(const struct objfile *file, struct code_segment
 uint64_t objfile_entry(const struct objfile *file);
 /* Bytes of the file; returns how many there were. None of a file rebuilt from memory. */
 size_t objfile_read(struct objfile *file, uint64_t offset, void *to, size_t size);
+
+/* The same by address. False unless the file has all of them. */
+bool objfile_read_at(struct objfile *file, uint64_t address, void *to, size_t size);
+/* The caller frees them. */
+struct exports objfile_exports(struct objfile *file);
 
 /* .eh_frame, and .debug_frame of the file or its debug file; NULL where absent. The file owns them.
  */

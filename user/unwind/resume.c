@@ -37,14 +37,22 @@ static bool copied_word(const struct stack_copy *copy, uint64_t address, __u64 *
 	return false;
 }
 
+bool stack_copy_word(struct stack_copy *copy, const struct resume_source *source, uint64_t address,
+		     __u64 *word)
+{
+	*word = 0;
+	if (address % sizeof(*word))
+		return false;
+	if (!copied_word(copy, address, word) && source->fetch)
+		source->fetch(source->context, copy, address);
+	return copied_word(copy, address, word);
+}
+
 static __u64 stack_word(struct stack_memory *memory, __u64 address)
 {
-	bool aligned = address % sizeof(__u64) == 0;
-	__u64 word = 0;
+	__u64 word;
 
-	if (aligned && !copied_word(memory->copy, address, &word) && memory->source->fetch)
-		memory->source->fetch(memory->source->context, memory->copy, address);
-	if (!aligned || !copied_word(memory->copy, address, &word))
+	if (!stack_copy_word(memory->copy, memory->source, address, &word))
 		memory->cursor.unreadable = true;
 	return word;
 }
@@ -131,6 +139,9 @@ static enum walk_end look_up(struct stack_memory *memory, struct frame *frame,
 	}
 	*frame = frame_in(reader.mapping, address);
 	*rule = memory->source->rule(memory->source->context, reader.mapping, frame->offset);
+	if (memory->source->script &&
+	    memory->source->script(memory->source->context, &memory->cursor, frame, rule))
+		return WALK_ON;
 	if (must_follow_call(cursor, rule) && !may_follow_call(&reader, cursor->pc))
 		return WALK_ASTRAY;
 	if (rule->kind == RULE_FRAME_POINTER)
@@ -155,7 +166,8 @@ static enum walk_end resume_frame(struct stack_memory *memory)
 	}
 	if (copy->frames.len >= MAX_USER_FRAMES)
 		return WALK_TOO_DEEP;
-	vec_push(&copy->frames, frame_for(&rule, frame));
+	if (frame.image)
+		vec_push(&copy->frames, frame_for(&rule, frame));
 	return unwind_step(memory, &rule);
 }
 
@@ -166,7 +178,9 @@ enum walk_end resume_walk(struct stack_copy *copy, const struct resume_source *s
 
 	if (arch_is_32_bit(copy->cursor.registers))
 		return WALK_32_BIT;
-	while (end == WALK_ON && copy->frames.len < MAX_USER_FRAMES)
+	for (int steps = 0;
+	     steps < MAX_USER_FRAMES && end == WALK_ON && copy->frames.len < MAX_USER_FRAMES;
+	     steps++)
 		end = resume_frame(&memory);
 	return end == WALK_ON ? WALK_TOO_DEEP : end_of_walk(&memory.cursor, end);
 }

@@ -28,10 +28,19 @@ struct resume_source {
 	/* Reads code, within one page of the mapping. May fail, and may be NULL. */
 	bool (*code)(void *context, const struct mapping *mapping, uint64_t address, void *to,
 		     size_t size);
+	/*
+	 * Returns true, having changed the frame and its rule, for a frame of a language runtime.
+	 * One with no image is left out. May be NULL.
+	 */
+	bool (*script)(void *context, struct unwind_cursor *cursor, struct frame *frame,
+		       struct unwind_rule *rule);
 };
 
 void stack_copy_add(struct stack_copy *copy, uint64_t address, const void *bytes, size_t size);
 void stack_copy_free(struct stack_copy *copy);
+/* Fetches what the copy lacks, if the source can. */
+bool stack_copy_word(struct stack_copy *copy, const struct resume_source *source, uint64_t address,
+		     __u64 *word);
 
 /* Appends the remaining frames to the copy's. */
 enum walk_end resume_walk(struct stack_copy *copy, const struct resume_source *source);

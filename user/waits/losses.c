@@ -48,6 +48,11 @@ static const struct loss_kind cut_short[WALK_ENDS] = {
 			"stacks led through code that has no unwind rules and may keep no frame "
 			"pointer, and say [frames may be missing] there; have it keep one, as "
 			"java -XX:+PreserveFramePointer does" },
+	[WALK_NO_SCRIPTS] = { "script_frames_missing",
+			      "a runtime's functions could not be read in time, or were swapped "
+			      "out, "
+			      "and stacks say [frames may be missing] there; nothing to do unless "
+			      "they are many" },
 };
 
 const struct loss_kind objects_summed = {

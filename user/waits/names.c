@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "loader/interrupt_frames.h"
 #include "model/object_ranks.h"
+#include "model/wait_kind.h"
 #include "waits/losses.h"
 
 struct wait_namer wait_namer_new(struct stack_store *store, bool kernel_stacks,
@@ -148,8 +149,7 @@ struct wait_identity name_wait(struct wait_namer *namer, const struct sleeper *s
 	const char *cgroup = cgroup_path(&namer->cgroups, sleeper->cgroup);
 	struct hop first = name_waker(namer, waker);
 	struct stack_store *store = namer->store;
-
-	return (struct wait_identity){
+	struct wait_identity who = {
 		.sleeper = {
 			intern_field(&store->pool, sleeper->comm, COMM_SIZE),
 			store_named(store, sleeper->kind == ROW_ON_CPU ? STACK_SKIPPED : sleeper->user_stack),
@@ -164,6 +164,10 @@ struct wait_identity name_wait(struct wait_namer *namer, const struct sleeper *s
 		.state = { state_letter(sleeper->state) },
 		.throttled = sleeper->throttled,
 	};
+
+	if (who.object && has_own_futex(who.sleeper.user, who.sleeper.kernel))
+		who.object = NULL;
+	return who;
 }
 
 /* A "thread" that its stack unmasks as an interrupt ends the chain. */

@@ -88,6 +88,10 @@ static char *name_of(const struct object_record *record)
 		return xasprintf("pipe:[%llu]", record->facts.number);
 	case NAME_VARIABLE:
 		return xasprintf("%#llx", record->facts.number);
+	case NAME_GIL:
+		return xstrdup("GIL");
+	case NAME_MONITOR:
+		return xasprintf("monitor %#llx", record->facts.number);
 	case NAME_KERNEL_MUTEX:
 		return xstrdup(after_prefix(record->text, "0x") ? "[kernel mutex]" : record->text);
 	case NAME_KERNEL_RWSEM:

@@ -35,7 +35,7 @@ struct site {
 	const char *detail; /* a sample's function, a rival's cgroup, or the file of a CPU limit */
 	const struct stack *user, *kernel; /* never NULL; `kernel` is the first that was seen */
 	const char *function;
-	bool on_futex;
+	bool on_futex, on_own_futex;
 
 	/* See object_sites.h. Without an object, a site is its own plain one. */
 	struct site *plain;

@@ -73,7 +73,9 @@ static struct site *name_sleeper(struct sites *sites, const struct actor *actor,
 		return name_sample(sites, wanted);
 	wanted.kind = wait_kind_at(wanted.user, wanted.kernel);
 	wanted.aim = wait_aim_at(wanted.user, wanted.kernel);
-	wanted.on_futex = is_futex_wait(wanted.kernel);
+	wanted.on_futex =
+		is_futex_wait(wanted.kernel) && stack_waits_for(wanted.user) != WAITS_FOR_TURN;
+	wanted.on_own_futex = has_own_futex(wanted.user, wanted.kernel);
 	return cast_site(sites->cast, &wanted);
 }
 
@@ -96,7 +98,7 @@ static struct site *add_object(struct sites *sites, struct site *plain, uint64_t
 	struct object object;
 	bool found;
 
-	if (!id)
+	if (!id || plain->on_own_futex)
 		return plain;
 	slot = look_up(sites, mix(mix(FOR_OBJECT, plain->key), id), &found);
 	if (!found)
