@@ -32,12 +32,6 @@ arch_hotspot_edge(const __u64 *code, bool is_built, struct unwind_rule *rule)
 	return false;
 }
 
-/* bl, to which V8 points the return address of a frame whose code it has given up. */
-static inline bool arch_v8_is_deopt_exit(__u32 code)
-{
-	return code >> 26 == 0x25;
-}
-
 /* For finding the cold parts of a function. Compilers split none off here, so it is always 0. */
 static inline __s64 arch_far_jump(const __u8 *code, __u64 size)
 {

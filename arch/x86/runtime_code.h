@@ -41,12 +41,6 @@ arch_hotspot_edge(const __u64 *code, bool is_built, struct unwind_rule *rule)
 	return leaves || enters;
 }
 
-/* call *N(%r13), to which V8 points the return address of a frame whose code it has given up. */
-static inline bool arch_v8_is_deopt_exit(__u32 code)
-{
-	return (code & 0xffffff) == 0x55ff41;
-}
-
 /* If `code` begins with a jump of 32 bits, how far that leads from there; else 0. */
 static inline __s64 arch_far_jump(const __u8 *code, __u64 size)
 {

@@ -88,6 +88,14 @@ const struct stack *stack_copy(struct pool *pool, const struct stack *stack,
 	return stack_intern(pool, frames, stack->depth);
 }
 
+bool stack_has_scripts(const struct stack *stack)
+{
+	for (size_t i = 0; i < stack->depth; i++)
+		if (stack->frames[i]->kind == FRAME_SCRIPT)
+			return true;
+	return false;
+}
+
 bool stack_is_complete(const struct stack *stack)
 {
 	enum frame_kind root = stack->depth ? stack->frames[stack->depth - 1]->kind : FRAME_NATIVE;

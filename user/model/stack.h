@@ -111,4 +111,5 @@ const struct stack *stack_intern(struct pool *pool, const struct stack_frame *co
 /* Takes a stack of any pool. Copies that differed only in what they drop become one. */
 const struct stack *stack_copy(struct pool *pool, const struct stack *stack,
 			       enum frame_detail detail);
+bool stack_has_scripts(const struct stack *stack);
 bool stack_is_complete(const struct stack *stack);

@@ -18,7 +18,8 @@ struct line {
 
 static bool changes_space(const struct step *a, const struct step *b)
 {
-	return step_is_frame(a) && step_is_frame(b) && a->kind != b->kind;
+	return step_is_frame(a) && step_is_frame(b) &&
+	       (a->kind == STEP_KERNEL) != (b->kind == STEP_KERNEL);
 }
 
 static char *fold(struct path *path, const struct slice *slice, bool delimit)

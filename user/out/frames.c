@@ -45,7 +45,6 @@ void json_set_user_stack(json_t *object, const struct stack *stack)
 {
 	autofree char *letters = xcalloc(stack->depth + 1, 1);
 	enum frame_wait wait = stack_waits_for(stack);
-	bool has_scripts = false;
 
 	json_object_set_new(object, "user_stack", json_stack(stack));
 	for (size_t i = 0; i < stack->depth; i++) {
@@ -53,9 +52,8 @@ void json_set_user_stack(json_t *object, const struct stack *stack)
 
 		letters[i] =
 			(char)(frame->kind == FRAME_SCRIPT ? ORIGIN_LETTERS[frame->origin] : 'n');
-		has_scripts |= frame->kind == FRAME_SCRIPT;
 	}
-	if (has_scripts || wait)
+	if (stack_has_scripts(stack) || wait)
 		json_object_set_new(object, "runtime",
 				    json_pack("{s:s, s:s?}", "frames", letters, "waits_for",
 					      frame_wait_name(wait)));

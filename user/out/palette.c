@@ -7,6 +7,7 @@
 #define INK 0x16202c
 #define WHITE 0xffffff
 #define BORDER 0xdfe3e9
+#define SCRIPT 0xd3b3f2
 
 /* Blue and orange stay apart for the colour-blind. Kernel frames are the paler ones. */
 static const struct {
@@ -25,6 +26,8 @@ struct paint paint_of(enum flame_side side, enum step_kind kind)
 	switch (kind) {
 	case STEP_USER:
 		return (struct paint){ sides[side].user, INK };
+	case STEP_SCRIPT:
+		return (struct paint){ SCRIPT, INK };
 	case STEP_KERNEL:
 		return (struct paint){ sides[side].kernel, INK };
 	case STEP_BORDER:
@@ -45,6 +48,15 @@ struct paint paint_of_change(uint64_t ns, uint64_t base_ns)
 				   (to >> shift & 0xff) * depth)
 			<< shift;
 	return (struct paint){ fill, INK };
+}
+
+static bool has_scripts(const struct profile *profile)
+{
+	for (const struct wait_row *row = profile->rows; row; row = row->hh.next)
+		if (stack_has_scripts(row->who.sleeper.user) ||
+		    stack_has_scripts(row->who.waker.user))
+			return true;
+	return false;
 }
 
 void legend_of(const struct profile *profile, struct legend_entry legend[MAX_LEGEND])
@@ -70,5 +82,7 @@ void legend_of(const struct profile *profile, struct legend_entry legend[MAX_LEG
 				(struct legend_entry){ "in the kernel", sides[SIDE_WAKER].kernel };
 		}
 	}
+	if (!profile->base && has_scripts(profile))
+		*legend++ = (struct legend_entry){ "script", SCRIPT };
 	*legend = (struct legend_entry){};
 }

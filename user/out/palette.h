@@ -5,7 +5,7 @@
 
 #include "out/flame.h"
 
-#define STEP_KINDS (STEP_STATE + 1)
+#define STEP_KINDS (STEP_SCRIPT + 1)
 
 /* As 0xRRGGBB. */
 #define COLOUR_GREW 0xe5484d
@@ -25,7 +25,7 @@ struct legend_entry {
 	uint32_t fill;
 };
 
-#define MAX_LEGEND 6
+#define MAX_LEGEND 7
 
 /* Ends with a NULL label. */
 void legend_of(const struct profile *profile, struct legend_entry legend[MAX_LEGEND]);

@@ -16,7 +16,9 @@ static void add_frames(struct path *path, const struct stack *stack, enum step_k
 	for (size_t i = 0; i < stack->depth; i++) {
 		const struct stack_frame *frame = stack->frames[hop ? i : stack->depth - 1 - i];
 
-		add_step(path, (struct step){ frame_text_in(&path->texts, frame), kind, hop });
+		add_step(path,
+			 (struct step){ frame_text_in(&path->texts, frame),
+					frame->kind == FRAME_SCRIPT ? STEP_SCRIPT : kind, hop });
 	}
 }
 

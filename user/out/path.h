@@ -18,6 +18,7 @@ enum step_kind {
 	STEP_KERNEL,
 	STEP_BORDER,
 	STEP_STATE,
+	STEP_SCRIPT, /* a user frame in the language of a runtime */
 };
 
 struct step {
@@ -38,7 +39,7 @@ void path_free(struct path *path);
 
 static inline bool step_is_frame(const struct step *step)
 {
-	return step->kind == STEP_USER || step->kind == STEP_KERNEL;
+	return step->kind == STEP_USER || step->kind == STEP_SCRIPT || step->kind == STEP_KERNEL;
 }
 
 /* The name of its kind of wait; NULL for running time. */

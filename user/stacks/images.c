@@ -248,7 +248,7 @@ bool images_exports(struct images *images, uint64_t id, struct exports *exports)
 	if (!image || image->setbacks)
 		return false;
 	file_take_setbacks();
-	*exports = objfile_exports(image->file);
+	*exports = objfile_exports(image->file, false);
 	image->setbacks |= file_take_setbacks();
 	if (image->setbacks)
 		exports_free(exports);

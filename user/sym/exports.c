@@ -6,14 +6,15 @@
 #include "base/util.h"
 #include "sym/dynamic.h"
 
-#define MOST_BYTES (16U << 20)
+#define MOST_BYTES (32U << 20)
 
-struct exports exports_load(struct elf_file *elf)
+static struct exports load(struct elf_file *elf,
+			   bool (*find_section)(struct elf_file *, struct symbol_section *))
 {
 	struct symbol_section section;
 	struct exports exports;
 
-	if (!dynamic_symbols(elf, &section) || section.symbols.size > MOST_BYTES ||
+	if (!find_section(elf, &section) || section.symbols.size > MOST_BYTES ||
 	    section.names.size > MOST_BYTES)
 		return (struct exports){};
 	exports.count = symbol_count(&section);
@@ -24,6 +25,16 @@ struct exports exports_load(struct elf_file *elf)
 	    !elffile_read(elf, section.names.offset, exports.names, exports.names_size))
 		exports.count = 0;
 	return exports;
+}
+
+struct exports exports_load(struct elf_file *elf)
+{
+	return load(elf, dynamic_symbols);
+}
+
+struct exports exports_load_all(struct elf_file *elf)
+{
+	return load(elf, static_symbols);
 }
 
 void exports_free(struct exports *exports)

@@ -12,6 +12,8 @@ struct exports {
 
 /* A file without any, or with implausibly many, gives an empty table. */
 struct exports exports_load(struct elf_file *elf);
+/* The same from the full symbol table, which only a file that is not stripped has. */
+struct exports exports_load_all(struct elf_file *elf);
 void exports_free(struct exports *exports);
 
 /* NULL unless the file defines it. */

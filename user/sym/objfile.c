@@ -255,9 +255,9 @@ bool objfile_read_at(struct objfile *file, uint64_t address, void *to, size_t si
 	       objfile_read(file, extent.offset, to, size) == size;
 }
 
-struct exports objfile_exports(struct objfile *file)
+struct exports objfile_exports(struct objfile *file, bool all)
 {
-	return exports_load(file->elf);
+	return all ? exports_load_all(file->elf) : exports_load(file->elf);
 }
 
 static bool has_section(const struct elf_file *elf, const char *name)

@@ -105,8 +105,8 @@ size_t objfile_read(struct objfile *file, uint64_t offset, void *to, size_t size
 
 /* The same by address. False unless the file has all of them. */
 bool objfile_read_at(struct objfile *file, uint64_t address, void *to, size_t size);
-/* The caller frees them. */
-struct exports objfile_exports(struct objfile *file);
+/* The caller frees them. With `all`, they are those of the full symbol table. */
+struct exports objfile_exports(struct objfile *file, bool all);
 
 /* .eh_frame, and .debug_frame of the file or its debug file; NULL where absent. The file owns them.
  */

@@ -20,9 +20,10 @@ struct v8_layout {
 /* A frame. The loader reads the names, and believes them if `check` still holds afterwards. */
 struct v8_facts {
 	__u64 shared, check;
-	__u64 bytecode; /* 0 in optimised code and in builtins */
+	__u64 bytecode; /* 0 if the frame has none in its slot */
 	__u64 offset; /* the interpreter's, from the start of `bytecode`; or 0 */
-	__u64 pc; /* in compiled code, that of the instruction; or 0 */
+	__u64 pc; /* that of the instruction, if it is in no file; or 0 */
+	__u64 code; /* the bytes there */
 	bool has_returned; /* the frame is not the innermost, so `pc` is in a call */
 	bool is_stale; /* the thread has run since its stack was copied */
 };

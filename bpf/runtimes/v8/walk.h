@@ -43,7 +43,10 @@ SCRIPT_STEP int v8_find_function(struct walker *walker)
 	return true;
 }
 
-/* The interpreter keeps its place in the frame only while it calls. Baseline code never does. */
+/*
+ * The interpreter keeps its place in the frame only while it calls. Optimised code may have left
+ * those slots as an earlier frame had them, so the loader goes by the pc first.
+ */
 SCRIPT_STEP __u64 v8_identify(struct walker *walker)
 {
 	const struct unwind_cursor *cursor;
@@ -63,12 +66,10 @@ SCRIPT_STEP __u64 v8_identify(struct walker *walker)
 	facts->has_returned = !cursor->interrupted;
 	facts->is_stale = script_is_stale(walker);
 	facts->offset = !(__u32)offset && facts->has_returned ? offset >> 32 : 0;
-	facts->pc = (__u32)offset && walker->frame.image & IMAGE_ANONYMOUS ?
-			    cursor->pc - facts->has_returned :
-			    0;
+	facts->pc = walker->frame.image & IMAGE_ANONYMOUS ? cursor->pc - facts->has_returned : 0;
 	id = mix(mix(script_key(walker, facts->shared), facts->check), facts->offset);
-	if (facts->pc)
-		id = mix(mix(id, facts->pc), script_word(walker, facts->pc));
+	facts->code = facts->pc ? script_word(walker, facts->pc) : 0;
+	id = mix(mix(id, facts->pc), facts->code);
 	id = script_code_id(id + facts->is_stale * 4ULL);
 	if (script_is_new(walker, id))
 		script_announce(walker, id, sizeof(*facts));

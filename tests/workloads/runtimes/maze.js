@@ -2,7 +2,7 @@
 //
 // Naps at the end of random chains of calls, and runs them without napping in between, so that they
 // get optimised. Before each nap it takes V8's own stack trace. The distinct ones are printed with
-// their counts.
+// their counts, and without builtins, which optimised code inlines without a trace.
 "use strict";
 const fs = require("fs");
 const {basename} = require("path");
@@ -15,10 +15,8 @@ const garbage = [];
 let seed = 1;
 
 Error.stackTraceLimit = Infinity;
-Error.prepareStackTrace = (error, sites) => sites.slice(1).map(site => {
-  const place = site.getFileName() ? ` (${basename(site.getFileName())}:${site.getLineNumber()})` : "";
-  return (site.getFunctionName() || "<anonymous>") + place;
-});
+Error.prepareStackTrace = (error, sites) => sites.slice(1).filter(site => site.getFileName()).map(site =>
+  `${site.getFunctionName() || "<anonymous>"} (${basename(site.getFileName())}:${site.getLineNumber()})`);
 
 function note() {
   const frames = JSON.stringify(new Error().stack);

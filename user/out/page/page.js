@@ -42,6 +42,7 @@ function roleOf(node) {
 
   switch (tree.kind(node)) {
   case KIND.user: return `${side}, user frame`;
+  case KIND.script: return `${side}, script frame`;
   case KIND.kernel: return `${side}, kernel frame`;
   case KIND.thread: return side === "root" ? "thread" : side;
   default: return "";

@@ -2,7 +2,7 @@
 "use strict";
 
 // As enum step_kind and enum flame_side.
-const KIND = {thread: 0, user: 1, kernel: 2, border: 3, state: 4, count: 5};
+const KIND = {thread: 0, user: 1, kernel: 2, border: 3, state: 4, script: 5, count: 6};
 const SIDE = {running: 0, runnable: 1, blocked: 2, sleeper: 3, waker: 4, root: 5};
 const CODE = {up: 0, look: 1, names: 2};
 

@@ -25,6 +25,9 @@ static struct stack_frame frame_of(const struct runtimes *runtimes, const struct
 				     .name = function->name,
 				     .origin = function->origin };
 
+	if (!function->name)
+		return (struct stack_frame){ .kind = FRAME_GAP,
+					     .name = frame_mark_name(FRAME_GAP) };
 	if (!runtimes->images->lines || !function->file || !installation)
 		return frame;
 	frame.line = installation->runtime->line_at ?

@@ -137,7 +137,8 @@ void runtimes_meet(struct runtimes *runtimes, const struct mapping *mapping, str
 	    images_open(runtimes->images, mapping, witness) != IMAGE_IS_OPEN)
 		return;
 	candidate = (struct candidate){ .file = images_file(runtimes->images, mapping->image),
-					.remote = &runtimes->remote };
+					.remote = &runtimes->remote,
+					.lines = runtimes->images->lines };
 	if (!candidate.file ||
 	    !images_exports(runtimes->images, mapping->image, &candidate.exports))
 		return;

@@ -32,19 +32,17 @@ static const uint8_t *page_at(struct remote *remote, uint64_t address)
 
 	if (page->pid && page->pid == witness.pid && page->address == address &&
 	    page->read_ns >= remote->since_ns)
-		return page->bytes;
+		return page->is_there ? page->bytes : NULL;
 	if (!remote->budget || !address)
 		return NULL;
 	remote->budget--;
-	page->pid = 0;
-	page->read_ns = now_ns();
-	if (!peek(remote, witness.tid, address, page->bytes, REMOTE_PAGE, &switches) &&
-	    (witness.pid == witness.tid ||
-	     !peek(remote, witness.pid, address, page->bytes, REMOTE_PAGE, &switches)))
-		return NULL;
 	page->pid = witness.pid;
 	page->address = address;
-	return page->bytes;
+	page->read_ns = now_ns();
+	page->is_there = peek(remote, witness.tid, address, page->bytes, REMOTE_PAGE, &switches) ||
+			 (witness.pid != witness.tid &&
+			  peek(remote, witness.pid, address, page->bytes, REMOTE_PAGE, &switches));
+	return page->is_there ? page->bytes : NULL;
 }
 
 bool remote_read(struct remote *remote, uint64_t address, void *to, size_t size)

@@ -10,7 +10,7 @@
 #include "abi/stacks.h"
 
 #define REMOTE_PAGE 4096
-#define REMOTE_PAGES 32
+#define REMOTE_PAGES 512
 
 /* Reads a thread's memory, and its count of switches by then, which is 0 while it runs. */
 struct peeker {
@@ -28,6 +28,7 @@ struct remote {
 	struct remote_page {
 		uint64_t address, read_ns;
 		uint32_t pid; /* 0 in an empty one */
+		bool is_there;
 		uint8_t bytes[REMOTE_PAGE];
 	} pages[REMOTE_PAGES];
 	uint64_t since_ns;

@@ -19,6 +19,7 @@ struct candidate {
 	struct exports exports;
 	struct remote *remote;
 	uint64_t bias;
+	bool lines; /* they will be asked for */
 };
 
 enum recognition {
@@ -43,7 +44,8 @@ struct installation {
 };
 
 struct script_function {
-	char *name, *file; /* the file may be NULL */
+	char *name; /* NULL where functions may be missing */
+	char *file; /* may be NULL */
 	uint32_t line; /* 0 if it is unknown */
 	enum frame_origin origin;
 };

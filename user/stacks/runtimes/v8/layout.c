@@ -9,16 +9,25 @@
 #define BYTECODE_SIZES "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
 
 /* Those of node 18, 20, 22 and 24. */
-static const struct release {
-	int32_t major, minor;
-	uint16_t bytecode_positions, code_data, code_positions, code_start, code_size, code_flags;
-	uint16_t literals, own_function, inlinings;
-} releases[] = {
-	{ 10, 2, 32, 16, 24, 128, 40, 48, 2, 6, 7 },
-	{ 11, 3, 32, 16, 24, 40, 56, 48, 2, 6, 7 },
-	{ 12, 4, 24, 8, 16, 40, 52, 48, 2, 6, 7 },
-	{ 13, 6, 24, 8, 16, 40, 56, 52, 3, 7, 8 },
+/* clang-format off */
+static const struct v8_release releases[] = {
+	{ 10, 2, .bytecode_positions = 32, .code_data = 16, .code_positions = 24, .code_start = 128,
+	  .code_size = 40, .code_flags = 48, .literals = 2, .own_function = 6, .inlinings = 7,
+	  .operands = "2103113131111111115334111112", .beginnings = { 3, 3 }, .frames = { 18, 18 } },
+	{ 11, 3, .bytecode_positions = 32, .code_data = 16, .code_positions = 24, .code_start = 40,
+	  .code_size = 56, .code_flags = 48, .literals = 2, .own_function = 6, .inlinings = 7,
+	  .operands = "103311313111112111111115333401111121",
+	  .beginnings = { 2, 3 }, .frames = { 23, 24 }, .repeats = true },
+	{ 12, 4, .bytecode_positions = 24, .code_data = 8, .code_positions = 16, .code_start = 40,
+	  .code_size = 52, .code_flags = 48, .literals = 2, .own_function = 6, .inlinings = 7,
+	  .operands = "5333213432103311111111111111111101111121",
+	  .beginnings = { 12, 13 }, .frames = { 0, 1 }, .repeats = true },
+	{ 13, 6, .bytecode_positions = 24, .code_data = 8, .code_positions = 16, .code_start = 40,
+	  .code_size = 56, .code_flags = 52, .literals = 3, .own_function = 7, .inlinings = 8,
+	  .safepoint_count = 4, .operands = "643321343331003311101111111111111111101111121",
+	  .beginnings = { 14, 15 }, .frames = { 0, 1 }, .repeats = true },
 };
+/* clang-format on */
 
 struct search {
 	const struct candidate *candidate;
@@ -48,10 +57,8 @@ static void read_walk(struct search *search, struct v8_layout *layout)
 	layout->bytecode_type = constant(search, "v8dbg_type_BytecodeArray__");
 }
 
-static void read_own(struct search *search, const struct release *release, struct v8 *own)
+static void read_own(struct search *search, const struct v8_release *release, struct v8 *own)
 {
-	const Elf64_Sym *sizes = exports_find(&search->candidate->exports, BYTECODE_SIZES);
-
 	own->name = constant(search, "v8dbg_class_SharedFunctionInfo__name_or_scope_info__");
 	own->first_variable = constant(search, "v8dbg_scopeinfo_idx_first_vars");
 	own->bytecode_start = constant(search, "v8dbg_class_BytecodeArray__data__");
@@ -63,24 +70,28 @@ static void read_own(struct search *search, const struct release *release, struc
 	own->stream_type =
 		release->major > 10 ? constant(search, "v8dbg_type_InstructionStream__") : 0;
 	own->baseline_kind = constant(search, "v8dbg_CodeKindBaseline");
-	own->bytecode_positions = release->bytecode_positions;
-	own->code_data = release->code_data;
-	own->code_positions = release->code_positions;
-	own->code_start = release->code_start;
-	own->code_size = release->code_size;
-	own->code_flags = release->code_flags;
-	own->literals = release->literals;
-	own->own_function = release->own_function;
-	own->inlinings = release->inlinings;
+	own->release = release;
+}
+
+/* Only lines need them. Node 24 does not export them, but is seldom stripped. */
+static void read_bytecode_sizes(const struct candidate *candidate, struct v8 *own)
+{
+	const Elf64_Sym *sizes = exports_find(&candidate->exports, BYTECODE_SIZES);
+	cleanup_with(exports_free) struct exports all = {};
+
+	if (!sizes && candidate->file) {
+		all = objfile_exports(candidate->file, true);
+		sizes = exports_find(&all, BYTECODE_SIZES);
+	}
 	if (sizes && sizes->st_size <= sizeof(own->bytecode_sizes) &&
-	    candidate_read(search->candidate, sizes->st_value, own->bytecode_sizes, sizes->st_size))
+	    candidate_read(candidate, sizes->st_value, own->bytecode_sizes, sizes->st_size))
 		own->bytecodes = sizes->st_size / V8_OPERAND_SCALES;
 }
 
 enum recognition v8_recognise(struct installation *found, const struct candidate *candidate)
 {
 	struct search search = { candidate, RUNTIME_IS_KNOWN };
-	const struct release *release = NULL;
+	const struct v8_release *release = NULL;
 	int32_t major, minor;
 	bool is_compressed;
 
@@ -105,5 +116,7 @@ enum recognition v8_recognise(struct installation *found, const struct candidate
 	};
 	read_walk(&search, &found->table.layout.v8);
 	read_own(&search, release, found->own);
+	if (candidate->lines)
+		read_bytecode_sizes(candidate, found->own);
 	return search.outcome;
 }

@@ -97,7 +97,9 @@ static void describe(struct installation *installation, struct remote *remote,
 		return;
 	if (v8_find_places(&heap, &any->v8, lines, &places))
 		vec_each(place, &places)
-			vec_push(&code->functions, read_function(&heap, *place, lines));
+			vec_push(&code->functions, place->shared ?
+							   read_function(&heap, *place, lines) :
+							   (struct script_function){});
 	vec_free(&places);
 	if (remote->failed)
 		script_code_clear(code);
