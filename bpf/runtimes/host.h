@@ -43,6 +43,8 @@ enum script_shape {
 
 /* In a cache, for a frame that is left out. */
 #define SCRIPT_HIDDEN 1
+/* An id that is never announced, and so shows as a gap. */
+#define SCRIPT_UNKNOWN 2
 
 SCRIPT_INLINE __u64 script_word(struct walker *walker, __u64 address)
 {

@@ -91,9 +91,14 @@ SCRIPT_STEP int v8_look_at_frame(struct walker *walker)
 		script_set_rule(walker, SHAPE_RECORD);
 		return SCRIPT_OURS;
 	}
-	if (mark % 8 != 1 || cursor->sp > cursor->fp + V8_SLOT_FUNCTION ||
-	    !v8_find_function(walker))
+	if (mark % 8 != 1 || cursor->sp > cursor->fp + V8_SLOT_FUNCTION)
 		return SCRIPT_NOT_OURS;
+	/* The collector may have moved the function since the stack was copied. */
+	if (!v8_find_function(walker)) {
+		script_set_frame(walker, SCRIPT_UNKNOWN);
+		script_set_rule(walker, SHAPE_RECORD);
+		return SCRIPT_OURS;
+	}
 	id = v8_identify(walker);
 	return script_claim(
 		walker, id,
