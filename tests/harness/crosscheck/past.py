@@ -45,6 +45,7 @@ class Thread:
     # The index in `past` of the first of the waits that only timers have ended since it last woke
     # a thread.
     timed_out_from: Optional[int] = None
+    blocked_at: int = 0  # its stack pointer in its last wait
 
     def become(self, state: State, time: int, waker: Waker = "none") -> None:
         for_work = self.left_idle and self.state is State.BLOCKED
@@ -58,7 +59,7 @@ class Thread:
                 self.timed_out_from = len(self.past) - 1
             return
         # Without stacks, this is what a false wakeup looks like: after the timer the thread woke
-        # nobody, and waited again until a thread woke it.
+        # nobody, and waited again with the same stack pointer until a thread woke it.
         if self.timed_out_from is not None and isinstance(waker, Thread):
             for stretch in self.past[self.timed_out_from:]:
                 stretch.waker = waker
@@ -104,6 +105,8 @@ class Machine:
             thread = self.running(fields["prev_pid"], event, fields["prev_comm"])
             thread.become(State.BLOCKED if fields["prev_state"] & ASLEEP else State.RUNNABLE,
                           event.time)
+            if thread.state is State.BLOCKED and event.user_sp != thread.blocked_at:
+                thread.timed_out_from, thread.blocked_at = None, event.user_sp
             thread.left_idle = fields["prev_state"] == IDLE
             if fields["prev_state"] & DEAD:
                 del self.living[fields["prev_pid"]]

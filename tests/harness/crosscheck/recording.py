@@ -19,8 +19,9 @@ TRACEPOINTS = ["sched:sched_switch", "sched:sched_waking", "sched:sched_process_
                "sched:sched_process_exec", "irq:irq_handler_entry", "irq:softirq_entry",
                "timer:hrtimer_expire_entry"]
 RECORD_LOST, RECORD_SAMPLE = 2, 9
-# IP, TID, TIME, CPU, PERIOD, RAW and IDENTIFIER, and the layout of such a sample up to RAW's data.
-SAMPLE_TYPE = 0x10587
+# IP, TID, TIME, CPU, PERIOD, RAW, REGS_USER and IDENTIFIER, and the layout of such a sample up to
+# RAW's data. The user's stack pointer comes last, where a kernel thread has a zero.
+SAMPLE_TYPE = 0x11587
 SAMPLE = struct.Struct("32xQI4x8x4x")
 FIELD = re.compile(r"field:(.*) (\w+)(?:\[\d+\])?;\toffset:(\d+);\tsize:(\d+)")
 
@@ -31,7 +32,7 @@ RECORDER = """
     for event; do cat "/sys/kernel/tracing/events/${event%:*}/${event#*:}/format"; done >formats
     IFS=,
     exec perf record -q -a -k monotonic -m 32M --no-buildid --no-buildid-cache --no-bpf-event \
-        --synth no --sample-identifier -e "$*" -o perf.data -- cat
+        --synth no --sample-identifier --user-regs=sp -e "$*" -o perf.data -- cat
 """
 
 
@@ -41,6 +42,7 @@ class Event:
     cpu: int
     name: str
     fields: dict[str, Any]
+    user_sp: int
 
 
 @contextmanager
@@ -97,6 +99,7 @@ def read_events(directory: Path) -> list[Event]:
             time, cpu = SAMPLE.unpack_from(data, position)
             raw = data[position + SAMPLE.size:position + size]
             layout = formats[struct.unpack_from("H", raw)[0]]
-            events.append(Event(time, cpu, layout.name, layout.decode(raw)))
+            events.append(Event(time, cpu, layout.name, layout.decode(raw),
+                                int.from_bytes(raw[-8:], sys.byteorder)))
         position += size
     return sorted(events, key=lambda event: event.time)

@@ -5,7 +5,8 @@
  *
  * It prints a line for each request that was slow, whether planted or not. The server worked on it
  * from `from_ns` to `to_ns`. It was idle or at the last one until `sent_ns`, and had the next one
- * at `next_ns`. Each planted one comes after a pause, which is no part of it.
+ * at `next_ns`. A queue shows only when the server sleeps there, so the requests from one such
+ * sleep to the next count as one. Each planted one comes after a pause, which is no part of it.
  */
 #include <inttypes.h>
 #include <sys/epoll.h>
@@ -112,21 +113,28 @@ static const struct plant {
 	{ ask_often, "busy", "look_up_row" },
 };
 
-static FRAME void await_request(void)
+/* Returns whether a tracer can have seen it. */
+static FRAME bool await_request(void)
 {
 	struct epoll_event event;
+	bool slept = false;
 
 	if (home == EPOLL || home == FLOOD)
 		MUST(epoll_wait(epoll, &event, 1, -1) == 1);
 	if (home == EPOLL || home == READ)
 		get(asks[0]);
 	if (home != QUEUE)
-		return;
+		return true;
 	pthread_mutex_lock(&queue_lock);
-	while (!queued)
+	while (!queued) {
+		long blocked = times_blocked();
+
 		pthread_cond_wait(&queue_filled, &queue_lock);
+		slept |= times_blocked() > blocked;
+	}
 	queued = false;
 	pthread_mutex_unlock(&queue_lock);
+	return slept;
 }
 
 static const struct plant *plant_of(long request)
@@ -151,23 +159,29 @@ static size_t slow_count;
 
 static FRAME void *serve(void *unused)
 {
-	struct request last = { .to_ns = now_ns() };
+	struct request last = {};
+	int64_t done_ns = now_ns();
 
 	name_thread("server");
 	for (long request = 0; request < requests; request++) {
 		const struct plant *plant = plant_of(request);
 		long blocked = plant ? times_blocked() : 0;
+		bool was_home = await_request();
 
-		await_request();
 		last.next_ns = now_ns();
-		if (request && last.next_ns - last.sent_ns >= stall_ns / 2 &&
+		if (request && was_home && last.next_ns - last.sent_ns >= stall_ns / 2 &&
 		    slow_count < COUNT_OF(slow))
 			slow[slow_count++] = last;
-		last.sent_ns = plant && times_blocked() > blocked ? sent_ns : last.to_ns;
-		last.from_ns = last.next_ns;
-		last.plant = plant;
+		if (was_home || !request)
+			last.sent_ns = plant && times_blocked() > blocked ? sent_ns : done_ns;
+		if (was_home || plant) {
+			last.from_ns = last.next_ns;
+			last.plant = plant;
+		}
 		handle(plant);
-		last.to_ns = now_ns();
+		done_ns = now_ns();
+		if (was_home || plant)
+			last.to_ns = done_ns;
 		if (home == FLOOD)
 			compute(10000);
 		else
