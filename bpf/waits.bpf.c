@@ -18,6 +18,7 @@
  */
 #include "objects/ending.h"
 #include "objects/runtime_lock.h"
+#include "waits/goroutines.h"
 #include "waits/looks.h"
 #include "waits/samples.h"
 #include "waits/titles.h"

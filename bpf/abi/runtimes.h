@@ -41,7 +41,7 @@ struct runtime_slot {
 };
 
 struct runtime_table {
-	__u32 count, on_stack; /* of the slots in use; of those whose layout is on_stack */
+	__u32 count, on_stack; /* of the slots that have a kind; of those that are on_stack */
 	struct runtime_slot slots[MAX_RUNTIMES];
 };
 

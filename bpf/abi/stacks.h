@@ -9,6 +9,8 @@
 #define MAPPINGS_PER_RECORD 32
 #define MEMORY_PER_RECORD 4096
 #define PEEK_SIZE 65536
+#define PEEK_ITEMS 256
+#define PEEK_ITEM_SIZE 16384
 #define IMAGE_PEEK_SIZE 4096
 #define BOUNDARY_SLOTS 256
 
@@ -225,7 +227,16 @@ struct peek {
 	__u8 bytes[PEEK_SIZE];
 };
 
-/* The same for memory that must map the file `image`, unless that is 0. It lies in one page. */
+/* Many small requests at once. Their answers follow each other in the bytes of the struct peek. */
+struct peek_list {
+	__u64 count;
+	struct peek_item {
+		__u64 address, size;
+	} items[PEEK_ITEMS];
+};
+
+/* A struct peek for memory that must map the file `image`, unless that is 0. It lies in one page.
+ */
 struct image_peek {
 	__u64 image, address;
 	__u32 size;

@@ -73,6 +73,13 @@ struct sleeper {
 	__u64 object; /* see abi/objects.h; 0 if none is known */
 };
 
+/* A process whose runtime the loader looks into. Its sleeper is the first thread, without stacks.
+ */
+struct sampled_process {
+	struct sleeper sleeper;
+	__u64 image, start_code;
+};
+
 struct waker {
 	__u64 user_stack, kernel_stack;
 	__u32 pid, tid;

@@ -41,7 +41,7 @@ __noinline int look_for_resident(struct walker *walker, struct resident *residen
 		return 0;
 	while (i < MAX_RUNTIMES && runtimes.slots[i].layout.image != walker->here.image)
 		i++;
-	if (i == MAX_RUNTIMES)
+	if (i == MAX_RUNTIMES || !runtimes.slots[bounded(i, MAX_RUNTIMES)].layout.kind)
 		return 0;
 	resident->image = walker->here.image;
 	resident->bias = runtime_bias(&runtimes.slots[bounded(i, MAX_RUNTIMES)], &walker->here);

@@ -185,6 +185,13 @@ static __always_inline bool is_on_cpu(const struct task_struct *task)
 	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
+/* Whoever changes an address space may be waiting for a file system that hangs, and we must not. */
+static __always_inline bool is_being_changed(const struct mm_struct *mm)
+{
+	return bpf_core_field_exists(mm->mmap_lock.count) &&
+	       (mm->mmap_lock.count.counter & (RWSEM_WRITER_LOCKED | RWSEM_FLAG_WAITERS));
+}
+
 struct peek peek;
 
 /* Reads a process's memory for the loader, which may lack the right to do so itself. */
@@ -198,6 +205,40 @@ int peek_memory(struct bpf_iter__task *ctx)
 	peek.error = (__s32)bpf_copy_from_user_task(
 		peek.bytes, bounded(peek.size - 1, PEEK_SIZE) + 1, (void *)peek.address, task, 0);
 	peek.switches = is_on_cpu(task) ? 0 : count_switches(task);
+	return 0;
+}
+
+struct peek_list peek_list;
+
+struct gathering {
+	struct task_struct *task;
+	__u64 filled;
+};
+
+/* What cannot be read is left as zeros. */
+static long gather_item(__u32 index, struct gathering *gathering)
+{
+	const struct peek_item *item = &peek_list.items[bounded(index, PEEK_ITEMS)];
+	__u64 at = gathering->filled, size = bounded(item->size - 1, PEEK_ITEM_SIZE) + 1;
+
+	barrier_var(at);
+	if (at > PEEK_SIZE - PEEK_ITEM_SIZE)
+		return 1;
+	bpf_copy_from_user_task(peek.bytes + at, size, (void *)item->address, gathering->task, 0);
+	gathering->filled = at + size;
+	return 0;
+}
+
+SEC("iter.s/task")
+int gather_memory(struct bpf_iter__task *ctx)
+{
+	/* The address is 0. As a constant, it would have the verifier go through each item. */
+	struct gathering gathering = { ctx->task, peek.address };
+
+	if (!gathering.task || !gathering.task->mm || is_being_changed(gathering.task->mm))
+		return 0;
+	bpf_loop(min(peek_list.count, PEEK_ITEMS), gather_item, &gathering, 0);
+	peek.error = 0;
 	return 0;
 }
 

@@ -16,9 +16,7 @@ static __always_inline void send_title(struct task_struct *task, const char *new
 
 	if (!mm || (task->flags & PF_KTHREAD))
 		return;
-	/* Its writer may be waiting for a file system that hangs, and the report must not. */
-	if (foreign && bpf_core_field_exists(mm->mmap_lock.count) &&
-	    (mm->mmap_lock.count.counter & (RWSEM_WRITER_LOCKED | RWSEM_FLAG_WAITERS)))
+	if (foreign && is_being_changed(mm))
 		return;
 	from = (void *)mm->arg_start;
 	size = mm->arg_end - mm->arg_start;

@@ -179,7 +179,7 @@ void wait_metrics_add(struct wait_metrics *self, const struct profile *profile, 
 		const struct wait_row *row = *at;
 		struct cgroup_series *cgroup = admit(self, row->who.cgroup, end_ns);
 
-		if (row->times.blocked_ns) {
+		if (row->times.blocked_ns && !row->who.sampled) {
 			enum wait_kind kind = wait_kind_of(&row->who);
 
 			add_to_both(self, cgroup, is_queue(kind) ? WAIT_OTHER : kind,

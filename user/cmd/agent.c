@@ -31,6 +31,7 @@ static const struct argp_option own_options[] = {
 	  2 },
 	{ "max-overhead", KEY_MAX_OVERHEAD, "PERCENT", 0,
 	  "The most to take of all CPU time (default: 1)", 2 },
+	{ "runtimes", KEY_RUNTIMES, "WHICH", 0, "all (Python, Java, node, Go), or none", 2 },
 	{ .doc = "Room:", .group = 3 },
 	{ "history", KEY_HISTORY, "SECONDS", 0, "How far back the page goes (600)", 3 },
 	{ "max-cgroups", KEY_MAX_CGROUPS, "N", 0, "Cgroups with series of their own (256)", 3 },
@@ -108,6 +109,8 @@ static int parse_option(int key, const char *value, void *context)
 		return parse_number("--max-cgroups", value, 0, MAX_CGROUPS, &agent->max_cgroups);
 	case KEY_RETIRE:
 		return parse_seconds("--retire-after", value, &agent->retire_ns);
+	case KEY_RUNTIMES:
+		return parse_runtimes(value, &agent->waits.stacks.native_only);
 	case KEY_STORAGE:
 		return parse_number("--stack-storage-size", value, 1, MAX_STACK_STORAGE,
 				    &agent->waits.stacks.storage);

@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "cmd/command.h"
+#include "cmd/doctor_process.h"
 
 static const struct column columns[] = {
 	{ .key = "feature", .title = "COMMAND" },
@@ -57,13 +58,22 @@ static bool is_chosen(uint64_t chosen, size_t place)
 	return commands[place]->probe && (!chosen || chosen >> place & 1);
 }
 
-static int parse_command(int key, const char *name, void *chosen)
+struct question {
+	uint64_t chosen;
+	id_list pids;
+};
+
+static int parse_command(int key, const char *name, void *context)
 {
+	struct question *question = context;
+
+	if (key == 'p')
+		return parse_ids("-p", name, &question->pids);
 	if (key != OPTION_POSITIONAL)
 		return OPTION_UNKNOWN;
 	for (size_t i = 0; commands[i]; i++) {
 		if (commands[i]->probe && streq(commands[i]->name, name)) {
-			*(uint64_t *)chosen |= UINT64_C(1) << i;
+			question->chosen |= UINT64_C(1) << i;
 			return 0;
 		}
 	}
@@ -123,9 +133,9 @@ static void add_row(const char *command, struct finding finding, struct table *t
 	report->fault |= failed;
 }
 
-static void fill_report(const struct run_options *options, uint64_t chosen, struct report *report)
+static void fill_report(const struct run_options *options, uint64_t chosen, struct table *table,
+			struct report *report)
 {
-	struct table *table = report_add_table(report, "rows", NULL, columns);
 	struct finding *findings;
 	size_t count = 0;
 
@@ -142,6 +152,30 @@ static void fill_report(const struct run_options *options, uint64_t chosen, stru
 	munmap(findings, count * sizeof(*findings));
 }
 
+static int answer(const struct run_options *options, const struct question *question,
+		  struct report *report)
+{
+	struct table *table = report_add_table(report, "rows", NULL, columns);
+	int err = 0;
+
+	if (question->chosen || !question->pids.len)
+		fill_report(options, question->chosen, table, report);
+	for (size_t i = 0; i < question->pids.len && !err; i++)
+		err = doctor_process(options, question->pids.at[i], table, report);
+	return err;
+}
+
+static void question_free(struct question *question)
+{
+	vec_free(&question->pids);
+}
+
+static const struct argp_option own_options[] = {
+	{ "pid", 'p', "PID[,PID]", 0, "Say which runtime these have, and what can be read of it",
+	  1 },
+	{},
+};
+
 static int doctor_main(int argc, char **argv)
 {
 	static const struct command_line line = {
@@ -153,23 +187,24 @@ static int doctor_main(int argc, char **argv)
 			       "those it has.",
 		.groups = OPTIONS_KERNEL | OPTIONS_OUTPUT,
 		.formats = TABLE_FORMATS,
+		.options = own_options,
 		.parse = parse_command,
 	};
 	cleanup_with(options_free) struct run_options options = {};
 	cleanup_with(output_close) struct output output = {};
 	cleanup_with(report_free) struct report report = {};
-	uint64_t chosen = 0;
+	cleanup_with(question_free) struct question question = {};
 	int err;
 
-	err = options_parse(&line, argc, argv, &options, &chosen);
+	err = options_parse(&line, argc, argv, &options, &question);
 	err = err ?: output_open(&output, options.output, options.format);
 	if (err)
 		return err;
 	report_init(&report, line.name, now_ns(), 0);
 	report.provenance = provenance_here(NULL);
-	fill_report(&options, chosen, &report);
+	err = answer(&options, &question, &report);
 	report.end_ns = now_ns();
-	return output_report(&output, &report) ?: output_finish(&output, options.strict);
+	return err ?: output_report(&output, &report) ?: output_finish(&output, options.strict);
 }
 
 const struct command doctor_command = {

@@ -260,13 +260,15 @@ void causes_rank(struct causes *causes, uint64_t duration_ns, size_t top)
 		const struct place_facts *facts = facts_of(causes, place);
 
 		cause->idle = !causes->all_ranked &&
-			      (cause->key.hung ? hang_is_idle(&cause->key, facts->aim) :
+			      (cause_is_sampled(&cause->key) ? parked_is_idle(place) :
+			       cause->key.hung ? hang_is_idle(&cause->key, facts->aim) :
 						 place_is_idle(place, facts, duration_ns));
 		cause->threads = facts->threads;
 		vec_sort(&cause->rivals, largest_rival_first);
 		vec_push(cause->idle ? &causes->idle : &causes->ranked, cause);
 		*(cause->idle ? &causes->idle_ns : &causes->ranked_ns) += cause->times.ns;
-		if (!cause->idle && cause->key.kind == WAKER_NONE && !cause->key.hung)
+		if (!cause->idle && cause->key.kind == WAKER_NONE && !cause->key.hung &&
+		    !cause_is_sampled(&cause->key))
 			causes->unexplained_ns += cause->times.ns;
 	}
 	for (cause = causes->table; cause; cause = cause->hh.next) {
@@ -361,6 +363,11 @@ void stories_free(story_list *stories)
 	vec_each(story, stories)
 		vec_free(&story->causes);
 	vec_free(stories);
+}
+
+bool cause_is_sampled(const struct cause_key *key)
+{
+	return key->kind == WAKER_NONE && key->name && streq(key->name, CAUSE_SAMPLED);
 }
 
 const char *cause_kind_name(uint32_t kind)

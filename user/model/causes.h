@@ -25,6 +25,7 @@ enum {
 #define CAUSE_UNKNOWN "unknown"
 #define CAUSE_ELSEWHERE "other waits" /* past the hops that --chain allows */
 #define CAUSE_SMALLER "smaller causes" /* of a stall that has too many to list */
+#define CAUSE_SAMPLED "sampled" /* goroutines that were found parked */
 /* These three say why the wait will not end. */
 #define CAUSE_DEADLOCK "deadlock"
 #define CAUSE_OWNER_DIED "owner died"
@@ -219,6 +220,7 @@ static inline const struct standpoint *last_standpoint(const struct cause_key *k
 	return key->hop_count ? &key->hops[key->hop_count - 1] : &key->sleeper;
 }
 
+bool cause_is_sampled(const struct cause_key *key);
 const char *cause_kind_name(uint32_t kind);
 /* NULL for STEP_UNKNOWN. */
 const char *step_state_name(enum step_state state);

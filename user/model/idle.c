@@ -33,7 +33,8 @@ static bool is_served(const struct finding *finding)
 	last = &finding->hops[finding->hop_count - 1];
 	if (last->doing != DOING_WAITING)
 		return true;
-	if (could_be_for_work(last->kind))
+	if (could_be_for_work(last->kind) ||
+	    (last->kind == WAIT_IDLE && last->user && last->user->depth))
 		return finding->kind == WAKER_TIMER && finding->sleeper.kind == WAIT_CONDITION;
 	return last->kind != WAIT_NETWORK || wait_aim_at(last->user, last->kernel) != AIM_ACCEPT;
 }
@@ -102,4 +103,10 @@ bool hang_is_idle(const struct cause_key *key, enum wait_aim aim)
 			return false;
 	return key->hop_count && key->sleeper.kind != WAIT_LOCK && aim != AIM_OUTPUT &&
 	       last->doing == DOING_WAITING && last->kind == WAIT_POLL;
+}
+
+/* Samples show neither who ends a wait nor how long it lasts, so only the reason can tell. */
+bool parked_is_idle(const struct standpoint *place)
+{
+	return !holds_up(place->kind) && stack_waits_for(place->user) != WAITS_FOR_CHANNEL_ROOM;
 }

@@ -19,3 +19,5 @@ bool place_is_idle(const struct standpoint *place, const struct place_facts *fac
 		   uint64_t duration_ns);
 /* For a wait that goes on, and whose holder is known. */
 bool hang_is_idle(const struct cause_key *key, enum wait_aim aim);
+/* For goroutines. */
+bool parked_is_idle(const struct standpoint *place);

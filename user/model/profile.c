@@ -103,6 +103,15 @@ struct wait_times profile_total(const struct profile *profile)
 	return total;
 }
 
+uint64_t profile_sampled_ns(const struct profile *profile)
+{
+	uint64_t ns = 0;
+
+	for (const struct wait_row *row = profile->rows; row; row = row->hh.next)
+		ns += row->who.sampled ? row->times.blocked_ns : 0;
+	return ns;
+}
+
 uint64_t state_ns(const struct wait_times *times, enum thread_state state)
 {
 	switch (state) {

@@ -39,7 +39,8 @@ struct wait_identity {
 	const char *cgroup; /* NULL if unknown */
 	const struct object *object; /* NULL if none is known */
 	uint32_t waker_kind;
-	char state[3]; /* as ps shows it */
+	char state[2]; /* as ps shows it */
+	bool sampled; /* goroutines that were found parked, and no thread */
 	bool throttled; /* its cgroup's CPU limit caused most of the run-queue time */
 };
 
@@ -98,6 +99,8 @@ ranked_rows profile_ranked(const struct profile *profile);
 /* Largest first, and at most `top` of them unless that is 0. The caller frees the list. */
 slice_list profile_slices(const struct profile *profile, size_t top);
 struct wait_times profile_total(const struct profile *profile);
+/* The part of that which is in sampled rows. */
+uint64_t profile_sampled_ns(const struct profile *profile);
 
 static inline uint64_t off_cpu_ns(const struct wait_times *times)
 {

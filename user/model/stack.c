@@ -43,10 +43,17 @@ const struct stack_frame *frame_mark(struct pool *pool, enum frame_kind kind)
 const char *frame_wait_name(enum frame_wait wait)
 {
 	static const char *const names[FRAME_WAITS] = {
-		[WAITS_FOR_LOCK] = "lock",	     [WAITS_FOR_TURN] = "turn",
-		[WAITS_FOR_CONDITION] = "condition", [WAITS_FOR_TIME] = "time",
-		[WAITS_FOR_THREAD] = "thread",	     [WAITS_FOR_WORK] = "work",
+		[WAITS_FOR_LOCK] = "lock",
+		[WAITS_FOR_TURN] = "turn",
+		[WAITS_FOR_CONDITION] = "condition",
+		[WAITS_FOR_TIME] = "time",
+		[WAITS_FOR_THREAD] = "thread",
+		[WAITS_FOR_WORK] = "work",
 		[WAITS_FOR_SAFEPOINT] = "safepoint",
+		[WAITS_FOR_CHANNEL] = "channel",
+		[WAITS_FOR_CHANNEL_ROOM] = "channel_room",
+		[WAITS_FOR_SELECT] = "select",
+		[WAITS_FOR_NETWORK] = "network",
 	};
 
 	return names[wait];
@@ -85,6 +92,21 @@ const struct stack *stack_copy(struct pool *pool, const struct stack *stack,
 
 	for (size_t i = 0; i < stack->depth; i++)
 		frames[i] = frame_intern(pool, reduce(*stack->frames[i], detail));
+	return stack_intern(pool, frames, stack->depth);
+}
+
+const struct stack *stack_with_wait(struct pool *pool, const struct stack *stack,
+				    enum frame_wait wait)
+{
+	autofree const struct stack_frame **frames = NULL;
+	struct stack_frame leaf;
+
+	if (!stack->depth)
+		return stack;
+	frames = xmemdup(stack->frames, stack->depth * sizeof(*frames));
+	leaf = *frames[0];
+	leaf.waits_for = wait;
+	frames[0] = frame_intern(pool, leaf);
 	return stack_intern(pool, frames, stack->depth);
 }
 

@@ -36,7 +36,7 @@ enum frame_origin {
 /* In a saved stack: a script of the program, of a library, or of the runtime. */
 #define ORIGIN_LETTERS "slr"
 
-/* What a runtime makes of a stack that waits on a futex. */
+/* What a runtime makes of a stack that waits. */
 enum frame_wait {
 	WAITS_UNSAID,
 	WAITS_FOR_LOCK,
@@ -46,6 +46,11 @@ enum frame_wait {
 	WAITS_FOR_THREAD,
 	WAITS_FOR_WORK,
 	WAITS_FOR_SAFEPOINT,
+	/* Only goroutines wait for these. */
+	WAITS_FOR_CHANNEL,
+	WAITS_FOR_CHANNEL_ROOM,
+	WAITS_FOR_SELECT,
+	WAITS_FOR_NETWORK,
 	FRAME_WAITS,
 };
 
@@ -111,5 +116,8 @@ const struct stack *stack_intern(struct pool *pool, const struct stack_frame *co
 /* Takes a stack of any pool. Copies that differed only in what they drop become one. */
 const struct stack *stack_copy(struct pool *pool, const struct stack *stack,
 			       enum frame_detail detail);
+/* The stack must be of the same pool. */
+const struct stack *stack_with_wait(struct pool *pool, const struct stack *stack,
+				    enum frame_wait wait);
 bool stack_has_scripts(const struct stack *stack);
 bool stack_is_complete(const struct stack *stack);

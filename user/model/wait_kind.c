@@ -126,15 +126,6 @@ static bool names_a_lock(const char *name)
 /* The kernel cannot tell one futex from another, and PostgreSQL waits for its locks in epoll. */
 static enum wait_kind refine(enum wait_kind kind, const struct stack *user)
 {
-	static const enum wait_kind by_runtime[FRAME_WAITS] = {
-		[WAITS_FOR_LOCK] = WAIT_LOCK,		[WAITS_FOR_TURN] = WAIT_LOCK,
-		[WAITS_FOR_CONDITION] = WAIT_CONDITION, [WAITS_FOR_TIME] = WAIT_SLEEP,
-		[WAITS_FOR_THREAD] = WAIT_CHILD,	[WAITS_FOR_WORK] = WAIT_IDLE,
-		[WAITS_FOR_SAFEPOINT] = WAIT_SAFEPOINT,
-	};
-
-	if (kind == WAIT_CONDITION && stack_waits_for(user))
-		return by_runtime[stack_waits_for(user)];
 	if (is_joining(user))
 		return WAIT_CHILD;
 	/* On arm64, which has no such system call, it polls for nothing. */
@@ -189,10 +180,32 @@ static enum wait_kind kind_in_kernel(const struct stack *kernel)
 	return kind == WAIT_OTHER && has_frame(kernel, 4, idle_loops) ? WAIT_IDLE : kind;
 }
 
+enum wait_kind wait_kind_by_runtime(const struct stack *user)
+{
+	static const enum wait_kind by_runtime[FRAME_WAITS] = {
+		[WAITS_FOR_LOCK] = WAIT_LOCK,
+		[WAITS_FOR_TURN] = WAIT_LOCK,
+		[WAITS_FOR_CONDITION] = WAIT_CONDITION,
+		[WAITS_FOR_TIME] = WAIT_SLEEP,
+		[WAITS_FOR_THREAD] = WAIT_CHILD,
+		[WAITS_FOR_WORK] = WAIT_IDLE,
+		[WAITS_FOR_SAFEPOINT] = WAIT_SAFEPOINT,
+		[WAITS_FOR_CHANNEL] = WAIT_CONDITION,
+		[WAITS_FOR_CHANNEL_ROOM] = WAIT_CONDITION,
+		[WAITS_FOR_SELECT] = WAIT_CONDITION,
+		[WAITS_FOR_NETWORK] = WAIT_NETWORK,
+	};
+
+	return by_runtime[stack_waits_for(user)];
+}
+
 enum wait_kind wait_kind_at(const struct stack *user, const struct stack *kernel)
 {
-	enum wait_kind kind = kind_in_kernel(kernel);
+	enum wait_kind kind = kind_in_kernel(kernel), said = wait_kind_by_runtime(user);
 
+	if ((said != WAIT_OTHER && kind == WAIT_CONDITION) ||
+	    (said == WAIT_IDLE && (kind == WAIT_POLL || kind == WAIT_SLEEP)))
+		return said;
 	return kind == WAIT_CONDITION || kind == WAIT_POLL ? refine(kind, user) : kind;
 }
 
@@ -203,6 +216,8 @@ enum wait_kind queue_kind_of(const struct wait_identity *who)
 
 enum wait_kind wait_kind_of(const struct wait_identity *who)
 {
+	if (who->sampled)
+		return wait_kind_by_runtime(who->sleeper.user);
 	if (who->state[0] == 'R')
 		return queue_kind_of(who);
 	if (who->state[0] == 'T' || who->state[0] == 't')

@@ -27,6 +27,8 @@ enum wait_kind {
 
 /* Of a thread that blocked with these stacks. */
 enum wait_kind wait_kind_at(const struct stack *user, const struct stack *kernel);
+/* As far as a runtime has judged the stack. That is all that is known of a goroutine. */
+enum wait_kind wait_kind_by_runtime(const struct stack *user);
 /* Of a row's blocked time; for a thread that did not block, as queue_kind_of(). */
 enum wait_kind wait_kind_of(const struct wait_identity *who);
 /* Of a row's run-queue time. */

@@ -30,6 +30,8 @@ static void set_sleeper(json_t *row, const struct wait_identity *who, const char
 	json_object_set_new(row, "complete", json_boolean(stack_is_complete(who->sleeper.user)));
 	row_set_text(row, "state", state);
 	row_set_cgroup(row, who->cgroup);
+	if (who->sampled)
+		json_object_set_new(row, "sampled", json_true());
 }
 
 static void set_wakers(json_t *row, const struct wait_identity *who)
@@ -109,7 +111,7 @@ static void forget_ids(json_t *waker)
 static json_t *change_json(const struct change *change)
 {
 	static const char *const keys[] = { "comm",	 "user_stack", "runtime", "kernel_stack",
-					    "wait_kind", "waker",      "chain" };
+					    "wait_kind", "sampled",    "waker",	  "chain" };
 	json_auto_t *whole = slice_json(&change->slice);
 	const struct object *object = change->slice.row->who.object;
 	json_t *row = json_object(), *hop;

@@ -90,6 +90,8 @@ json_t *cause_json(const struct cause *cause, int64_t unix_offset_ns)
 	row_set_cgroup(row, cause->cgroup);
 	json_object_set_new(row, "hops", hops_json(cause));
 	json_object_set_new(row, "cause", root_json(cause));
+	if (cause_is_sampled(&cause->key))
+		json_object_set_new(row, "sampled", json_true());
 	row_set_text(row, "sentence", sentence);
 	return row;
 }

@@ -258,6 +258,25 @@ static void say_reason(const struct telling *telling)
 		say_ending(telling->out, telling->cause);
 }
 
+static char *tell_parked(const struct telling *telling, char **text)
+{
+	static const char *const awaited[FRAME_WAITS] = {
+		[WAITS_FOR_LOCK] = "a mutex",
+		[WAITS_FOR_CHANNEL] = "a channel",
+		[WAITS_FOR_CHANNEL_ROOM] = "room in a channel",
+		[WAITS_FOR_SELECT] = "a select",
+	};
+	const struct standpoint *place = &telling->cause->key.sleeper;
+
+	fprintf(telling->out, "Goroutines of %s ", place->comm);
+	say_time(telling, "were parked");
+	say_place(telling->out, place);
+	fprintf(telling->out, " for %s, by samples",
+		awaited[stack_waits_for(place->user)] ?: wait_kind_words(place->kind));
+	words_end(telling->out, ".");
+	return *text;
+}
+
 static char *tell(const struct cause *cause, uint64_t ns, double share)
 {
 	const struct cause_key *key = &cause->key;
@@ -266,6 +285,8 @@ static char *tell(const struct cause *cause, uint64_t ns, double share)
 	FILE *out = words_begin(&text, &size);
 	const struct telling telling = { out, cause, ns, share };
 
+	if (cause_is_sampled(key))
+		return tell_parked(&telling, &text);
 	if (cause->threads > 1)
 		fprintf(out, "%zu threads named ", cause->threads);
 	fprintf(out, "%s ", key->sleeper.comm);

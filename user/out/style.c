@@ -69,9 +69,8 @@ static char *diff_summary(const struct profile *profile)
 			 format_growth(ns, base_ns).text);
 }
 
-char *profile_summary(const struct report *report)
+static char *summary_of(const struct report *report, struct wait_times total)
 {
-	struct wait_times total = profile_total(report->profile);
 	uint64_t ns = report->end_ns - report->start_ns;
 	struct short_text duration = format_duration(ns), all = format_duration(total_ns(&total));
 	struct short_text blocked = format_duration(total.blocked_ns);
@@ -94,6 +93,20 @@ char *profile_summary(const struct report *report)
 			 " wait%s: %s blocked, %s on a run queue.",
 			 subject, all.text, total.count, total.count == 1 ? "" : "s", blocked.text,
 			 runq.text);
+}
+
+char *profile_summary(const struct report *report)
+{
+	struct wait_times total = profile_total(report->profile);
+	uint64_t sampled_ns = report->profile->base ? 0 : profile_sampled_ns(report->profile);
+	autofree char *of_threads = NULL;
+
+	total.blocked_ns -= sampled_ns;
+	of_threads = summary_of(report, total);
+	if (!sampled_ns)
+		return take_ptr(of_threads);
+	return xasprintf("%s By samples, goroutines were parked for %s.", of_threads,
+			 format_duration(sampled_ns).text);
 }
 
 FILE *words_begin(char **text, size_t *size)

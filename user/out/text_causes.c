@@ -264,6 +264,8 @@ static const char *root_of(const struct cause_key *key)
 {
 	const struct standpoint *last = last_standpoint(key);
 
+	if (cause_is_sampled(key))
+		return "parked goroutines";
 	if (key->kind == CAUSE_CPU || key->kind == WAKER_NONE)
 		return key->kind == CAUSE_CPU ? "computing" : key->name;
 	if (last->kind == WAIT_IDLE && key->hop_count)

@@ -154,8 +154,11 @@ static void write_row(const struct output *output, const struct wait_group *row,
 
 	write_times(output, row, all_ns);
 	text_write_spread(output->file.stream, INDENT, row->spread);
-	write_name(output, wall ? "thread" : "sleeper", who->sleeper.name, &who->sleeper,
-		   row->sleepers, STYLE_SLEEPER);
+	write_name(output,
+		   wall		? "thread" :
+		   who->sampled ? "parked in" :
+				  "sleeper",
+		   who->sleeper.name, &who->sleeper, row->sleepers, STYLE_SLEEPER);
 	if (who->state[0])
 		fprintf(output->file.stream, ", state %s", who->state);
 	write_owner(output->file.stream, who->cgroup);

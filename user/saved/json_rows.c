@@ -257,6 +257,7 @@ const char *read_json_row(struct saved *saved, const json_t *row)
 	who.sleeper = party(&reader, row, "comm");
 	who.cgroup = text_if_any(&reader, row, "cgroup");
 	who.object = waited_object(&reader, row);
+	who.sampled = json_is_true(json_object_get(row, "sampled"));
 	who.throttled = json_is_true(json_object_get(row, "throttled"));
 	times = saved->profile.wall ? read_state(&reader, row) : read_wait(&reader, row, &who);
 	if (reader.fault)

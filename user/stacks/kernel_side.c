@@ -53,6 +53,7 @@ int kernel_side_open(struct kernel_side *side, struct bpf_object *object,
 	*side = (struct kernel_side){
 		.variables = variables,
 		.peek_memory = bpf_object__find_program_by_name(object, "peek_memory"),
+		.gather_memory = bpf_object__find_program_by_name(object, "gather_memory"),
 		.touch_image = bpf_object__find_program_by_name(object, "touch_image"),
 		.peek_image = bpf_object__find_program_by_name(object, "peek_image"),
 		.chunks = bpf_object__find_map_by_name(object, "unwind_chunks"),
@@ -129,9 +130,29 @@ static bool read_thread(void *context, pid_t tid, uint64_t address, void *to, si
 	return true;
 }
 
+static bool gather(void *context, pid_t tid, const struct peek_item *items, size_t count, void *to)
+{
+	const struct kernel_side *side = context;
+	struct peek_list *list = side->variables.peek_list;
+	struct peek *request = side->variables.peek;
+	size_t size = 0;
+
+	list->count = MIN(count, PEEK_ITEMS);
+	for (size_t i = 0; i < list->count; i++) {
+		list->items[i] = items[i];
+		size += items[i].size;
+	}
+	request->address = 0;
+	request->error = -ESRCH;
+	if (iterator_run_on(side->gather_memory, tid, NULL) || request->error)
+		return false;
+	memcpy(to, request->bytes, MIN(size, PEEK_SIZE));
+	return true;
+}
+
 struct peeker kernel_side_peeker(struct kernel_side *side)
 {
-	return (struct peeker){ read_thread, side };
+	return (struct peeker){ read_thread, side, gather };
 }
 
 static const char *name_address(void *ksyms, uint64_t address, const char *inner)

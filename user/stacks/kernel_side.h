@@ -8,6 +8,7 @@
 /* The object's variables, by their places in its skeleton. */
 struct stack_variables {
 	struct peek *peek;
+	struct peek_list *peek_list;
 	struct image_peek *image_peek;
 	struct unwind_rule *rules;
 	struct runtime_table *runtimes;
@@ -20,6 +21,7 @@ struct stack_variables {
 #define STACK_VARIABLES(skel) \
 	((struct stack_variables){ \
 		.peek = &(skel)->bss->peek, \
+		.peek_list = &(skel)->bss->peek_list, \
 		.image_peek = &(skel)->bss->image_peek, \
 		.rules = (skel)->bss->unwind_rules, \
 		.runtimes = &(skel)->bss->runtimes, \
@@ -41,7 +43,7 @@ struct shared_map {
 
 struct kernel_side {
 	struct stack_variables variables;
-	struct bpf_program *peek_memory, *touch_image, *peek_image;
+	struct bpf_program *peek_memory, *gather_memory, *touch_image, *peek_image;
 	const struct bpf_map *chunks, *residents;
 	struct shared_map seen, rows;
 	struct ksyms *ksyms;

@@ -20,7 +20,7 @@ static uint64_t most_left_over(uint64_t storage)
 }
 
 /* Runtimes are found in the stacks that the loader walks, and frame pointers need no loader. */
-static bool reads_runtimes(const struct stack_settings *settings)
+bool stacks_read_runtimes(const struct stack_settings *settings)
 {
 	return !settings->native_only && settings->unwind_mode != UNWIND_FP;
 }
@@ -44,7 +44,7 @@ struct stacks_config stacks_configure(struct bpf_object *object,
 		.page_shift = __builtin_ctzl(sysconf(_SC_PAGESIZE)),
 		.unwind_mode = settings->unwind_mode,
 		.self_check = settings->self_check,
-		.runtimes = reads_runtimes(settings),
+		.runtimes = stacks_read_runtimes(settings),
 		.lines = settings->lines,
 	};
 }
@@ -71,7 +71,7 @@ int stacks_open(struct stacks *stacks, struct bpf_object *object,
 	stacks->tables = tables_new(&stacks->images, kernel_side_rule_maps(kernel));
 	stacks->store = store_new(&stacks->images, kernel_side_namer(kernel), variables.boundaries,
 				  settings->storage);
-	if (reads_runtimes(settings))
+	if (stacks_read_runtimes(settings))
 		stacks->store.runtimes = runtimes_new(&stacks->images, kernel_side_peeker(kernel),
 						      kernel_side_runtime_maps(kernel));
 	stacks->copies = copies_new(&stacks->store, &stacks->tables, kernel_side_peeker(kernel),

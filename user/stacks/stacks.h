@@ -26,6 +26,8 @@ struct stacks {
 	uint64_t self_checks_reported;
 };
 
+bool stacks_read_runtimes(const struct stack_settings *settings);
+
 /* In this order: before the object is opened, before it is loaded, and after that. */
 int stacks_start_reader(void);
 struct stacks_config stacks_configure(struct bpf_object *object,

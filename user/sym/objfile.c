@@ -213,6 +213,20 @@ bool objfile_segment(const struct objfile *file, size_t index, struct code_segme
 	return false;
 }
 
+bool objfile_variables(const struct objfile *file, struct code_segment *segment)
+{
+	for (size_t left = file->elf->segment_count; left; left--) {
+		const Elf64_Phdr *header = &file->elf->segments[left - 1];
+
+		if (header->p_type == PT_LOAD && (header->p_flags & PF_W)) {
+			*segment = (struct code_segment){ header->p_offset, header->p_vaddr,
+							  header->p_memsz };
+			return true;
+		}
+	}
+	return false;
+}
+
 struct code_segment objfile_text(const struct objfile *file, struct code_segment segment)
 {
 	uint64_t first = segment.size, end = 0;

@@ -97,6 +97,8 @@ struct code_segment {
 	uint64_t offset, address, size;
 };
 bool objfile_segment(const struct objfile *file, size_t index, struct code_segment *segment);
+/* The last writable segment, with its variables that start as zeros. */
+bool objfile_variables(const struct objfile *file, struct code_segment *segment);
 /* The part of a segment that its sections call code: it may also hold constants and tables. */
 struct code_segment objfile_text(const struct objfile *file, struct code_segment segment);
 uint64_t objfile_entry(const struct objfile *file);

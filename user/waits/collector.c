@@ -82,7 +82,7 @@ static int waits_begin(struct collector *collector, UNUSED struct run *run, uint
 {
 	struct waits *self = (struct waits *)collector;
 
-	self->skel->data->window_start = self->chains.start = now;
+	self->skel->data->window_start = self->chains.start = self->goroutines.looked_ns = now;
 	if (self->explainer)
 		explainer_begin_at(self->explainer, now);
 	if (self->settings->view == VIEW_WALL || self->explainer || self->feed.timeline)
@@ -224,7 +224,7 @@ static int waits_poll(struct collector *collector, struct run *run)
 {
 	struct waits *self = (struct waits *)collector;
 	uint64_t rows = self->skel->data_counters->rows_added - self->rows_drained, now;
-	int err = find_stalls_if_due(self);
+	int err = find_stalls_if_due(self) ?: goroutines_poll(&self->goroutines);
 
 	if (err)
 		return err;
@@ -310,6 +310,7 @@ static int report_profiles(struct waits *self, struct report *report)
 	images_refresh(&self->stacks.images);
 	wait_rows_weigh(&self->feed.rows);
 	name_rows(&self->namer, &self->feed.rows, models, report);
+	goroutines_to_profile(&self->goroutines, &self->profile, report);
 	wait_feed_restart(&self->feed);
 	report->profile = models.waits ?: models.wall;
 	return 0;
@@ -370,6 +371,7 @@ static void waits_stop(struct collector *collector)
 	wait_journal_close(&self->journal);
 	explainer_free(self->explainer);
 	stall_log_free(&self->stall_log);
+	goroutines_free(&self->goroutines);
 	chains_free(&self->chains);
 	report_free(&self->pending);
 	profile_clear(&self->profile);

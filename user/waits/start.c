@@ -7,6 +7,8 @@
 #include "waits/state.h"
 
 #define PRELOAD_BYTES (8U << 20)
+/* That takes about a hundredth of a CPU. The agent looks at a tenth as many. */
+#define GOROUTINES_PER_SECOND 3000
 
 static void on_record(void *context, const void *record, size_t size)
 {
@@ -73,12 +75,25 @@ static bool looks_at_hangs(const struct waits_settings *settings)
 	return settings->view == VIEW_CAUSES && settings->filter.objects;
 }
 
-static void choose_programs(struct waits *self)
+/* A parked goroutine is no thread, and has no known length, state or kernel stack to filter by. */
+static bool samples_goroutines(const struct waits_settings *settings, const struct run *run)
+{
+	const struct waits_config *filter = &settings->filter;
+
+	return stacks_read_runtimes(&settings->stacks) && settings->view != VIEW_WALL &&
+	       !settings->stalls && !timeline_of(settings, run) && filter->user_stacks &&
+	       filter->user_threads && !filter->by_state && !filter->min_ns &&
+	       filter->max_ns == UINT64_MAX;
+}
+
+static void choose_programs(struct waits *self, const struct run *run)
 {
 	const struct waits_settings *settings = self->settings;
 	typeof(self->skel->progs) *programs = &self->skel->progs;
 	bool causes = settings->view == VIEW_CAUSES;
 
+	bpf_program__set_autoload(programs->list_go_processes, samples_goroutines(settings, run));
+	bpf_program__set_autoload(programs->gather_memory, samples_goroutines(settings, run));
 	bpf_program__set_autoload(programs->find_stalls, settings->long_lived);
 	bpf_program__set_autoload(programs->watch_on_fork, has_journal(settings));
 	bpf_program__set_autoload(programs->on_local_packet,
@@ -118,7 +133,7 @@ static void configure(struct waits *self, const struct run *run)
 		bpf_map__set_max_entries(skel->maps.known_objects, KNOWN_OBJECT_SETS);
 		bpf_map__set_max_entries(skel->maps.object_allowances, OBJECT_ALLOWANCES);
 	}
-	choose_programs(self);
+	choose_programs(self, run);
 }
 
 static int connect_journal(struct waits *self, struct run *run)
@@ -137,6 +152,7 @@ static int connect_journal(struct waits *self, struct run *run)
 				.hist = settings->filter.hist,
 				.command = settings->path ? run->target.child.pid : 0,
 				.reach = reach,
+				.goroutines = &self->goroutines,
 				.looker = looks_at_hangs(settings) ? &looker : NULL },
 			&self->feed);
 	else
@@ -165,6 +181,11 @@ static int connect_parts(struct waits *self, struct run *run)
 	self->namer.objects.images = &self->stacks.images;
 	self->feed = wait_feed_new(&self->stacks.copies, &self->namer, timeline_of(settings, run),
 				   hide_sleepers);
+	self->goroutines = (struct goroutines){
+		.namer = &self->namer,
+		.lister = samples_goroutines(settings, run) ? skel->progs.list_go_processes : NULL,
+		.per_second = GOROUTINES_PER_SECOND / (settings->long_lived ? 10 : 1),
+	};
 	self->profile = (struct profile){ .top = settings->top,
 					  .delimit = settings->delimit,
 					  .objects = settings->filter.objects,

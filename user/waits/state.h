@@ -8,6 +8,7 @@
 #include "waits/chains.h"
 #include "waits/collector.h"
 #include "waits/cpu_sampler.h"
+#include "waits/goroutines.h"
 #include "waits/journal.h"
 
 /* It needs the types above. */
@@ -31,6 +32,7 @@ struct waits {
 	struct stacks stacks;
 	struct wait_namer namer;
 	struct wait_feed feed;
+	struct goroutines goroutines;
 	struct profile profile, wall;
 
 	/* With a journal, one of the two reads it. */

@@ -88,9 +88,16 @@ function wander(waits) {
   }
 }
 
+// By now the code has settled, and a tracer has had the time to learn its way through it.
+function steadily(waits) {
+  wander(waits);
+}
+
 setImmediate(function run() {
   gate("ready");
   wander(Number(process.argv[2] || 800));
+  Atomics.wait(cell, 0, 0, 500);
+  steadily(Number(process.argv[2] || 800));
   for (const [frames, count] of seen)
     fs.writeSync(1, `{"frames": ${frames}, "count": ${count}}\n`);
   gate("done");

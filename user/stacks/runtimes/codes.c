@@ -15,7 +15,7 @@ void runtimes_add_code(struct runtimes *runtimes, const struct script_code_recor
 	struct installation *installation = runtimes_at(runtimes, record->runtime);
 	struct script_code *code = hash_find(runtimes->codes, &record->id);
 
-	if (!installation)
+	if (!installation || !installation->runtime->describe)
 		return;
 	if (!code) {
 		code = xnew(struct script_code);

@@ -9,7 +9,8 @@
 /* A process may be exiting, or still loading the file. */
 #define MOST_ATTEMPTS 64
 
-static const struct runtime *const all[] = { &python_runtime, &hotspot_runtime, &v8_runtime };
+static const struct runtime *const all[] = { &python_runtime, &hotspot_runtime, &v8_runtime,
+					     &go_runtime };
 
 static const struct loss_kind too_many_runtimes = {
 	"too_many_runtimes",
@@ -64,7 +65,9 @@ static void publish(struct runtimes *runtimes, struct installation *installation
 	installation->table.layout.image = installation->image;
 	installation->slot = (int)slot;
 	__atomic_store_n(&table->slots[slot].layout.image, installation->image, __ATOMIC_RELEASE);
-	table->count = ++runtimes->published;
+	runtimes->published++;
+	runtimes->sampled += !installation->table.layout.kind;
+	table->count = runtimes->published - runtimes->sampled;
 	table->on_stack += installation->table.layout.on_stack;
 	runtimes->maps.changed(runtimes->maps.context);
 }
@@ -74,7 +77,9 @@ static void withdraw(struct runtimes *runtimes, const struct installation *insta
 	struct runtime_table *table = runtimes->maps.table;
 
 	table->slots[installation->slot].layout.image = 0;
-	table->count = --runtimes->published;
+	runtimes->published--;
+	runtimes->sampled -= !installation->table.layout.kind;
+	table->count = runtimes->published - runtimes->sampled;
 	table->on_stack -= installation->table.layout.on_stack;
 }
 

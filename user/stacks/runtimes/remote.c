@@ -64,6 +64,14 @@ bool remote_read(struct remote *remote, uint64_t address, void *to, size_t size)
 	return true;
 }
 
+bool remote_gather(struct remote *remote, const struct peek_item *items, size_t count, void *to)
+{
+	const struct peeker *peeker = &remote->peeker;
+
+	return peeker->gather &&
+	       peeker->gather(peeker->context, (pid_t)remote->witness.tid, items, count, to);
+}
+
 uint64_t remote_number(struct remote *remote, uint64_t address, size_t size)
 {
 	uint64_t number = 0;

@@ -17,6 +17,10 @@ struct peeker {
 	bool (*read)(void *context, pid_t tid, uint64_t address, void *to, size_t size,
 		     uint64_t *switches);
 	void *context;
+	/* Reads many places, one after another into `to`. Those that fail are zeros. May be NULL.
+	 */
+	bool (*gather)(void *context, pid_t tid, const struct peek_item *items, size_t count,
+		       void *to);
 };
 
 struct remote {
@@ -38,6 +42,9 @@ struct remote {
 void remote_begin(struct remote *remote, struct witness witness, uint64_t since_ns);
 
 bool remote_read(struct remote *remote, uint64_t address, void *to, size_t size);
+/* Past the pages that are kept. Each but the last item must end within PEEK_SIZE - PEEK_ITEM_SIZE.
+ */
+bool remote_gather(struct remote *remote, const struct peek_item *items, size_t count, void *to);
 /* An unsigned number of `size` bytes, up to 8. */
 uint64_t remote_number(struct remote *remote, uint64_t address, size_t size);
 /* A C string, cut to fit. */

@@ -92,7 +92,7 @@ struct runtime {
 	void (*describe)(struct installation *installation, struct remote *remote,
 			 const union script_facts *facts, size_t size, bool lines,
 			 struct script_code *code);
-	/* What a thread with this stack waits for, if it waits on a futex. */
+	/* What a thread with this stack waits for, if it waits on a futex or for work. */
 	enum frame_wait (*judge)(const struct arrangement *stack);
 
 	/* Each of the rest may be NULL. */
@@ -106,7 +106,7 @@ struct runtime {
 	void (*release)(void *own);
 };
 
-extern const struct runtime python_runtime, hotspot_runtime, v8_runtime;
+extern const struct runtime python_runtime, hotspot_runtime, v8_runtime, go_runtime;
 
 /* Helpers for the runtimes, in runtime.c. */
 

@@ -28,7 +28,7 @@ struct runtimes {
 	struct runtime_maps maps;
 	struct remote remote;
 	struct installation *installations;
-	size_t published;
+	uint32_t published, sampled; /* the latter have no walk, and no kind in their layout */
 	struct script_code *codes;
 	VEC(struct runtime_finding) findings;
 	struct pool pool;

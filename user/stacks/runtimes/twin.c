@@ -129,7 +129,7 @@ static struct walker *find_walker(struct twin *twin)
 	vec_each(mapping, &twin->copy->mappings) {
 		const struct installation *found = runtimes_at(twin->runtimes, mapping->image);
 
-		if (found && !twin->walker)
+		if (found && found->table.layout.kind && !twin->walker)
 			begin_walker(twin, found, mapping);
 	}
 	return twin->walker;

@@ -5,6 +5,7 @@
 #include "waits/causes/caveats.h"
 #include "waits/causes/path.h"
 #include "waits/causes/tidy.h"
+#include "waits/goroutines.h"
 
 #define BUDGET_BYTES (24U << 20)
 #define STALLS_BUDGET_BYTES (12U << 20)
@@ -461,6 +462,8 @@ static void report_causes(struct explainer *self, struct report *report)
 	causes_clear(causes);
 	add_listed(self, report);
 	past_report(&self->past, report->end_ns, causes, self->settings.hops);
+	if (self->settings.goroutines)
+		goroutines_to_causes(self->settings.goroutines, causes, report);
 	if (report->last && self->settings.command)
 		path_find(&self->past, causes);
 	if (self->hangs)

@@ -15,6 +15,7 @@ struct explainer_settings {
 	bool hist;
 	uint32_t command; /* the pid whose critical path is wanted, or 0 */
 	struct reach reach;
+	struct goroutines *goroutines; /* may be NULL */
 	const struct looker
 		*looker; /* read only by explainer_new(); NULL leaves hangs unexplained */
 };

@@ -1,0 +1,33 @@
+/* Looks at the goroutines of Go targets now and then, and sums the time of those that are parked.
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "model/causes.h"
+#include "stacks/runtimes/go/go.h"
+#include "waits/names.h"
+
+struct goroutines {
+	struct wait_namer *namer;
+	struct bpf_program *lister; /* NULL if none are to be looked at */
+	uint64_t per_second; /* how many, in all processes together */
+
+	VEC(struct watched_program {
+		struct sampled_process found;
+		uint64_t next;
+	})
+	programs;
+	struct parked *table;
+	struct pool pool;
+	uint64_t listed_ns, looked_ns, due_ns;
+	uint32_t runtimes_listed;
+	uint64_t not_found;
+};
+
+/* Call it often. */
+int goroutines_poll(struct goroutines *self);
+/* Each moves what has been summed into a report, as rows that are marked as sampled. */
+void goroutines_to_profile(struct goroutines *self, struct profile *profile, struct report *report);
+void goroutines_to_causes(struct goroutines *self, struct causes *causes, struct report *report);
+void goroutines_free(struct goroutines *self);
