@@ -119,21 +119,26 @@ static __always_inline __u64 allowance_of(const struct sleeper *sleeper)
 	       1;
 }
 
-/* A runtime's lock is made of several futexes, or of one for each waiter. */
-static __always_inline void note_awaited(struct thread *thread, struct sleeper *sleeper,
-					 __u32 state)
+/*
+ * For a sleeper whose stack has just been walked. Returns whether it waits for a runtime's lock,
+ * which is made of several futexes, or of one for each waiter.
+ */
+__noinline int note_scripts(struct thread *thread)
 {
-	struct walker *walker = walker_with_scripts(sleeper);
+	struct sleeper *sleeper;
+	struct walker *walker;
 
+	if (!thread)
+		return false;
+	sleeper = &thread->sleepers[BY_HOOK];
+	walker = walker_with_scripts(sleeper);
 	tend_script_name(thread, sleeper, walker);
-	if (!walker || !walker->script.lock || !state) {
-		if (waits.objects)
-			sleeper->object = own_object(state, allowance_of(sleeper));
-		return;
-	}
+	if (!walker || !walker->script.lock || !sleeper->state)
+		return false;
 	thread->notes.argument = walker->script.lock;
 	if (waits.objects)
 		sleeper->object = runtime_lock_object(walker, allowance_of(sleeper));
+	return true;
 }
 
 static __always_inline void begin_wait(void *ctx, struct thread *thread, struct task_struct *task,
@@ -157,7 +162,8 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 			sleeper->user_stack =
 				user_stack(task, regs, NULL,
 					   (struct copy_purpose){ task->pid, ROLE_SLEEPER }, true);
-		note_awaited(thread, sleeper, state);
+		if (!(has_runtimes() && note_scripts(thread)) && waits.objects)
+			sleeper->object = own_object(state, allowance_of(sleeper));
 	}
 	start_clock(thread, task, now, state);
 }

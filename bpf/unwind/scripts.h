@@ -47,14 +47,19 @@ __noinline int begin_scripts(struct walker *walker)
 }
 
 /* JIT code can come before any frame in its runtime's file. False if the loader must be asked. */
-static __always_inline bool ask_for_resident(struct walker *walker)
+__noinline int ask_for_resident(struct walker *walker)
 {
-	struct space *space = array_at(&spaces, walker->space.id % SPACE_SLOTS);
 	const struct resident *answer;
+	struct space *space;
+	__u64 image;
 
+	if (!walker)
+		return true;
+	space = array_at(&spaces, walker->space.id % SPACE_SLOTS);
 	if (!space || space->has_answer)
 		return true;
-	answer = bpf_map_lookup_elem(&residents, &walker->frame.image);
+	image = walker->frame.image;
+	answer = bpf_map_lookup_elem(&residents, &image);
 	if (!answer)
 		return false;
 	space->has_answer = true;
@@ -65,9 +70,9 @@ static __always_inline bool ask_for_resident(struct walker *walker)
 }
 
 /* Returns an enum script_verdict, or -1 if the walk is for the loader to finish. */
-__noinline int look_at_script_frame(struct walker *walker)
+static __always_inline int look_at_script_frame(struct walker *walker)
 {
-	if (!walker || !runtimes.on_stack)
+	if (!runtimes.on_stack)
 		return SCRIPT_NOT_OURS;
 	if (!walker->script.layout.kind && walker->frame.image & IMAGE_ANONYMOUS &&
 	    !ask_for_resident(walker))

@@ -139,10 +139,14 @@ perfetto_of() { # OPTION... -- STEP...
 }
 
 @test "timehist's threshold and name leave events out, but not out of the sums" {
-	trace_load timehist -m 20 -n 'NET_*' -- flood 50000
+	local us
+	trace_load report -- flood 50000
+	us=$(jq '.rows | map(select(.name == "NET_RX"))[0].p99_ns / 500 | ceil' "$OUT")
+	trace_load timehist -m "$us" -n 'NET_*' -- flood 50000
 	assert_jq "$OUT" '(summary | nothing_lost, (count_of("NET_RX") | at_least(50000))),
 		(events | (length | at_most(25000)),
-		 every((.name | startswith("NET_")) and ([.runtime_ns, .delay_ns] | max) >= 20000))' --slurp
+		 every((.name | startswith("NET_")) and ([.runtime_ns, .delay_ns] | max) >= $us * 1000))' \
+		--slurp --argjson us "$us"
 }
 
 @test "events that the ring buffer cannot hold are counted" {

@@ -15,6 +15,7 @@ static const struct target {
 	{ "audit", fuzz_audit },       { "unwind", fuzz_unwind },     { "resume", fuzz_resume },
 	{ "code", fuzz_code },	       { "elf", fuzz_elf },	      { "go", fuzz_go },
 	{ "perfmap", fuzz_perfmap },   { "kallsyms", fuzz_kallsyms }, { "events", fuzz_events },
+	{ "runtimes", fuzz_runtimes },
 };
 
 static const struct target *chosen;

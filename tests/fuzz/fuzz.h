@@ -22,6 +22,9 @@ void fuzz_resume(struct fuzz_input input);
 void fuzz_elf(struct fuzz_input input);
 void fuzz_go(struct fuzz_input input);
 
+/* In runtimes.c: the memory of an interpreter or a virtual machine. */
+void fuzz_runtimes(struct fuzz_input input);
+
 /* In names.c: lines of text. */
 void fuzz_perfmap(struct fuzz_input input);
 void fuzz_kallsyms(struct fuzz_input input);

@@ -63,3 +63,17 @@ seed_events() {
 		put "seeds/$((number += 1))" "$text"
 	done
 }
+
+# Each runtime, with memory that is all zeros, all pointers to objects, or all small numbers.
+seed_runtimes() {
+	local runtime word
+	for runtime in 0 1 2 3; do
+		for word in 000 001 004; do
+			{
+				printf '%b' "\\00$runtime\\002\\000\\001"
+				head -c 112 /dev/zero
+				for _ in {1..32}; do printf '%b' "\\0$word\\000\\007\\000\\000\\000\\000\\000"; done
+			} >"seeds/$runtime-$word"
+		done
+	done
+}

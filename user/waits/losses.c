@@ -46,8 +46,7 @@ static const struct loss_kind cut_short[WALK_ENDS] = {
 			    "[truncated]; give it a free CPU, and leave --unwind at auto" },
 	[WALK_GAPS] = { "stack_frames_skipped",
 			"stacks led through code that has no unwind rules and may keep no frame "
-			"pointer, and say [frames may be missing] there; have it keep one, as "
-			"java -XX:+PreserveFramePointer does" },
+			"pointer, and say [frames may be missing] there; have it keep one" },
 	[WALK_NO_SCRIPTS] = { "script_frames_missing",
 			      "a runtime's functions could not be read in time, or were swapped "
 			      "out, "

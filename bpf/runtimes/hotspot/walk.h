@@ -75,14 +75,11 @@ SCRIPT_STEP __u64 hotspot_load_blob(struct walker *walker, __u64 pc)
 	return walker->script.state && script_load(walker, blob, HOTSPOT_BLOB_BYTES) ? blob : 0;
 }
 
-SCRIPT_STEP __u64 hotspot_announce(struct walker *walker)
+SCRIPT_INLINE __u64 hotspot_announce(struct walker *walker)
 {
-	const struct hotspot_facts *facts;
+	const struct hotspot_facts *facts = &walker->code.facts.hotspot;
 	__u64 id;
 
-	if (!walker)
-		return 0;
-	facts = &walker->code.facts.hotspot;
 	id = mix(mix(script_key(walker, facts->address), facts->check), facts->class_hash);
 	id = script_code_id(mix(id, facts->position));
 	if (script_is_new(walker, id))

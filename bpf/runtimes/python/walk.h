@@ -144,10 +144,15 @@ SCRIPT_STEP int python_awaits_gil(struct walker *walker)
 	return true;
 }
 
-SCRIPT_INLINE __u64 python_hash(__u64 hash, const __u64 *words, __u32 size, __u32 room)
+/* The words past `size` are zeros. The loop has two ways out, of which the verifier sees one. */
+SCRIPT_INLINE __u64 python_hash(__u64 hash, const __u64 *words, __u64 size, __u32 room)
 {
-	for (__u32 i = 0; i < room / 8 && 8 * i < size; i++)
-		hash = mix(hash, size - 8 * i >= 8 ? words[i] : words[i] << (64 - size % 8 * 8));
+	for (__u32 i = 0; i < room / 8; i += 4) {
+		__asm__ volatile("" : "+r"(size));
+		if (8ULL * i >= size)
+			break;
+		hash = mix(mix(mix(mix(hash, words[i]), words[i + 1]), words[i + 2]), words[i + 3]);
+	}
 	return mix(hash, size);
 }
 
@@ -175,6 +180,7 @@ SCRIPT_INLINE __u64 python_read_text(struct walker *walker, __u64 string, struct
 	state = script_member(walker, PYTHON_STRING_STATE);
 	text->width = state >> 2 & 7;
 	string += state & PYTHON_STRING_ASCII ? layout->ascii_text : layout->compact_text;
+	__builtin_memset(to, 0, room);
 	text->size = python_read_some(walker, to, length * text->width, room, string);
 	if (!(state & PYTHON_STRING_COMPACT) || (length && !text->size))
 		return 0;
@@ -203,6 +209,7 @@ SCRIPT_STEP __u64 python_hash_table(struct walker *walker, __u64 table, __u64 si
 	if (!walker)
 		return 0;
 	words = walker->code.facts.python.table;
+	__builtin_memset(words, 0, PYTHON_HASHED_TABLE_BYTES);
 	read = python_read_some(walker, words, size, PYTHON_HASHED_TABLE_BYTES, table);
 	return python_hash(size, words, read, PYTHON_HASHED_TABLE_BYTES);
 }
@@ -339,17 +346,15 @@ static long python_take_more(__u32 index, struct walker **context)
 }
 
 /* A list that breaks off, or has no room, ends in IMAGE_GAP. */
-SCRIPT_STEP int python_walk(struct walker *walker)
+SCRIPT_INLINE void python_walk(struct walker *walker)
 {
 	struct walker *context = walker;
 	bool has_frames, awaits_gil;
 
-	if (!walker)
-		return 0;
 	has_frames = python_find_thread(walker);
 	awaits_gil = python_awaits_gil(walker);
 	if (!has_frames && !awaits_gil)
-		return 0;
+		return;
 	script_push(walker, (struct frame){ IMAGE_SCRIPTS, awaits_gil ? PYTHON_AWAITS_GIL : 0 });
 	walker->script.buffer_size = 0;
 	if (has_frames)
@@ -360,5 +365,4 @@ SCRIPT_STEP int python_walk(struct walker *walker)
 		script_remember(walker, python_thread_key(walker, walker->script.thread.pointer), 0,
 				0);
 	}
-	return 0;
 }

@@ -20,6 +20,7 @@ from harness import BPFPROF, read_back, running, tracer, wait_until
 from .oracle import Oracle
 from .programs import PROGRAMS, Program
 from .roots import Roots
+from .versions import RUNTIMES, check_versions
 
 Json = dict[str, Any]
 
@@ -29,12 +30,12 @@ MIN_WAITS = 500  # with fewer, the load has not arrived
 
 
 @contextmanager
-def profile(pid: int) -> Iterator[Json]:
+def profile(pid: int, *options: str) -> Iterator[Json]:
     """The report, filled in when the block ends."""
     report: Json = {}
     with tempfile.TemporaryFile("w+") as out:
-        with tracer([BPFPROF, "offwake", "-p", pid, "--self-check", "--format", "json"],
-                    stdout=out):
+        with tracer([BPFPROF, "offwake", "-p", pid, "--self-check", "--format", "json",
+                     *options], stdout=out):
             yield report
         out.seek(0)
         report.update(json.load(out))
@@ -119,7 +120,8 @@ def check(name: str, seconds: float, stops: int) -> list[str]:
                 wait_until(lambda: sleeps(program.worker()) >= enough, "the load", 0.05)
                 time.sleep(seconds)
             worker = program.worker()
-            with profile(worker) as stopped:
+            # gdb knows only native frames.
+            with profile(worker, "--runtimes", "none") as stopped:
                 oracle = Oracle(worker, stops)
     roots = Roots([mapping.path for mapping in oracle.mappings])
     return (check_share(name, loaded, roots) + check_self(name, [loaded, stopped]) +
@@ -132,7 +134,12 @@ def main() -> int:
                         help=f"any of {', '.join(PROGRAMS)} (default: all)")
     parser.add_argument("--seconds", type=float, default=5, help="of load for each (default: 5)")
     parser.add_argument("--stops", type=int, default=30, help="by gdb, of each (default: 30)")
+    parser.add_argument("--versions", nargs="*", choices=RUNTIMES, metavar="RUNTIME",
+                        help="in place of the servers, test every version of these runtimes: "
+                             f"{', '.join(RUNTIMES)} (default: all)")
     options = parser.parse_args()
+    if options.versions is not None:
+        return not check_versions(options.versions)
     if unknown := set(options.names) - set(PROGRAMS):
         parser.error(f"there is no program {unknown.pop()!r}; choose from {', '.join(PROGRAMS)}")
     if not (0 < options.seconds <= 120 and 0 < options.stops <= 500):

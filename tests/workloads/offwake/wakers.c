@@ -21,6 +21,7 @@ struct pair {
 
 static sem_t semaphore;
 static int pipe_fds[2], datagrams, silent;
+static _Atomic size_t creators_done;
 
 FRAME static void take(void)
 {
@@ -89,12 +90,23 @@ FRAME static void *waking(void *argument)
 	return NULL;
 }
 
+/*
+ * Threads that create others contend for mmap_lock. Its release can wake a thread late, when that
+ * has long got the lock and gone on to another wait, which would then be two.
+ */
+FRAME static void await_other_creators(void)
+{
+	for (creators_done++; creators_done <= COUNT_OF(pairs);)
+		pause_ns(MS);
+}
+
 FRAME static void *sleeping(void *argument)
 {
 	struct pair *pair = argument;
 	pthread_t waker = start_thread_at(waking, pair);
 
 	pair->sleeper = gettid();
+	await_other_creators();
 	for (int i = 0; i < ROUNDS; i++) {
 		pair->waits_begun++;
 		pair->wait();
@@ -147,6 +159,7 @@ int main(int argc, char **argv)
 
 	for (size_t i = 0; i < COUNT_OF(pairs); i++)
 		threads[i] = start_thread_at(sleeping, &pairs[i]);
+	await_other_creators();
 	time_out();
 	claim(&(struct claim){
 		.scene = "timeout", .stack = "...;time_out;main;<root>", .kernel = "udp_recvmsg" });

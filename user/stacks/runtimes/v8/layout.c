@@ -10,7 +10,7 @@
 
 /* Those of node 18, 20, 22 and 24. */
 /* clang-format off */
-static const struct v8_release releases[] = {
+const struct v8_release v8_releases[V8_RELEASES] = {
 	{ 10, 2, .bytecode_positions = 32, .code_data = 16, .code_positions = 24, .code_start = 128,
 	  .code_size = 40, .code_flags = 48, .literals = 2, .own_function = 6, .inlinings = 7,
 	  .operands = "2103113131111111115334111112", .beginnings = { 3, 3 }, .frames = { 18, 18 } },
@@ -103,9 +103,9 @@ enum recognition v8_recognise(struct installation *found, const struct candidate
 	is_compressed = constant(&search, "v8dbg_TaggedSizeLog2") == 2;
 	snprintf(found->version, VERSION_SIZE, "%d.%d%s", major, minor,
 		 is_compressed ? " (with compressed pointers)" : "");
-	for (size_t i = 0; i < ARRAY_SIZE(releases); i++)
-		if (releases[i].major == major && releases[i].minor == minor)
-			release = &releases[i];
+	for (size_t i = 0; i < ARRAY_SIZE(v8_releases); i++)
+		if (v8_releases[i].major == major && v8_releases[i].minor == minor)
+			release = &v8_releases[i];
 	if (!release || is_compressed)
 		return MIN(search.outcome, RUNTIME_IS_UNKNOWN);
 	found->table.layout = (struct runtime_layout){

@@ -22,6 +22,9 @@ struct v8_release {
 	bool repeats; /* one may repeat parts of another */
 };
 
+#define V8_RELEASES 4
+extern const struct v8_release v8_releases[V8_RELEASES];
+
 /* What only the loader needs, as in struct v8_layout. */
 struct v8 {
 	const struct v8_release *release;
