@@ -127,6 +127,7 @@ __noinline int note_scripts(struct thread *thread)
 {
 	struct sleeper *sleeper;
 	struct walker *walker;
+	__u64 holder;
 
 	if (!thread)
 		return false;
@@ -135,9 +136,15 @@ __noinline int note_scripts(struct thread *thread)
 	tend_script_name(thread, sleeper, walker);
 	if (!walker || !walker->script.lock || !sleeper->state)
 		return false;
+	if (!waits.causes && !waits.objects)
+		return true;
+	holder = runtime_lock_holder(walker);
 	thread->notes.argument = walker->script.lock;
+	thread->notes.holder = holder && waits.causes ? observed_tid((const void *)holder) : 0;
+	if (thread->notes.holder)
+		gil_set_holder(thread, thread->notes.holder);
 	if (waits.objects)
-		sleeper->object = runtime_lock_object(walker, allowance_of(sleeper));
+		sleeper->object = runtime_lock_object(walker, holder, allowance_of(sleeper));
 	return true;
 }
 

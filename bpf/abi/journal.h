@@ -48,6 +48,7 @@ struct journal_entry {
 	__u16 flags;
 	__u32 spot; /* see waits/passes.h */
 	struct sleeper sleeper;
+	/* If a timer ended a wait for the GIL, the tid is that of the holder at that moment. */
 	struct waker waker;
 };
 

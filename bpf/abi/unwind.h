@@ -137,6 +137,7 @@ struct unwind_cursor {
 #define IMAGE_SIGNAL 0x519a1c0de0000004ULL /* stands for every signal trampoline */
 #define IMAGE_GAP 0x6a9c0de000000006ULL /* stands where frames may be missing */
 #define IMAGE_NOWHERE 0x0ff5c0de00000008ULL /* a jump to an address without code */
+#define IMAGE_HIDDEN 0x41dde7000000000cULL /* a runtime's own frame, which is left out */
 #define IMAGE_ANONYMOUS 1ULL /* a bit */
 
 /* For anonymous memory the offset is the address. */

@@ -26,8 +26,16 @@ static __always_inline __u64 task_of_pthread(const struct task_struct *task, __u
 	return (__u64)found;
 }
 
-/* Returns the id of the lock in the walker's `script`. */
-__noinline __u64 runtime_lock_object(struct walker *walker, __u64 place)
+/* The task that holds the lock in the walker's `script`, or 0. */
+__noinline __u64 runtime_lock_holder(struct walker *walker)
+{
+	return walker ? task_of_pthread((const void *)walker->task, walker->script.self,
+					walker->script.holder) :
+			0;
+}
+
+/* Returns the id of that lock. */
+__noinline __u64 runtime_lock_object(struct walker *walker, __u64 holder, __u64 place)
 {
 	struct object_search *search = array_at(&object_searches, 0);
 	bool is_gil;
@@ -36,8 +44,7 @@ __noinline __u64 runtime_lock_object(struct walker *walker, __u64 place)
 		return 0;
 	is_gil = walker->script.layout.kind == RUNTIME_PYTHON;
 	search->place = place;
-	search->holder = task_of_pthread((const void *)walker->task, walker->script.self,
-					 walker->script.holder);
+	search->holder = holder;
 	if (is_new_object(search, OBJECT_LOCK, mix(1, walker->script.lock))) {
 		search->record.facts.form = is_gil ? NAME_GIL : NAME_MONITOR;
 		search->record.facts.number = walker->script.lock;

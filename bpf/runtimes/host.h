@@ -27,8 +27,7 @@
 /* What a runtime says of a frame on the native stack. */
 enum script_verdict {
 	SCRIPT_NOT_OURS,
-	SCRIPT_OURS, /* the walker's `frame` and `rule` are set; a frame with no image is left out
-		      */
+	SCRIPT_OURS, /* the walker's `rule` is set, and its `frame`, perhaps to IMAGE_HIDDEN */
 };
 
 /* How to step out of such a frame, in a form that a cache can hold. The low bits are a size. */
@@ -124,7 +123,7 @@ SCRIPT_INLINE void script_set_rule(struct walker *walker, __u32 shape)
 
 SCRIPT_INLINE void script_set_frame(struct walker *walker, __u64 id)
 {
-	walker->frame = script_frame(id == SCRIPT_HIDDEN ? 0 : id, 0);
+	walker->frame = script_frame(id == SCRIPT_HIDDEN ? IMAGE_HIDDEN : id, 0);
 }
 
 /* Says that the present frame is the code `id`, and lets the next walk know so by its pc. */

@@ -60,7 +60,7 @@ static __always_inline int leave_frame(struct walker *walker)
 	}
 	if (walker->stack.depth >= MAX_USER_FRAMES)
 		return WALK_TOO_DEEP;
-	if (walker->frame.image)
+	if (walker->frame.image != IMAGE_HIDDEN)
 		push_frame(walker, frame_for(&walker->rule, walker->frame));
 	return unwind_step(&walker->memory, &walker->rule);
 }

@@ -7,6 +7,7 @@
 #include <asm-generic/poll.h>
 
 #include "abi/journal.h"
+#include "waits/gil.h"
 #include "waits/thread.h"
 
 /* The loader sizes both for the CPUs that there are. */
@@ -107,7 +108,7 @@ static __always_inline void note_for_journal(struct thread *thread, struct task_
 	notes->execs = task->self_exec_id;
 	notes->flags =
 		(traced ? ENTRY_TRACED : 0) | (task->flags & PF_KTHREAD ? ENTRY_OF_KERNEL : 0);
-	notes->argument = 0;
+	notes->argument = notes->holder = 0;
 	if (state == TASK_RUNNING || !task->mm)
 		return;
 	regs = (void *)bpf_task_pt_regs(task);
@@ -138,6 +139,8 @@ static __always_inline void note_waker(struct thread *thread, struct task_struct
 	thread->notes.waker_flags = signal_flags(wakee);
 	if (thread->waker.source == WAKE_TASK && waker->tgid == observer.tgid)
 		thread->notes.waker_flags |= ENTRY_BY_OBSERVER;
+	if (thread->notes.holder)
+		gil_refresh_holder(thread);
 }
 
 /* `wait` has the parties of the thread's wait, and `claim` is what the thread had for it. */
@@ -163,6 +166,8 @@ static __always_inline void describe_entry(struct journal_entry *entry, const st
 		       (wait->sleeper.state && wait->waker.source ? notes->waker_flags : 0);
 	entry->sleeper = wait->sleeper;
 	entry->waker = wait->waker;
+	if (waits.causes && wait->waker.source == WAKE_TIMER)
+		entry->waker.tid = notes->holder;
 }
 
 /* The wait ended at `ran`, which lies before `now` if the kernel did not tell of it then. */
@@ -171,6 +176,8 @@ static __always_inline void journal_wait(const struct thread *thread, const stru
 {
 	struct draft draft;
 
+	if (thread->notes.holder && wait->waker.source == WAKE_TASK)
+		gil_set_holder(thread, wait->sleeper.tid);
 	if (!begin_entry(&draft, ENTRY_WAIT, now))
 		return;
 	draft.entry->ran = ran;

@@ -39,7 +39,7 @@ struct journal_notes {
 	__u64 task; /* its struct task_struct */
 	__u64 argument, limit, titled_at;
 	__u32 switches, waker_switches, incarnation, waker_incarnation;
-	__u32 pid, tid, spot;
+	__u32 pid, tid, spot, holder;
 	__u16 queue_cpu, flags, waker_flags;
 	__u8 execs;
 	bool delivered;

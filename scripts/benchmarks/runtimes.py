@@ -1,6 +1,6 @@
 """What script frames add to the cost of a context switch, and what sampling goroutines takes.
 
-The cost of a switch is measured as in the benchmark of offwake, with 30 script frames on both sides.
+The cost of a switch is measured as in the benchmark of offwake, with 30 script frames a side.
 """
 import argparse
 import os

@@ -8,7 +8,7 @@ load ../lib/common
 # Go's idle threads sleep in runtime.notesleep, whose source file is called lock_futex.go.
 @test "an idle Go thread waits for a condition, though its source file names a lock" {
 	use_run
-	"$BPFPROF" offwake --lines --format json -o "$OUT" -- "$WORKLOADS/offwake/go" >/dev/null 2>"$ERR"
+	"$BPFPROF" offwake --lines --runtimes none --format json -o "$OUT" -- "$WORKLOADS/offwake/go" >/dev/null 2>"$ERR"
 	"$BPFPROF" report -i "$OUT" --format json >"$RUN.again" 2>/dev/null
 	local file
 	for file in "$OUT" "$RUN.again"; do

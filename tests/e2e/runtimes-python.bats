@@ -37,7 +37,7 @@ trace() { # SCENE COMMAND [OPTION...]
 	assert_jq "$OUT" '(.rows | map(select(.function == "step" and .wait_kind == "lock"))
 		| (map(select(.object.name == "GIL")) as $named | total(.blocked_ns) as $all
 			| $named | total(.blocked_ns) | at_least($all * 0.9)),
-		(map(select(.cause.kind == "cpu")) | . as $all | map(select(root | .function == "hog"))
+		(map(select(.cause.kind != "preempted")) | . as $all | map(select(root | .function == "hog"))
 			| share_of($all) | at_least(0.8)),
 		(total(.blocked_ns) | at_least(2e9)), some(.comm == "worker-*" and .hops[0].comm == "hog")),
 		rest("^pool_"), rest("^consumer$")'

@@ -166,7 +166,7 @@ static enum walk_end resume_frame(struct stack_memory *memory)
 	}
 	if (copy->frames.len >= MAX_USER_FRAMES)
 		return WALK_TOO_DEEP;
-	if (frame.image)
+	if (frame.image != IMAGE_HIDDEN)
 		vec_push(&copy->frames, frame_for(&rule, frame));
 	return unwind_step(memory, &rule);
 }

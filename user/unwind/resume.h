@@ -28,10 +28,7 @@ struct resume_source {
 	/* Reads code, within one page of the mapping. May fail, and may be NULL. */
 	bool (*code)(void *context, const struct mapping *mapping, uint64_t address, void *to,
 		     size_t size);
-	/*
-	 * Returns true, having changed the frame and its rule, for a frame of a language runtime.
-	 * One with no image is left out. May be NULL.
-	 */
+	/* Returns true, having changed the frame and its rule, for a runtime's. May be NULL. */
 	bool (*script)(void *context, struct unwind_cursor *cursor, struct frame *frame,
 		       struct unwind_rule *rule);
 };

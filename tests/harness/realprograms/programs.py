@@ -17,6 +17,17 @@ HERE = Path(__file__).parent
 # Load ends with the check that wants it. These bounds are for a check that is killed.
 MAX_SECONDS = 300
 MAX_REQUESTS = 5_000_000
+TOMCAT_SERVER = """<Server port="-1"><Service name="Catalina">
+    <Connector address="127.0.0.1" port="{port}" maxKeepAliveRequests="-1"/>
+    <Engine name="Catalina" defaultHost="localhost"><Host name="localhost"/></Engine>
+</Service></Server>"""
+TOMCAT_SERVLETS = """<web-app>
+    <servlet><servlet-name>page</servlet-name><jsp-file>/index.jsp</jsp-file></servlet>
+    <servlet><servlet-name>jsp</servlet-name>
+        <servlet-class>org.apache.jasper.servlet.JspServlet</servlet-class></servlet>
+    <servlet-mapping><servlet-name>page</servlet-name><url-pattern>/</url-pattern></servlet-mapping>
+</web-app>"""
+TOMCAT_PAGE = '<%@ page session="false" %><% synchronized (application) { Thread.sleep(1); } %>'
 
 
 @dataclass
@@ -74,9 +85,37 @@ def web_server(interpreter: str, source: str) -> Iterator[Program]:
                       lambda: pid)
 
 
+@contextmanager
+def gunicorn() -> Iterator[Program]:
+    port = free_port()
+    with server([require("gunicorn", "gunicorn"), "--threads", 4, "-b", f"127.0.0.1:{port}",
+                 "wsgiref.simple_server:demo_app"], "Booting worker", signal.SIGQUIT) as pid:
+        yield Program(pid, [sys.executable, HERE / "web_client.py", port, MAX_SECONDS],
+                      lambda: newest_child(pid))
+
+
+@contextmanager
+def tomcat() -> Iterator[Program]:
+    home, port = Path("/usr/share/tomcat10"), free_port()
+    start = require(str(home / "bin/catalina.sh"), "tomcat10-common")
+    with tempfile.TemporaryDirectory() as directory:
+        base = Path(directory)
+        for name, text in {"conf/server.xml": TOMCAT_SERVER.format(port=port),
+                           "conf/web.xml": TOMCAT_SERVLETS,
+                           "webapps/ROOT/index.jsp": TOMCAT_PAGE, "temp/empty": ""}.items():
+            (base / name).parent.mkdir(parents=True, exist_ok=True)
+            (base / name).write_text(text)
+        with server([start, "run"], "Server startup",
+                    env={**os.environ, "CATALINA_BASE": directory}) as pid:
+            yield Program(pid, [sys.executable, HERE / "web_client.py", port, MAX_SECONDS],
+                          lambda: pid)
+
+
 PROGRAMS: dict[str, Callable[[], AbstractContextManager[Program]]] = {
     "redis": redis_server,
     "postgres": postgres,
     "python": lambda: web_server(require("/usr/bin/python3", "python3"), "web_server.py"),
     "node": lambda: web_server(require("node", "nodejs"), "web_server.js"),
+    "gunicorn": gunicorn,
+    "tomcat": tomcat,
 }

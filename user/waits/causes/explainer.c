@@ -150,6 +150,8 @@ static struct wait_event event_of(struct explainer *self, const struct journal_e
 		event.site = site_of_wait(&self->sites, event.thread->track->actor, entry);
 		event.root = root_of(self, entry);
 	}
+	if (entry->waker.source == WAKE_TIMER && entry->waker.tid)
+		event.holder = past_find(&self->past, entry->waker.tid);
 	if (entry->waker.tid && (!event.root || entry->flags & ENTRY_KILLED) &&
 	    !(entry->flags & ENTRY_BY_OBSERVER))
 		event.waker = waker_of(self, entry);

@@ -55,6 +55,14 @@ void locks_explain(struct past *past, const struct wait_event *event, struct per
 		event->site->on_futex ? turn_at_address(past, event) : turn_by_baton(event);
 	bool queued = turn->by && turn->at > since && (!turn->lock || turn->lock->end == turn->at);
 
+	/*
+	 * A waiter for the GIL sleeps for 5 ms, asks the holder to let go, and often has it without
+	 * sleeping again. So the holder is the cause, and not the timer.
+	 */
+	if (event->holder && event->holder != event->thread) {
+		period->root = NULL;
+		period->waker = event->holder->track;
+	}
 	if (queued && !turn->lock) {
 		turn->lock = track_new(&past->tracks, turn->at);
 		turn->lock->before = turn->by;

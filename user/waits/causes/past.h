@@ -94,6 +94,8 @@ struct wait_event {
 	struct site *root; /* what ended the wait, unless that was `waker`'s doing */
 	struct thread *waker; /* may be NULL if `root` is set; for a new thread, its creator */
 	uint32_t waker_switches;
+	/* Of a lock whose waiters time out only to ask for it, who had it by then; or NULL. */
+	struct thread *holder;
 	struct site *limit; /* the root for its runnable time, if a cgroup's limit caused that */
 	uint32_t queue_cpu;
 	bool counted, traced, is_new;

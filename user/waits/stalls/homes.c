@@ -23,7 +23,7 @@ static bool is_go_scheduler(const struct site *site)
 		has_frame_with(site->user, NEAR_THE_LEAF, "runtime.netpoll"));
 }
 
-/* What the stacks alone say. Python's queues and conditions are made of its locks. */
+/* What the stacks alone say. Without script frames, Python's queues look like its locks. */
 static enum nature nature_of_site(const struct site *site)
 {
 	if (site->aim == AIM_OUTPUT)
@@ -45,7 +45,8 @@ static enum nature nature_of_site(const struct site *site)
 	case WAIT_OTHER:
 		return NATURE_REST;
 	case WAIT_LOCK:
-		return has_frame_with(site->user, NEAR_THE_LEAF, "PyThread_acquire_lock") ?
+		return !stack_waits_for(site->user) && has_frame_with(site->user, NEAR_THE_LEAF,
+								      "PyThread_acquire_lock") ?
 			       NATURE_UNSURE :
 			       NATURE_NO_HOME;
 	default:
