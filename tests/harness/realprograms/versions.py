@@ -40,6 +40,7 @@ def check(name: str, version: str) -> bool:
         return True
     environment = {**os.environ, runtime.variable: str(prefix / runtime.path),
                    "BPFPROF": str(BPFPROF), "WORKLOADS": str(WORKLOADS), "TEST_PLACE": "host"}
+    environment.pop("PYTHONPATH", None)  # our own modules would hide some of the workloads'
     result = subprocess.run(["bats", "--tap", str(REPO / f"tests/e2e/runtimes-{name}.bats")],
                             env=environment, stdout=subprocess.PIPE, text=True)
     passed = sum(line.startswith("ok") and "# skip" not in line
