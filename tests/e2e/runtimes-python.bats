@@ -52,7 +52,7 @@ trace() { # SCENE COMMAND [OPTION...]
 
 @test "a threading.Lock leads to its holder's sleep" {
 	trace lock why
-	assert_jq "$OUT" 'lock_leads_to("take_turns"; "refresh_cache"), rest("^pool_"), rest("^consumer$")'
+	assert_jq "$OUT" 'lock_leads_to("_queue_up"; "refresh_cache"), rest("^pool_"), rest("^consumer$")'
 }
 
 @test "running samples have Python's frames" {
@@ -64,6 +64,7 @@ trace() { # SCENE COMMAND [OPTION...]
 @test "threads that were asleep before the trace have their frames and names" {
 	trace asleep offwake
 	assert_jq "$OUT" '.rows | some(.comm == "consumer" and calls("consume") and .wait_kind == "condition"),
+		some(.comm == "Thread-77"),
 		(map(select(.wait_kind == "idle").comm) | unique | equals(["pool_0", "pool_1", "pool_2"]))'
 }
 
@@ -83,9 +84,11 @@ trace() { # SCENE COMMAND [OPTION...]
 }
 
 @test "--runtimes none gives native frames only" {
-	trace asleep offwake --runtimes None
-	assert_jq "$OUT" '(.runtimes | equals(null)), (.rows | every(.runtime == null and .comm != "consumer"),
-		some(calls("_PyEval_EvalFrameDefault")))'
+	workload_start "$PYTHON" -B "$SCRIPTS/waits.py" asleep
+	"$BPFPROF" offwake -p "$WORKLOAD_PID" --runtimes None --format json -o "$OUT" 0.1 2>"$ERR"
+	assert_jq "$OUT" '(.runtimes | equals(null)), (.rows | every(.runtime == null),
+		(map(.comm) | unique | equals($names | rtrimstr("\n") | split("\n") | unique)),
+		some(calls("_PyEval_EvalFrameDefault")))' --rawfile names <(cat /proc/"$WORKLOAD_PID"/task/*/comm)
 	assert_refused 2 'all' "$BPFPROF" offwake --runtimes ruby
 }
 
@@ -102,7 +105,7 @@ trace() { # SCENE COMMAND [OPTION...]
 	workload_start "$PYTHON" -B "$SCRIPTS/waits.py" asleep
 	"$BPFPROF" doctor -p "$WORKLOAD_PID" --format json -o "$OUT" 2>"$ERR"
 	assert_jq "$OUT" '.rows | (length | equals(1)), (.[0] | (.status | equals("ok")),
-		(.reason | test("^CPython \($version).*: 5 of 5 threads have script frames")))' \
+		(.reason | test("^CPython \($version).*: 6 of 6 threads have script frames")))' \
 		--arg version "$("$PYTHON" -c 'import sys; print("%d.%d" % sys.version_info[:2])')"
 }
 

@@ -204,7 +204,8 @@ enum wait_kind wait_kind_at(const struct stack *user, const struct stack *kernel
 	enum wait_kind kind = kind_in_kernel(kernel), said = wait_kind_by_runtime(user);
 
 	if ((said != WAIT_OTHER && kind == WAIT_CONDITION) ||
-	    (said == WAIT_IDLE && (kind == WAIT_POLL || kind == WAIT_SLEEP)))
+	    ((said == WAIT_IDLE || said == WAIT_SLEEP) &&
+	     (kind == WAIT_POLL || kind == WAIT_SLEEP)))
 		return said;
 	return kind == WAIT_CONDITION || kind == WAIT_POLL ? refine(kind, user) : kind;
 }

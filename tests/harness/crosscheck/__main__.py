@@ -49,7 +49,9 @@ def explain_twice(case: Case, home: Path) -> tuple[Roots, Roots]:
     # A compiler cache would leave nothing to wait for, and a make above us has other jobs to run.
     environment = os.environ | {"CCACHE_DISABLE": "1", "MAKEFLAGS": ""}
     with recording(home):
-        why = subprocess.run([BPFPROF, "why", "-o", home / "why.json", "--", program,
+        # perf knows only the kernel's names for Python's threads.
+        why = subprocess.run([BPFPROF, "why", "--runtimes", "none", "-o", home / "why.json",
+                              "--", program,
                               *map(str, case.command[1:])], env=environment, text=True,
                              stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     if why.returncode:

@@ -33,7 +33,7 @@ def refresh_cache():
     time.sleep(0.02)
 
 
-def take_turns():
+def _queue_up():  # begins like the C functions of queues
     while not over.is_set():
         with lock:
             refresh_cache()
@@ -69,10 +69,11 @@ def main(scene):
     pool = ThreadPoolExecutor(3, "pool")
     list(pool.map(time.sleep, [0.05] * 3))
     start(consume, "consumer", queue.Queue())
+    start(consume, "Thread-77 (consume)", queue.Queue())
     time.sleep(0.05)
     gate("ready")
     if scene != "asleep":
-        threads = [start(step if scene == "gil" else take_turns, f"worker-{i}") for i in range(4)]
+        threads = [start(step if scene == "gil" else _queue_up, f"worker-{i}") for i in range(4)]
         threads += [start(hog, "hog")] if scene == "gil" else []
         time.sleep(1.5)
         over.set()

@@ -53,9 +53,15 @@ void arrangement_add(struct arrangement *stack, const struct piece *piece)
 
 bool arrangement_has(const struct arrangement *stack, size_t depth, const char *const *prefixes)
 {
-	for (size_t i = 0; i < MIN(depth, stack->frames.len); i++)
+	for (size_t i = 0; i < MIN(depth, stack->frames.len); i++) {
+		const struct stack_frame *frame = stack->frames.at[i];
+
+		/* A program may call its functions anything. */
+		if (frame->kind == FRAME_SCRIPT && frame->origin != ORIGIN_RUNTIME)
+			continue;
 		for (const char *const *prefix = prefixes; *prefix; prefix++)
-			if (after_prefix(stack->frames.at[i]->name, *prefix))
+			if (after_prefix(frame->name, *prefix))
 				return true;
+	}
 	return false;
 }

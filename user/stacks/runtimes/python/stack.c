@@ -190,6 +190,9 @@ enum frame_wait python_judge(const struct arrangement *stack)
 		return WAITS_FOR_LOCK;
 	if (arrangement_has(stack, NEAR_THE_LEAF, PREFIXES("take_gil", "drop_gil")))
 		return WAITS_FOR_TURN;
+	/* Before 3.11, time.sleep() is a select() of no descriptors. */
+	if (arrangement_has(stack, NEAR_THE_LEAF, PREFIXES("pysleep", "time_sleep")))
+		return WAITS_FOR_TIME;
 	if (!waits_in_python(stack) || stack->lacks_frames)
 		return WAITS_UNSAID;
 	if (streq(function, "_worker"))

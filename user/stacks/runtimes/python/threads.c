@@ -109,9 +109,14 @@ char *python_thread_name(const struct installation *installation, struct remote 
 	uint64_t self = remote_word(remote, identity + reading.layout->locals) & ~3ULL;
 	autofree char *root =
 		read_string(&reading, remote_word(remote, code + reading.layout->name));
+	char *name;
 
 	if (!root || !(streq(root, "_bootstrap") || streq(root, "Thread._bootstrap")))
 		return NULL;
-	return read_string(&reading,
+	name = read_string(&reading,
 			   find_attribute(&reading, attributes_of(&reading, self), "_name"));
+	/* The target in "Thread-9 (serve)" would be cut at another letter than in Thread-10. */
+	if (name && after_prefix(name, "Thread-"))
+		name[strcspn(name, " ")] = '\0';
+	return name;
 }
