@@ -5,6 +5,8 @@
 
 /* From the frame pointer of an interpreted frame: its place in the bytecode. */
 #define HOTSPOT_SLOT_BYTECODE (-72)
+/* From that of an entry frame: the wrapper of the call, which begins with the thread. */
+#define HOTSPOT_SLOT_CALL_WRAPPER (-64)
 
 static inline __attribute__((always_inline)) bool moves_stack_pointer(__u32 instruction)
 {

@@ -5,6 +5,8 @@
 
 /* From the frame pointer of an interpreted frame: its place in the bytecode. */
 #define HOTSPOT_SLOT_BYTECODE (-64)
+/* From that of an entry frame: the wrapper of the call, which begins with the thread. */
+#define HOTSPOT_SLOT_CALL_WRAPPER (-48)
 
 /* cmp N(%r15), %rsp, with which compiled code polls for a safepoint on its way out. */
 static inline __attribute__((always_inline)) bool polls_on_return(__u64 code)

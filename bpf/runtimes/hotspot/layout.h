@@ -23,7 +23,6 @@ struct hotspot_layout {
 	__u16 pool_holder, class_name, symbol_hash; /* ConstantPool, Klass and Symbol */
 	__u16 pending_monitor; /* JavaThread */
 	__u16 block_bytes, nmethod_bytes, const_method_bytes; /* sizes */
-	__s16 call_wrapper; /* from the frame pointer of an entry frame */
 	bool has_offsets; /* a blob has offsets from its start, in place of pointers to its parts */
 };
 

@@ -215,7 +215,7 @@ SCRIPT_INLINE int hotspot_entry(struct walker *walker)
 	const struct hotspot_layout *layout = &walker->script.layout.hotspot;
 
 	if (walker->script.thread.futex) {
-		__u64 thread = script_word(walker, script_slot(walker, layout->call_wrapper));
+		__u64 thread = script_word(walker, script_slot(walker, HOTSPOT_SLOT_CALL_WRAPPER));
 
 		walker->script.lock = script_word(walker, thread + layout->pending_monitor);
 	}

@@ -138,7 +138,6 @@ enum recognition hotspot_recognise(struct installation *found, const struct cand
 	read_methods(&layout->hotspot, own, structs);
 	layout->hotspot.pending_monitor = vm_value(structs, "JavaThread::_current_pending_monitor",
 						   "Thread::_current_pending_monitor");
-	layout->hotspot.call_wrapper = (__s16)(8 * VALUE("frame::entry_frame_call_wrapper_offset"));
 	return !structs->lacks_one && fits_walk(&layout->hotspot, own) ? RUNTIME_IS_KNOWN :
 									 RUNTIME_IS_UNKNOWN;
 }

@@ -10,7 +10,7 @@
 static struct v8_code read_code(const struct v8_heap *heap, uint64_t object)
 {
 	const struct v8_release *release = heap->own->release;
-	struct v8_code found = { .code = object, .start = object - 1 + release->code_start };
+	struct v8_code found = { .code = object, .start = object - 1 + heap->own->code_header };
 
 	if (heap->own->stream_type) {
 		found.code = v8_field(heap, object, STREAM_CODE);

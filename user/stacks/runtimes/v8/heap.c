@@ -105,9 +105,11 @@ static bool read_characters(const struct v8_heap *heap, uint64_t string, uint32_
 char *v8_text(const struct v8_heap *heap, uint64_t string)
 {
 	uint16_t characters[LONGEST_NAME];
-	uint32_t count;
+	uint32_t count, type = v8_type(heap, string);
 
-	if (v8_type(heap, string) >= FIRST_OTHER_TYPE)
+	/* It points to no object, as the collector has moved it. That is not the lack of a name. */
+	heap->remote->failed |= type == V8_NO_TYPE && string % 8 == 1;
+	if (type >= FIRST_OTHER_TYPE)
 		return NULL;
 	count = MIN(length_of(heap, string), LONGEST_NAME);
 	if (read_characters(heap, string, 0, count, characters, 0))

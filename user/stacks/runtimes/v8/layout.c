@@ -11,7 +11,7 @@
 /* Those of node 18, 20, 22 and 24. */
 /* clang-format off */
 const struct v8_release v8_releases[V8_RELEASES] = {
-	{ 10, 2, .bytecode_positions = 32, .code_data = 16, .code_positions = 24, .code_start = 128,
+	{ 10, 2, .bytecode_positions = 32, .code_data = 16, .code_positions = 24,
 	  .code_size = 40, .code_flags = 48, .literals = 2, .own_function = 6, .inlinings = 7,
 	  .operands = "2103113131111111115334111112", .beginnings = { 3, 3 }, .frames = { 18, 18 } },
 	{ 11, 3, .bytecode_positions = 32, .code_data = 16, .code_positions = 24, .code_start = 40,
@@ -69,6 +69,9 @@ static void read_own(struct search *search, const struct v8_release *release, st
 								 "v8dbg_type_TrustedByteArray__");
 	own->stream_type =
 		release->major > 10 ? constant(search, "v8dbg_type_InstructionStream__") : 0;
+	/* It is padded to the alignment of code, which differs between architectures. */
+	own->code_header =
+		own->stream_type ? 0 : constant(search, "v8dbg_class_Code__instruction_start__");
 	own->baseline_kind = constant(search, "v8dbg_CodeKindBaseline");
 	own->release = release;
 }

@@ -92,10 +92,14 @@ static void describe(struct installation *installation, struct remote *remote,
 {
 	const struct v8_heap heap = { remote, &installation->table.layout.v8, installation->own };
 	v8_places places = {};
+	bool found;
 
 	if (code->functions.len || !is_same_function(&heap, &any->v8))
 		return;
-	if (v8_find_places(&heap, &any->v8, lines, &places))
+	found = v8_find_places(&heap, &any->v8, lines, &places);
+	/* Young strings move often, so pages that were read at different times may not agree. */
+	remote->since_ns = now_ns();
+	if (found && is_same_function(&heap, &any->v8))
 		vec_each(place, &places)
 			vec_push(&code->functions, place->shared ?
 							   read_function(&heap, *place, lines) :

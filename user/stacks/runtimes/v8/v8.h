@@ -33,6 +33,7 @@ struct v8 {
 	uint16_t bytecode_start; /* BytecodeArray */
 	uint16_t scope_type, code_type, map_type, table_type; /* instance types */
 	uint16_t stream_type; /* 0 where the instructions lie in the Code itself */
+	uint16_t code_header; /* and then, how far in */
 	uint16_t baseline_kind;
 	size_t bytecodes; /* 0 if the file does not export their sizes */
 	uint8_t bytecode_sizes[V8_OPERAND_SCALES * V8_MOST_BYTECODES];
