@@ -19,22 +19,22 @@ static __always_inline bool is_being_woken(const struct wait_queue_head *queue)
 }
 
 /* The newest event is the last on the list, or the first of those that had to wait beside it. */
-__noinline __u64 file_that_ends_epoll(struct object_search *search)
+static __always_inline __u64 file_that_ends_epoll(struct object_search *search)
 {
-	const struct eventpoll *epoll;
+	const struct file *file = (const void *)file_at(search, search->arguments[0]);
+	const struct eventpoll *epoll = BPF_CORE_READ(file, private_data);
+	const struct eventpoll *copy = (const void *)search->stack;
 	const struct list_head *last;
 	const struct epitem *item;
-	const struct file *file;
 
-	if (!search)
+	/* One long read costs no more than each short one. */
+	if (!file || !bpf_core_field_exists(copy->wq.lock.rlock.raw_lock.locked) ||
+	    bpf_probe_read_kernel(search->stack, bpf_core_type_size(struct eventpoll), epoll) ||
+	    copy->file != file || !copy->wq.lock.rlock.raw_lock.locked)
 		return 0;
-	file = (const void *)file_at(search, search->arguments[0]);
-	epoll = BPF_CORE_READ(file, private_data);
-	if (!file || BPF_CORE_READ(epoll, file) != file || !is_being_woken(&epoll->wq))
-		return 0;
-	item = BPF_CORE_READ(epoll, ovflist);
+	item = copy->ovflist;
 	if ((__u64)item == EP_UNACTIVE_PTR) {
-		last = BPF_CORE_READ(epoll, rdllist.prev);
+		last = copy->rdllist.prev;
 		if (last == &epoll->rdllist)
 			return 0;
 		item = container_by_core(last, struct epitem, rdllink);
@@ -42,41 +42,60 @@ __noinline __u64 file_that_ends_epoll(struct object_search *search)
 	return (__u64)BPF_CORE_READ(item, ffd.file);
 }
 
-/* An earlier call may have left its like on the stack, but that is on no queue any more. */
-static __always_inline bool is_poll_under_way(const struct poll_wqueues *poll)
+/*
+ * An earlier call may have left its like on the stack, but that is on no queue any more. Its start
+ * is left in the search's `poll`.
+ */
+static __always_inline bool is_poll_under_way(struct object_search *search,
+					      const struct poll_wqueues *poll)
 {
-	const struct poll_table_entry *first = poll->inline_entries;
+	const struct poll_wqueues *copy = (const void *)search->poll;
+	const struct list_head *next;
 
-	return BPF_CORE_READ(first, wait.private) == poll &&
-	       BPF_CORE_READ(first, wait.entry.next, prev) == &first->wait.entry;
+	bpf_probe_read_kernel(search->poll, sizeof(search->poll), poll);
+	next = copy->inline_entries[0].wait.entry.next;
+	return copy->inline_entries[0].wait.private == poll &&
+	       BPF_CORE_READ(next, prev) == &poll->inline_entries[0].wait.entry;
 }
 
-/*
- * The struct poll_wqueues on the sleeper's stack, or 0. The kernel starts each call at a random
- * depth, but it mostly lies as far from the stack's end as the last one did.
- */
-__noinline __u64 find_poll(struct object_search *search)
+static __always_inline __u64 *poll_depth(struct object_search *search)
 {
-	__u64 start, end, *depth;
+	return search->call == CALL_POLL ? &search->poll_depths[0] : &search->poll_depths[1];
+}
+
+/* As find_poll(), by going through the stack, which has its `end` there. */
+__noinline __u64 search_for_poll(struct object_search *search, __u64 end)
+{
+	__u64 start;
 
 	if (!search)
 		return 0;
-	depth = search->call == CALL_POLL ? &search->poll_depths[0] : &search->poll_depths[1];
-	end = arch_kernel_stack_pointer(searched_task(search));
-	if (end + *depth < search->regs && is_poll_under_way((const void *)end + *depth))
-		return end + *depth;
 	start = read_outer_stack(search) - bpf_core_field_offset(struct poll_wqueues, polling_task);
 	for (int tries = 0; tries < MOST_LOOKALIKES; tries++) {
 		__u32 word = find_on_stack(search, search->task);
 
 		if (word == SEARCHED_STACK_WORDS)
 			break;
-		if (!is_poll_under_way((const void *)start + word * 8ULL))
+		if (!is_poll_under_way(search, (const void *)start + word * 8ULL))
 			continue;
-		*depth = (start + word * 8ULL - end) % sizeof(search->stack);
+		*poll_depth(search) = (start + word * 8ULL - end) % sizeof(search->stack);
 		return start + word * 8ULL;
 	}
 	return 0;
+}
+
+/*
+ * The struct poll_wqueues on the sleeper's stack, or 0. The kernel starts each call at a random
+ * depth, but it mostly lies as far from the stack's end as the last one did.
+ */
+static __always_inline __u64 find_poll(struct object_search *search)
+{
+	__u64 end = arch_kernel_stack_pointer(searched_task(search));
+	__u64 likely = end + *poll_depth(search);
+
+	if (likely < search->regs && is_poll_under_way(search, (const void *)likely))
+		return likely;
+	return search_for_poll(search, end);
 }
 
 struct poll_walk {
@@ -84,12 +103,17 @@ struct poll_walk {
 	__u64 file;
 };
 
-/* Two files that are woken at the same moment leave it open which one's waker this is. */
+/* Returns true to stop: two files woken at one moment leave it open which one's waker this is. */
+static __always_inline bool note_woken(struct poll_walk *walk, __u64 file)
+{
+	walk->file = walk->file && walk->file != file ? 0 : file;
+	return !walk->file;
+}
+
 static long look_at_polled(__u32 index, struct poll_walk *walk)
 {
 	const struct poll_table_page *page = (const void *)walk->next_page;
 	const struct poll_table_entry *entry;
-	__u64 file;
 
 	if (walk->entry >= walk->end) {
 		if (!page)
@@ -101,25 +125,34 @@ static long look_at_polled(__u32 index, struct poll_walk *walk)
 	}
 	entry = (const void *)walk->entry;
 	walk->entry += bpf_core_type_size(struct poll_table_entry);
-	if (!is_being_woken(BPF_CORE_READ(entry, wait_address)))
-		return 0;
-	file = (__u64)BPF_CORE_READ(entry, filp);
-	walk->file = walk->file && walk->file != file ? 0 : file;
-	return !walk->file;
+	return is_being_woken(BPF_CORE_READ(entry, wait_address)) &&
+	       note_woken(walk, (__u64)BPF_CORE_READ(entry, filp));
 }
 
-__noinline __u64 file_that_ends_poll(struct object_search *search)
+static __always_inline __u64 file_that_ends_poll(struct object_search *search)
 {
 	const struct poll_wqueues *poll = (const void *)find_poll(search);
+	__u64 size = bpf_core_type_size(struct poll_table_entry);
+	__u64 at = bpf_core_field_offset(poll->inline_entries), end;
+	const struct poll_wqueues *copy;
 	struct poll_walk walk = {};
 
 	if (!poll)
 		return 0;
-	walk.entry = (__u64)poll->inline_entries;
-	walk.end = walk.entry + (__u64)BPF_CORE_READ(poll, inline_index) *
-					bpf_core_type_size(struct poll_table_entry);
-	walk.next_page = (__u64)BPF_CORE_READ(poll, table);
-	bpf_loop(MOST_POLLED_QUEUES, look_at_polled, &walk, 0);
+	copy = (const void *)search->poll;
+	end = at + copy->inline_index * size;
+	for (int i = 0; i < COPIED_POLL_ENTRIES && at < end && at + size <= sizeof(search->poll);
+	     i++, at += size) {
+		const struct poll_table_entry *entry = (const void *)copy + at;
+
+		if (is_being_woken(entry->wait_address) && note_woken(&walk, (__u64)entry->filp))
+			return 0;
+	}
+	walk.entry = (__u64)poll + at;
+	walk.end = (__u64)poll + end;
+	walk.next_page = (__u64)copy->table;
+	if (at < end || walk.next_page)
+		bpf_loop(MOST_POLLED_QUEUES, look_at_polled, &walk, 0);
 	return walk.file;
 }
 

@@ -20,6 +20,7 @@
 #define KNOWN_OBJECT_WAYS 4
 #define FILE_MEMOS 256
 #define SEARCHED_STACK_WORDS 384
+#define COPIED_POLL_ENTRIES 3
 /* So many words of a stack may be taken for the one that is wanted, and be found wrong. */
 #define MOST_LOOKALIKES 16
 
@@ -48,6 +49,7 @@ struct object_search {
 	struct lock_search lock;
 	struct object_record record;
 	__u64 stack[SEARCHED_STACK_WORDS];
+	__u64 poll[8 * (COPIED_POLL_ENTRIES + 1)]; /* the start of a struct poll_wqueues */
 	/* These two outlast a search. */
 	struct file_memo memos[FILE_MEMOS];
 	__u64 poll_depths[2];

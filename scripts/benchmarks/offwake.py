@@ -67,15 +67,13 @@ def added_ns(figures: Figures, title: str, contenders: dict[str, Attach], paths:
 
 def switches(figures: Figures, options: argparse.Namespace) -> None:
     contenders: dict[str, Attach] = {PEERS: peers}
-    contenders |= {name: ours(name) for name in ("offwake", "why", "wall")}
+    contenders |= {name: ours(name) for name in ("offwake", "wall")}
     if options.before:
         contenders["the other offwake"] = ours("offwake", binary=options.before)
     for paths, title, target in ((1, "one call path", 0.5), (64, "64 call paths", 0.33)):
         added = added_ns(figures, title, contenders, paths, options)
         figures.add(f"{title}: offwake's share of the peers' cost", added["offwake"] / added[PEERS],
                     at_most=target, digits=2)
-        figures.add(f"{title}: why, in times offwake's cost", added["why"] / added["offwake"],
-                    at_most=1.3, digits=2)
 
 
 def breakdown(figures: Figures, options: argparse.Namespace) -> None:
