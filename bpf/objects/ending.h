@@ -52,7 +52,8 @@ static __always_inline bool may_show_other_end(enum call call, struct task_struc
 {
 	return (call == CALL_READ || call == CALL_WRITE) && began &&
 	       bpf_ktime_get_ns() - began >= ALWAYS_NAMED_NS &&
-	       call_of(waker) == (call == CALL_READ ? CALL_WRITE : CALL_READ);
+	       call_of(waker, (void *)bpf_task_pt_regs(waker)) ==
+		       (call == CALL_READ ? CALL_WRITE : CALL_READ);
 }
 
 /*
@@ -63,7 +64,8 @@ static __always_inline __u64 ending_object(struct task_struct *task, struct task
 					   bool by_task, __u64 first, __u64 began, __u64 place)
 {
 	bool waker_exits = by_task && current->flags & PF_EXITING;
-	enum call call = call_of(task);
+	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	enum call call = call_of(task, regs);
 	struct object_search *search;
 	__u64 id = first;
 	bool other_end;
@@ -76,7 +78,7 @@ static __always_inline __u64 ending_object(struct task_struct *task, struct task
 	search = array_at(&object_searches, 0);
 	if (!search)
 		return 0;
-	begin_search(search, task, call, task->__state, place);
+	begin_search(search, task, regs, call, task->__state, place);
 	search->waker = by_task ? (__u64)current : 0;
 	search->late = true;
 	if (other_end) {

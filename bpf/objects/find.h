@@ -12,17 +12,16 @@
 #include "objects/process.h"
 
 /* Some threads have no call of their own, though they may have their creator's registers. */
-static __always_inline enum call call_of(struct task_struct *task)
+static __always_inline enum call call_of(struct task_struct *task, const struct pt_regs *regs)
 {
-	return task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) ?
-		       CALL_OTHER :
-		       arch_call(task, (void *)bpf_task_pt_regs(task));
+	return task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) ? CALL_OTHER :
+									arch_call(task, regs);
 }
 
 static __always_inline void begin_search(struct object_search *search, struct task_struct *task,
-					 enum call call, __u32 state, __u64 place)
+					 const struct pt_regs *regs, enum call call, __u32 state,
+					 __u64 place)
 {
-	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 	const struct fdtable *table = task->files->fdt;
 
 	search->task = (__u64)task;
@@ -89,9 +88,11 @@ static __always_inline void find_by_call(struct object_search *search, struct ta
 static __always_inline __u64 find_object(struct object_search *search, struct task_struct *task,
 					 __u32 state, __u64 place, struct task_struct *foreign)
 {
+	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+
 	if (!search || !(state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)))
 		return 0;
-	begin_search(search, task, call_of(task), state, place);
+	begin_search(search, task, regs, call_of(task, regs), state, place);
 	search->late = foreign;
 	if (state & TASK_UNINTERRUPTIBLE)
 		name_memory_limit(search);
@@ -109,21 +110,23 @@ __noinline __u64 find_own_object(__u32 state, __u64 place)
 }
 
 /* Which of several descriptors it is for shows only when the wait ends. */
-static __always_inline bool waits_for_several(struct task_struct *task, __u32 state)
+static __always_inline bool waits_for_several(struct task_struct *task, const struct pt_regs *regs,
+					      __u32 state)
 {
-	enum call call = state & TASK_UNINTERRUPTIBLE ? CALL_OTHER : call_of(task);
+	enum call call = state & TASK_UNINTERRUPTIBLE ? CALL_OTHER : call_of(task, regs);
 	__u64 arguments[CALL_ARGUMENTS];
 
 	if (call != CALL_POLL)
 		return call == CALL_SELECT || call == CALL_EPOLL;
-	arch_read_arguments((void *)bpf_task_pt_regs(task), arguments);
+	arch_read_arguments(regs, arguments);
 	return (__u32)arguments[1] != 1;
 }
 
 /* Returns the id of what `task`, which is current, is about to wait on; or 0. */
-static __always_inline __u64 own_object(struct task_struct *task, __u32 state, __u64 place)
+static __always_inline __u64 own_object(struct task_struct *task, const struct pt_regs *regs,
+					__u32 state, __u64 place)
 {
-	return !state || waits_for_several(task, state) ? 0 : find_own_object(state, place);
+	return !state || waits_for_several(task, regs, state) ? 0 : find_own_object(state, place);
 }
 
 /* The same for a task that is asleep, from a sleepable iterator. */

@@ -1,32 +1,34 @@
 """What naming objects adds to the cost of a context switch, for each way of waiting.
 
-The cost of a switch is measured as in the benchmark of why.
+All of that is spent in the hooks, so only the workload's own time counts: its best lap, in the
+median round.
 """
 import argparse
 import sys
 from functools import partial
+from statistics import median
 
-from harness import Figures, best_of
+from harness import Figures, interleave
 from offwake import Attach, nothing, ours, run_parts
-from why import idle_ns, traced
+from why import traced
 
-WAYS = ("pipe", "unix", "tcp", "poll", "epoll")
+# On a Unix socket, a read also wakes the other end, so the number of switches depends on timing.
+WAYS = ("pipe", "tcp", "poll", "epoll")
 
 
-def ns_per_switch(attach: Attach, trips: int, way: str, idle: float) -> float:
-    in_tracers, truth = traced(attach, "offwake/rally", trips, 1, way)
-    return truth["best_lap_ns"] + max(in_tracers - idle, 0) / truth["switches"]
+def best_lap_ns(attach: Attach, trips: int, way: str) -> float:
+    return traced(attach, "offwake/rally", trips, 1, way)[1]["best_lap_ns"]
 
 
 def compare(figures: Figures, options: argparse.Namespace, command: str, without: Attach,
             with_objects: Attach) -> None:
     contenders = {"": nothing, "off": without, "on": with_objects}
-    idle = {name: idle_ns(attach, "offwake/rally") for name, attach in contenders.items()}
     for way in WAYS:
-        best = best_of({name: partial(ns_per_switch, attach, options.trips, way, idle[name])
-                        for name, attach in contenders.items()}, options.rounds)
-        off, on = best["off"] - best[""], best["on"] - best[""]
-        figures.add(f"{way}: a switch, with no tracer", best[""], "ns")
+        laps = interleave({name: partial(best_lap_ns, attach, options.trips, way)
+                           for name, attach in contenders.items()}, options.rounds)
+        usual = {name: median(values) for name, values in laps.items()}
+        off, on = usual["off"] - usual[""], usual["on"] - usual[""]
+        figures.add(f"{way}: a switch, with no tracer", usual[""], "ns")
         figures.add(f"{way}: added by {command} without objects", off, "ns")
         figures.add(f"{way}: added by {command} with objects", on, "ns")
         figures.add(f"{way}: {command} with objects, in times without", on / off, at_most=1.15,

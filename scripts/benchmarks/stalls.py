@@ -12,9 +12,13 @@ from functools import partial
 
 from harness import (BPFPROF, WORKLOADS, Figures, best_of, map_bytes, mapped_map_bytes, running,
                      tracer, tracer_peak_bytes, workload)
-from objects import ns_per_switch
-from offwake import MB, nothing, ours, run_parts
-from why import idle_ns, positive
+from offwake import MB, Attach, nothing, ours, run_parts
+from why import idle_ns, positive, traced
+
+
+def ns_per_switch(attach: Attach, trips: int, way: str, idle: float) -> float:
+    in_tracers, truth = traced(attach, "offwake/rally", trips, 1, way)
+    return truth["best_lap_ns"] + max(in_tracers - idle, 0) / truth["switches"]
 
 
 def switches(figures: Figures, options: argparse.Namespace) -> None:
