@@ -32,12 +32,15 @@ static __always_inline void name_file(struct object_search *search, const struct
 		name_by_path(search, OBJECT_FILE, (__u64)file);
 }
 
-__noinline int name_file_afresh(struct object_search *search, __u64 address, __u64 inode_address)
+__noinline int name_open_file(struct object_search *search, __u64 address)
 {
-	const struct inode *inode = (const void *)inode_address;
 	const struct file *file = (const void *)address;
+	const struct inode *inode;
 
-	if (!search)
+	if (!search || !file)
+		return 0;
+	inode = BPF_CORE_READ(file, f_inode);
+	if (recall_file(search, address, inode))
 		return 0;
 	switch (BPF_CORE_READ(inode, i_mode) & S_IFMT) {
 	case S_IFIFO:
@@ -55,19 +58,6 @@ __noinline int name_file_afresh(struct object_search *search, __u64 address, __u
 		name_file(search, file, inode);
 	}
 	return 0;
-}
-
-static __always_inline int name_open_file(struct object_search *search, __u64 address)
-{
-	const struct file *file = (const void *)address;
-	const struct inode *inode;
-
-	if (!file)
-		return 0;
-	inode = BPF_CORE_READ(file, f_inode);
-	return recall_file(search, address, inode) ?
-		       0 :
-		       name_file_afresh(search, address, (__u64)inode);
 }
 
 /*

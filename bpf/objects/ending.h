@@ -14,18 +14,20 @@ static __always_inline bool ends_with_object(enum call call, bool waker_exits)
 	       call == CALL_IO_URING;
 }
 
-__noinline __u64 find_at_end(struct object_search *search)
+__noinline __u64 find_ready(struct object_search *search)
+{
+	if (!search)
+		return 0;
+	name_open_file(search, search->call == CALL_EPOLL ? file_that_ends_epoll(search) :
+							    file_that_ends_poll(search));
+	return search->id;
+}
+
+__noinline __u64 find_other_at_end(struct object_search *search)
 {
 	if (!search)
 		return 0;
 	switch (search->call) {
-	case CALL_POLL:
-	case CALL_SELECT:
-		name_open_file(search, file_that_ends_poll(search));
-		break;
-	case CALL_EPOLL:
-		name_open_file(search, file_that_ends_epoll(search));
-		break;
 	case CALL_IO_URING:
 		name_open_file(search, file_that_ends_io_uring(search));
 		break;
@@ -44,6 +46,13 @@ __noinline __u64 find_at_end(struct object_search *search)
 		find_in_kernel(search);
 	}
 	return search->id;
+}
+
+static __always_inline __u64 find_at_end(struct object_search *search, enum call call)
+{
+	return call == CALL_POLL || call == CALL_SELECT || call == CALL_EPOLL ?
+		       find_ready(search) :
+		       find_other_at_end(search);
 }
 
 /* Short waits are too many to pay for it, and their waker says the same. */
@@ -89,9 +98,9 @@ static __always_inline __u64 ending_object(struct task_struct *task, struct task
 			return search->id;
 	}
 	if (ends_with_object(call, waker_exits))
-		id = find_at_end(search);
+		id = find_at_end(search, call);
 	if (!is_unnamed_object(id) || !began || bpf_ktime_get_ns() - began < ALWAYS_NAMED_NS)
 		return id;
 	search->place = search->holder = search->id = 0;
-	return find_at_end(search);
+	return find_at_end(search, call);
 }

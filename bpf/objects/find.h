@@ -72,7 +72,11 @@ static __always_inline void find_by_call(struct object_search *search, struct ta
 			find_in_kernel(search);
 		break;
 	case CALL_POLL:
-		name_open_file(search, only_polled_file(search, foreign));
+		if ((__u32)search->arguments[1] == 1)
+			name_open_file(search, only_polled_file(search, foreign));
+		break;
+	case CALL_SELECT:
+	case CALL_EPOLL: /* the descriptor shows only when the wait ends */
 		break;
 	case CALL_FUTEX:
 		if (may_be_join(search))
@@ -103,30 +107,11 @@ static __always_inline __u64 find_object(struct object_search *search, struct ta
 	return search->id;
 }
 
-__noinline __u64 find_own_object(__u32 state, __u64 place)
+/* Returns the id of what the current task is about to wait on, or 0. */
+__noinline __u64 own_object(__u32 state, __u64 place)
 {
 	return find_object(array_at(&object_searches, 0), bpf_get_current_task_btf(), state, place,
 			   NULL);
-}
-
-/* Which of several descriptors it is for shows only when the wait ends. */
-static __always_inline bool waits_for_several(struct task_struct *task, const struct pt_regs *regs,
-					      __u32 state)
-{
-	enum call call = state & TASK_UNINTERRUPTIBLE ? CALL_OTHER : call_of(task, regs);
-	__u64 arguments[CALL_ARGUMENTS];
-
-	if (call != CALL_POLL)
-		return call == CALL_SELECT || call == CALL_EPOLL;
-	arch_read_arguments(regs, arguments);
-	return (__u32)arguments[1] != 1;
-}
-
-/* Returns the id of what `task`, which is current, is about to wait on; or 0. */
-static __always_inline __u64 own_object(struct task_struct *task, const struct pt_regs *regs,
-					__u32 state, __u64 place)
-{
-	return !state || waits_for_several(task, regs, state) ? 0 : find_own_object(state, place);
 }
 
 /* The same for a task that is asleep, from a sleepable iterator. */

@@ -129,15 +129,15 @@ static long look_at_polled(__u32 index, struct poll_walk *walk)
 	       note_woken(walk, (__u64)BPF_CORE_READ(entry, filp));
 }
 
-static __always_inline __u64 file_that_ends_poll(struct object_search *search)
+__noinline __u64 file_that_ends_poll(struct object_search *search)
 {
-	const struct poll_wqueues *poll = (const void *)find_poll(search);
+	const struct poll_wqueues *poll = search ? (const void *)find_poll(search) : NULL;
 	__u64 size = bpf_core_type_size(struct poll_table_entry);
 	__u64 at = bpf_core_field_offset(poll->inline_entries), end;
 	const struct poll_wqueues *copy;
 	struct poll_walk walk = {};
 
-	if (!poll)
+	if (!search || !poll)
 		return 0;
 	copy = (const void *)search->poll;
 	end = at + copy->inline_index * size;
@@ -162,8 +162,7 @@ static __always_inline __u64 only_polled_file(struct object_search *search,
 {
 	__u32 descriptor;
 
-	if ((__u32)search->arguments[1] != 1 ||
-	    read_user(&descriptor, sizeof(descriptor), search->arguments[0], foreign))
+	if (read_user(&descriptor, sizeof(descriptor), search->arguments[0], foreign))
 		return 0;
 	return file_at(search, descriptor);
 }

@@ -111,10 +111,10 @@ def check_against_gdb(name: str, report: Json, oracle: Oracle) -> list[str]:
     return sorted(set(faults)) if any(compared) else ["gdb saw no frames"]
 
 
-def check(name: str, seconds: float, stops: int) -> list[str]:
+def check(name: str, seconds: float, stops: int, runtimes: str) -> list[str]:
     with PROGRAMS[name]() as program:
         with ExitStack() as clients:
-            with profile(program.pid) as loaded:
+            with profile(program.pid, "--runtimes", runtimes) as loaded:
                 enough = sleeps(program.worker()) + MIN_WAITS
                 clients.enter_context(load(program))
                 wait_until(lambda: sleeps(program.worker()) >= enough, "the load", 0.05)
@@ -134,6 +134,8 @@ def main() -> int:
                         help=f"any of {', '.join(PROGRAMS)} (default: all)")
     parser.add_argument("--seconds", type=float, default=5, help="of load for each (default: 5)")
     parser.add_argument("--stops", type=int, default=30, help="by gdb, of each (default: 30)")
+    parser.add_argument("--runtimes", choices=("all", "none"), default="all",
+                        help="whose frames a whole stack must have too (default: all)")
     parser.add_argument("--versions", nargs="*", choices=RUNTIMES, metavar="RUNTIME",
                         help="in place of the servers, test every version of these runtimes: "
                              f"{', '.join(RUNTIMES)} (default: all)")
@@ -147,7 +149,7 @@ def main() -> int:
 
     failed = False
     for name in options.names or PROGRAMS:
-        for fault in check(name, options.seconds, options.stops):
+        for fault in check(name, options.seconds, options.stops, options.runtimes):
             print(f"{name}: FAILED: {fault}")
             failed = True
     return failed
