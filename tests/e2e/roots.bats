@@ -92,7 +92,7 @@ assert_convoy() {
 
 @test "nor does a signal, from a timer or from a thread" {
 	use_run detours
-	assert_jq "$OUT" '("read_through_alarms", "read_through_signals") as $name
+	assert_jq "$OUT" '("read_through_alarms", "watch_through_alarms", "read_through_signals") as $name
 		| (scene($name; $truth).false_wakeups | at_least(2)), reaches_the_sleep($name; $truth)'
 }
 

@@ -8,6 +8,8 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
 #include <sys/time.h>
 
 #include "ledger.h"
@@ -104,6 +106,25 @@ static FRAME void read_through_alarms(void)
 	setitimer(ITIMER_REAL, &(struct itimerval){}, NULL);
 }
 
+/* As in PostgreSQL, the signalfd is for another signal than the one that comes. */
+static FRAME void watch_through_alarms(void)
+{
+	struct timeval period = { .tv_usec = PATIENCE_NS / 1000 };
+	struct epoll_event event = { .events = EPOLLIN };
+	int epoll = epoll_create1(0);
+	sigset_t other;
+
+	sigemptyset(&other);
+	sigaddset(&other, SIGURG);
+	MUST(!epoll_ctl(epoll, EPOLL_CTL_ADD, signalfd(-1, &other, 0), &event) &&
+	     !epoll_ctl(epoll, EPOLL_CTL_ADD, answers[0], &event));
+	setitimer(ITIMER_REAL, &(struct itimerval){ period, period }, NULL);
+	while (epoll_wait(epoll, &event, 1, -1) < 1)
+		false_wakeups++;
+	setitimer(ITIMER_REAL, &(struct itimerval){}, NULL);
+	MUST(get(answers[0]));
+}
+
 static void *pester(void *unused)
 {
 	name_thread("pest");
@@ -181,6 +202,7 @@ int main(void)
 
 	await_answer("poll_with_timeouts", poll_with_timeouts);
 	await_answer("read_through_alarms", read_through_alarms);
+	await_answer("watch_through_alarms", watch_through_alarms);
 	other = start_thread_at(pester, NULL);
 	await_answer("read_through_signals", read_through_signals);
 	pthread_join(other, NULL);

@@ -324,6 +324,12 @@ static bool may_resume(const struct wait_event *event)
 	       (event->root && event->root->kind == WAKER_TIMER && site->kind != WAIT_SLEEP);
 }
 
+/* Every signal to a process wakes those that poll one, also a signal that it is not for. */
+static bool is_signalfd(const struct object *object)
+{
+	return object->name && streq(object->name, "anon_inode:[signalfd]");
+}
+
 /* A thread that has given others work in between was not just waiting, except for a lock. */
 static bool resumes(const struct thread *thread, const struct wait_event *event,
 		    const struct period *period)
@@ -337,7 +343,8 @@ static bool resumes(const struct thread *thread, const struct wait_event *event,
 	    (paused != site && (paused->user != site->user || paused->name != site->name)))
 		return false;
 	/* To give up on one peer and try another is no false wakeup. */
-	if (paused != site && paused->object && site->object && paused->plain == site->plain)
+	if (paused != site && paused->object && site->object && paused->plain == site->plain &&
+	    !is_signalfd(paused->object))
 		return false;
 	if (!for_lock && (event->delivered || (event->root && event->root->kind == WAKER_NONE)))
 		return false;
@@ -371,7 +378,8 @@ static void add_blocked(struct past *past, const struct wait_event *event, struc
 	vec_each(piece, &thread->track->draft) {
 		if (piece->kind != PERIOD_WAIT)
 			continue;
-		if (period->site->object && piece->site == period->site->plain)
+		if (period->site->object && piece->site &&
+		    piece->site->plain == period->site->plain)
 			piece->site = period->site;
 		piece->first = period->first;
 		piece->root = period->root;
