@@ -151,7 +151,7 @@ __noinline int note_scripts(struct thread *thread)
 static __always_inline void begin_wait(void *ctx, struct thread *thread, struct task_struct *task,
 				       __u32 state, __u64 now)
 {
-	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	const struct pt_regs *regs = registers_of(task);
 	struct sleeper *sleeper = &thread->sleepers[BY_HOOK];
 
 	describe_sleeper(sleeper, task, state, NULL);
@@ -268,7 +268,7 @@ int BPF_PROG(on_waking, struct task_struct *wakee)
 		thread->ending_object = 0;
 	if (!waker_wanted(thread, wakee))
 		return 0;
-	regs = (void *)bpf_task_pt_regs(current);
+	regs = registers_of(current);
 	scratch = locate_stack(ctx, current, regs);
 	waker->source = identify_waker(current, scratch && scratch->on_task_stack, waker);
 	if (has_journal())
@@ -329,8 +329,8 @@ int BPF_PROG(on_new_thread, struct task_struct *task)
 
 	if (!thread)
 		return 0;
-	place = place_of((void *)bpf_task_pt_regs(task));
-	if (place != place_of((void *)bpf_task_pt_regs(creator)))
+	place = place_of(registers_of(task));
+	if (place != place_of(registers_of(creator)))
 		thread->birthplace = place;
 	if (!admit(thread, task, traced, TASK_RUNNING))
 		return 0;

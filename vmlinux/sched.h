@@ -23,6 +23,10 @@
 struct mm_struct;
 struct seq_file;
 
+struct cpumask {
+	unsigned long bits[1];
+} CORE;
+
 struct list_head {
 	struct list_head *next, *prev;
 } CORE;

@@ -1,8 +1,7 @@
 /* Per-thread facts that each architecture keeps in its own way. For BPF programs only. */
 #pragma once
 
-#include "lib/base.h"
-#include "sched.h"
+#include "lib/in_place.h"
 #include "unwind_arch.h"
 
 struct thread_struct {
@@ -20,13 +19,13 @@ struct task_struct___arch {
 
 static __always_inline __u64 arch_thread_pointer(const struct task_struct *task)
 {
-	return BPF_CORE_READ((const struct task_struct___arch *)task, thread.uw.tp_value);
+	return READ_MEMBER((const struct task_struct___arch *)task, thread.uw.tp_value);
 }
 
 /* Where the task's kernel stack ended when it last left the CPU. */
 static __always_inline __u64 arch_kernel_stack_pointer(const struct task_struct *task)
 {
-	return BPF_CORE_READ((const struct task_struct___arch *)task, thread.cpu_context.sp);
+	return READ_MEMBER((const struct task_struct___arch *)task, thread.cpu_context.sp);
 }
 
 /* Those that a walk starts from. */
@@ -49,11 +48,6 @@ static __always_inline __u32 arch_syscall_number(const struct pt_regs *regs)
 static __always_inline __u64 arch_syscall_argument(const struct pt_regs *regs)
 {
 	return (int)arch_syscall_number(regs) < 0 ? 0 : regs->orig_x0;
-}
-
-static __always_inline bool arch_is_futex(__u32 syscall)
-{
-	return syscall == 98;
 }
 
 static __always_inline bool arch_is_poll(__u32 syscall)

@@ -1,8 +1,7 @@
 /* The loader's own process, and ids as its pid namespace sees them. */
 #pragma once
 
-#include "lib/base.h"
-#include "sched.h"
+#include "lib/in_place.h"
 
 struct {
 	__u64 pid_namespace;
@@ -26,6 +25,7 @@ int observer_introduce(void *ctx)
 	__u32 level = BPF_CORE_READ(pid, level);
 	const struct upid *upid = upid_at(pid, level);
 
+	learn_registers_offset();
 	observer.level = level;
 	observer.pid_namespace = (__u64)BPF_CORE_READ(upid, ns);
 	observer.tgid = BPF_CORE_READ(task, tgid);
@@ -38,19 +38,19 @@ __noinline __u32 observed_number(__u64 address)
 	const struct pid *pid = (const void *)address;
 	const struct upid *upid = upid_at(pid, observer.level);
 
-	if (BPF_CORE_READ(pid, level) < observer.level ||
-	    (__u64)BPF_CORE_READ(upid, ns) != observer.pid_namespace)
+	if (READ_MEMBER(pid, level) < observer.level ||
+	    (__u64)READ_MEMBER(upid, ns) != observer.pid_namespace)
 		return 0;
-	return BPF_CORE_READ(upid, nr);
+	return READ_MEMBER(upid, nr);
 }
 
 /* These take any pointer to a task, whether or not the verifier knows its type. */
 static __always_inline __u32 observed_tid(const struct task_struct *task)
 {
-	return observed_number((__u64)BPF_CORE_READ(task, thread_pid));
+	return observed_number((__u64)READ_MEMBER(task, thread_pid));
 }
 
 static __always_inline __u32 observed_pid(const struct task_struct *task)
 {
-	return observed_number((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
+	return observed_number((__u64)READ_MEMBER(READ_MEMBER(task, group_leader), thread_pid));
 }

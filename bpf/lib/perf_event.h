@@ -59,14 +59,6 @@ int perf_compare_clocks(void *ctx)
 	return 0;
 }
 
-static __always_inline __u64 read_word(const void *address)
-{
-	__u64 word;
-
-	bpf_probe_read_kernel(&word, sizeof(word), address);
-	return word;
-}
-
 #define WORD_OF(pointer, member) \
 	read_word((const void *)(pointer) + bpf_core_field_offset((pointer)->member))
 

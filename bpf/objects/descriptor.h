@@ -39,7 +39,7 @@ __noinline int name_open_file(struct object_search *search, __u64 address)
 
 	if (!search || !file)
 		return 0;
-	inode = BPF_CORE_READ(file, f_inode);
+	inode = READ_MEMBER(file, f_inode);
 	if (recall_file(search, address, inode))
 		return 0;
 	switch (BPF_CORE_READ(inode, i_mode) & S_IFMT) {

@@ -61,8 +61,7 @@ static __always_inline bool may_show_other_end(enum call call, struct task_struc
 {
 	return (call == CALL_READ || call == CALL_WRITE) && began &&
 	       bpf_ktime_get_ns() - began >= ALWAYS_NAMED_NS &&
-	       call_of(waker, (void *)bpf_task_pt_regs(waker)) ==
-		       (call == CALL_READ ? CALL_WRITE : CALL_READ);
+	       call_of(waker, registers_of(waker)) == (call == CALL_READ ? CALL_WRITE : CALL_READ);
 }
 
 /*
@@ -73,7 +72,7 @@ static __always_inline __u64 ending_object(struct task_struct *task, struct task
 					   bool by_task, __u64 first, __u64 began, __u64 place)
 {
 	bool waker_exits = by_task && current->flags & PF_EXITING;
-	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	const struct pt_regs *regs = registers_of(task);
 	enum call call = call_of(task, regs);
 	struct object_search *search;
 	__u64 id = first;
@@ -92,8 +91,7 @@ static __always_inline __u64 ending_object(struct task_struct *task, struct task
 	search->late = true;
 	if (other_end) {
 		search->place = 0;
-		name_pipe_with_waker(search,
-				     arch_syscall_argument((void *)bpf_task_pt_regs(current)));
+		name_pipe_with_waker(search, arch_syscall_argument(registers_of(current)));
 		if (search->id)
 			return search->id;
 	}

@@ -13,17 +13,17 @@ static long hash_path_step(__u32 index, struct path_hashing *walk)
 	const struct dentry *dentry = (const void *)walk->dentry;
 	const struct mount *mount = (const void *)walk->mount;
 
-	if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
-		walk->mount = (__u64)BPF_CORE_READ(mount, mnt_parent);
-		walk->dentry = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
+	if (dentry == READ_MEMBER(mount, mnt.mnt_root)) {
+		walk->mount = (__u64)READ_MEMBER(mount, mnt_parent);
+		walk->dentry = (__u64)READ_MEMBER(mount, mnt_mountpoint);
 		return walk->mount == (__u64)mount;
 	}
-	walk->hash = mix(walk->hash, BPF_CORE_READ(dentry, d_name.hash_len));
-	walk->dentry = (__u64)BPF_CORE_READ(dentry, d_parent);
+	walk->hash = mix(walk->hash, READ_MEMBER(dentry, d_name.hash_len));
+	walk->dentry = (__u64)READ_MEMBER(dentry, d_parent);
 	if (walk->dentry != (__u64)dentry)
 		return 0;
 	/* A file in no directory, such as a memfd, has a name without a hash. */
-	walk->hash = mix(walk->hash, BPF_CORE_READ(dentry, d_inode, i_ino));
+	walk->hash = mix(walk->hash, READ_MEMBER(READ_MEMBER(dentry, d_inode), i_ino));
 	return 1;
 }
 
@@ -33,15 +33,15 @@ __noinline __u64 hash_path(struct object_search *search, __u64 address)
 {
 	const struct path *path = (const void *)address;
 	struct path_hashing walk = {
-		.dentry = (__u64)BPF_CORE_READ(path, dentry),
-		.mount = (__u64)mount_of(BPF_CORE_READ(path, mnt)),
+		.dentry = (__u64)READ_MEMBER(path, dentry),
+		.mount = (__u64)mount_of(READ_MEMBER(path, mnt)),
 	};
 	const struct task_struct *task;
 
 	if (!search)
 		return 0;
 	task = searched_task(search);
-	walk.hash = mix(walk.mount, (__u64)BPF_CORE_READ(task, fs, root.dentry));
+	walk.hash = mix(walk.mount, (__u64)READ_MEMBER(READ_MEMBER(task, fs), root.dentry));
 	bpf_loop(MAX_PATH_STEPS, hash_path_step, &walk, 0);
 	return walk.hash;
 }

@@ -92,7 +92,7 @@ static __always_inline void find_by_call(struct object_search *search, struct ta
 static __always_inline __u64 find_object(struct object_search *search, struct task_struct *task,
 					 __u32 state, __u64 place, struct task_struct *foreign)
 {
-	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	const struct pt_regs *regs = registers_of(task);
 
 	if (!search || !(state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)))
 		return 0;

@@ -152,13 +152,14 @@ static __always_inline __u64 version_of_space(const struct task_struct *task,
 	__u32 changes;
 
 	if (bpf_core_field_exists(newer->mm_lock_seq.sequence))
-		changes = BPF_CORE_READ(newer, mm_lock_seq.sequence);
+		changes = READ_MEMBER(newer, mm_lock_seq.sequence);
 	else if (bpf_core_field_exists(mm->mm_lock_seq))
-		changes = BPF_CORE_READ(mm, mm_lock_seq);
+		changes = READ_MEMBER(mm, mm_lock_seq);
 	else
 		return 0;
-	return mix(mix((__u64)mm ^ changes, BPF_CORE_READ(task, group_leader, start_time)),
-		   BPF_CORE_READ(task, self_exec_id));
+	return mix(
+		mix((__u64)mm ^ changes, READ_MEMBER(READ_MEMBER(task, group_leader), start_time)),
+		READ_MEMBER(task, self_exec_id));
 }
 
 __noinline int name_variable(struct object_search *search, __u64 address)
@@ -171,7 +172,7 @@ __noinline int name_variable(struct object_search *search, __u64 address)
 	if (!search)
 		return 0;
 	task = searched_task(search);
-	mm = BPF_CORE_READ(task, mm);
+	mm = READ_MEMBER(task, mm);
 	version = version_of_space(task, mm);
 	known = &search->lock.variables[bounded(mix(0, address) >> 32, KNOWN_VARIABLES)];
 	if (!version || known->key != mix(version, address))
@@ -199,10 +200,10 @@ __noinline int name_futex_as(struct object_search *search, __u32 layout)
 	if (!number || number > MOST_TIDS)
 		return name_variable(search, search->arguments[0]);
 	task = searched_task(search);
-	owner = (const void *)task_by_number((__u64)task, BPF_CORE_READ(task, thread_pid, level),
-					     number);
+	owner = (const void *)task_by_number(
+		(__u64)task, READ_MEMBER(READ_MEMBER(task, thread_pid), level), number);
 	if (!owner || has_ended(owner) ||
-	    (is_private_futex(search) && BPF_CORE_READ(owner, mm) != BPF_CORE_READ(task, mm)))
+	    (is_private_futex(search) && READ_MEMBER(owner, mm) != READ_MEMBER(task, mm)))
 		search->lock.absent_owner = number;
 	else
 		search->holder = (__u64)owner;

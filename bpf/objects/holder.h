@@ -18,25 +18,25 @@ __noinline __u64 task_by_number(__u64 task, __u32 level, __u32 number)
 {
 	const struct upid *upid =
 		upid_at(BPF_CORE_READ((const struct task_struct *)task, thread_pid), level);
-	const struct pid_namespace *namespace = BPF_CORE_READ(upid, ns);
+	const struct pid_namespace *namespace = READ_MEMBER(upid, ns);
 	__u64 entry;
 
 	if (!bpf_core_field_exists(namespace->idr))
 		return 0;
-	entry = (__u64)BPF_CORE_READ(namespace, idr.idr_rt.xa_head);
+	entry = (__u64)READ_MEMBER(namespace, idr.idr_rt.xa_head);
 	for (int depth = 0; depth < XARRAY_LEVELS && is_xarray_node(entry); depth++) {
 		const struct xa_node *node = (const void *)(entry - 2);
-		__u64 slot = (number >> (BPF_CORE_READ(node, shift) & 31)) % XARRAY_SLOTS;
+		__u64 slot = (number >> (READ_MEMBER(node, shift) & 31)) % XARRAY_SLOTS;
 
 		entry = read_word((const void *)node->slots + 8 * slot);
 	}
 	upid = upid_at((const void *)entry, level);
-	if (!entry || (__u32)BPF_CORE_READ(upid, nr) != number)
+	if (!entry || (__u32)READ_MEMBER(upid, nr) != number)
 		return 0;
 	return task_of_pid((const void *)entry);
 }
 
 static __always_inline bool has_ended(const struct task_struct *task)
 {
-	return BPF_CORE_READ(task, exit_state);
+	return READ_MEMBER(task, exit_state);
 }

@@ -19,7 +19,7 @@ static __always_inline bool recall_file(struct object_search *search, __u64 file
 	const struct file_memo *memo = memo_of(search, file);
 
 	if (memo->file != file || memo->generation != generation ||
-	    BPF_CORE_READ(inode, i_ino) != memo->inode_number ||
+	    READ_MEMBER(inode, i_ino) != memo->inode_number ||
 	    (memo->witness && read_word((const void *)memo->witness) != memo->witness_value))
 		return false;
 	search->id = memo->id;
@@ -38,7 +38,7 @@ static __always_inline void remember_file(struct object_search *search, const st
 	if (!search->id || is_unnamed_object(search->id))
 		return;
 	memo->file = (__u64)file;
-	memo->inode_number = BPF_CORE_READ(file, f_inode, i_ino);
+	memo->inode_number = READ_MEMBER(READ_MEMBER(file, f_inode), i_ino);
 	memo->witness = (__u64)witness;
 	memo->witness_value = witness ? read_word(witness) : 0;
 	memo->id = search->id;

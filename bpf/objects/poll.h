@@ -12,39 +12,48 @@
 /* What `ovflist` holds while nobody is collecting events. */
 #define EP_UNACTIVE_PTR (~0ULL)
 
+/*
+ * Where a read takes a call, one long read costs no more than each short one. So a structure of
+ * which several members are needed is copied first, unless it can be read in place.
+ */
+#define copy_unless_in_place(to, size, from) \
+	(!reads_in_place && bpf_probe_read_kernel(to, size, from))
+#define MEMBER_OF_EITHER(original, copy, member) \
+	(reads_in_place ? READ_MEMBER(original, member) : (copy)->member)
+
 static __always_inline bool is_being_woken(const struct wait_queue_head *queue)
 {
 	return bpf_core_field_exists(queue->lock.rlock.raw_lock.locked) &&
-	       BPF_CORE_READ(queue, lock.rlock.raw_lock.locked);
+	       READ_MEMBER(queue, lock.rlock.raw_lock.locked);
 }
 
 /* The newest event is the last on the list, or the first of those that had to wait beside it. */
 static __always_inline __u64 file_that_ends_epoll(struct object_search *search)
 {
 	const struct file *file = (const void *)file_at(search, search->arguments[0]);
-	const struct eventpoll *epoll = BPF_CORE_READ(file, private_data);
+	const struct eventpoll *epoll = READ_MEMBER(file, private_data);
 	const struct eventpoll *copy = (const void *)search->stack;
 	const struct list_head *last;
 	const struct epitem *item;
 
-	/* One long read costs no more than each short one. */
 	if (!file || !bpf_core_field_exists(copy->wq.lock.rlock.raw_lock.locked) ||
-	    bpf_probe_read_kernel(search->stack, bpf_core_type_size(struct eventpoll), epoll) ||
-	    copy->file != file || !copy->wq.lock.rlock.raw_lock.locked)
+	    copy_unless_in_place(search->stack, bpf_core_type_size(struct eventpoll), epoll) ||
+	    MEMBER_OF_EITHER(epoll, copy, file) != file ||
+	    !MEMBER_OF_EITHER(epoll, copy, wq.lock.rlock.raw_lock.locked))
 		return 0;
-	item = copy->ovflist;
+	item = MEMBER_OF_EITHER(epoll, copy, ovflist);
 	if ((__u64)item == EP_UNACTIVE_PTR) {
-		last = copy->rdllist.prev;
+		last = MEMBER_OF_EITHER(epoll, copy, rdllist.prev);
 		if (last == &epoll->rdllist)
 			return 0;
 		item = container_by_core(last, struct epitem, rdllink);
 	}
-	return (__u64)BPF_CORE_READ(item, ffd.file);
+	return (__u64)READ_MEMBER(item, ffd.file);
 }
 
 /*
- * An earlier call may have left its like on the stack, but that is on no queue any more. Its start
- * is left in the search's `poll`.
+ * An earlier call may have left its like on the stack, but that is on no queue any more. A copy of
+ * its start is left in the search's `poll`.
  */
 static __always_inline bool is_poll_under_way(struct object_search *search,
 					      const struct poll_wqueues *poll)
@@ -52,10 +61,11 @@ static __always_inline bool is_poll_under_way(struct object_search *search,
 	const struct poll_wqueues *copy = (const void *)search->poll;
 	const struct list_head *next;
 
-	bpf_probe_read_kernel(search->poll, sizeof(search->poll), poll);
-	next = copy->inline_entries[0].wait.entry.next;
-	return copy->inline_entries[0].wait.private == poll &&
-	       BPF_CORE_READ(next, prev) == &poll->inline_entries[0].wait.entry;
+	if (copy_unless_in_place(search->poll, sizeof(search->poll), poll) ||
+	    MEMBER_OF_EITHER(poll, copy, inline_entries[0].wait.private) != poll)
+		return false;
+	next = MEMBER_OF_EITHER(poll, copy, inline_entries[0].wait.entry.next);
+	return (__s64)next < 0 && READ_MEMBER(next, prev) == &poll->inline_entries[0].wait.entry;
 }
 
 static __always_inline __u64 *poll_depth(struct object_search *search)
@@ -119,14 +129,14 @@ static long look_at_polled(__u32 index, struct poll_walk *walk)
 		if (!page)
 			return 1;
 		walk->entry = (__u64)page + bpf_core_field_offset(page->entries);
-		walk->end = (__u64)BPF_CORE_READ(page, entry);
-		walk->next_page = (__u64)BPF_CORE_READ(page, next);
+		walk->end = (__u64)READ_MEMBER(page, entry);
+		walk->next_page = (__u64)READ_MEMBER(page, next);
 		return 0;
 	}
 	entry = (const void *)walk->entry;
 	walk->entry += bpf_core_type_size(struct poll_table_entry);
-	return is_being_woken(BPF_CORE_READ(entry, wait_address)) &&
-	       note_woken(walk, (__u64)BPF_CORE_READ(entry, filp));
+	return is_being_woken(READ_MEMBER(entry, wait_address)) &&
+	       note_woken(walk, (__u64)READ_MEMBER(entry, filp));
 }
 
 __noinline __u64 file_that_ends_poll(struct object_search *search)
@@ -140,17 +150,19 @@ __noinline __u64 file_that_ends_poll(struct object_search *search)
 	if (!search || !poll)
 		return 0;
 	copy = (const void *)search->poll;
-	end = at + copy->inline_index * size;
+	end = at + MEMBER_OF_EITHER(poll, copy, inline_index) * size;
 	for (int i = 0; i < COPIED_POLL_ENTRIES && at < end && at + size <= sizeof(search->poll);
 	     i++, at += size) {
-		const struct poll_table_entry *entry = (const void *)copy + at;
+		const struct poll_table_entry *entry = (const void *)poll + at;
+		const struct poll_table_entry *copied = (const void *)copy + at;
 
-		if (is_being_woken(entry->wait_address) && note_woken(&walk, (__u64)entry->filp))
+		if (is_being_woken(MEMBER_OF_EITHER(entry, copied, wait_address)) &&
+		    note_woken(&walk, (__u64)MEMBER_OF_EITHER(entry, copied, filp)))
 			return 0;
 	}
 	walk.entry = (__u64)poll + at;
 	walk.end = (__u64)poll + end;
-	walk.next_page = (__u64)copy->table;
+	walk.next_page = (__u64)MEMBER_OF_EITHER(poll, copy, table);
 	if (at < end || walk.next_page)
 		bpf_loop(MOST_POLLED_QUEUES, look_at_polled, &walk, 0);
 	return walk.file;

@@ -83,14 +83,6 @@ static __always_inline long read_user(void *to, __u32 size, __u64 from, struct t
 			 bpf_probe_read_user(to, size, (void *)from);
 }
 
-static __always_inline __u64 read_word(const void *address)
-{
-	__u64 word;
-
-	bpf_probe_read_kernel(&word, sizeof(word), address);
-	return word;
-}
-
 /* The sleeper's struct file for a descriptor, or 0. */
 static __always_inline __u64 file_at(const struct object_search *search, __u32 descriptor)
 {
@@ -126,10 +118,10 @@ __noinline __u32 find_on_stack(struct object_search *search, __u64 value)
 	return SEARCHED_STACK_WORDS;
 }
 
-/* 0 if it has gone. */
+/* 0 if it has gone. `pid` may be any word. */
 static __always_inline __u64 task_of_pid(const struct pid *pid)
 {
-	__u64 link = pid ? read_word(pid->tasks) : 0;
+	__u64 link = pid ? (__u64)BPF_CORE_READ(pid, tasks[0].first) : 0;
 
 	return link ? (__u64)container_by_core(link, struct task_struct, pid_links) : 0;
 }
@@ -172,7 +164,7 @@ __noinline int is_new_object(struct object_search *search, __u32 kind, __u64 has
 		return false;
 	holder = (const void *)search->holder;
 	if (holder)
-		hash = mix(mix(mix(hash, BPF_CORE_READ(holder, pid)), read_word(holder->comm)),
+		hash = mix(mix(mix(hash, READ_MEMBER(holder, pid)), read_word(holder->comm)),
 			   read_word(holder->comm + 8));
 	search->id = object_id(kind, hash);
 	if (is_known_object(search->id))

@@ -16,7 +16,7 @@
 #pragma once
 
 #include "lib/announce.h"
-#include "sched.h"
+#include "lib/in_place.h"
 #include "thread.h"
 
 #define STACK_WORDS 512
@@ -69,7 +69,7 @@ struct kernel_scratch {
 	__u32 depth, kept;
 	__u32 lowest, highest; /* of the frames' low halves */
 	__u64 covered; /* a bit for each frame that has a slot */
-	__u64 words[STACK_WORDS];
+	__u64 words[STACK_WORDS]; /* a copy, unless they are read in place */
 	struct kernel_stack_record stack;
 };
 
@@ -79,10 +79,16 @@ DEFINE_MAP(memos, BPF_MAP_TYPE_PERCPU_ARRAY, MEMO_SETS, __u32, struct memo_set);
 /* Return addresses inside interrupt entry code, as the loader comes to know them by name. */
 __u64 boundaries[BOUNDARY_SLOTS];
 
+static __always_inline __u32 low_half(const struct kernel_scratch *scratch, __u32 word)
+{
+	if (reads_in_place)
+		return READ_AT(__u32, (const __u64 *)scratch->bottom + word);
+	return scratch->words[bounded(word, STACK_WORDS)];
+}
+
 static __always_inline bool word_is(const struct kernel_scratch *scratch, __u32 word, __u32 value)
 {
-	return word < scratch->word_count &&
-	       (__u32)scratch->words[bounded(word, STACK_WORDS)] == value;
+	return word < scratch->word_count && low_half(scratch, word) == value;
 }
 
 static __always_inline bool slot_holds(const struct kernel_scratch *scratch,
@@ -153,7 +159,7 @@ static long note_word(__u32 word, struct memo_work *work)
 {
 	struct word_search search = { work->scratch, work->memo, word };
 	struct kernel_scratch *scratch = work->scratch;
-	__u32 value = scratch->words[bounded(word, STACK_WORDS)];
+	__u32 value = low_half(scratch, word);
 
 	if (value >= scratch->lowest && value <= scratch->highest)
 		bpf_loop(scratch->depth, note_if_frame, &search, 0);
@@ -276,7 +282,8 @@ static __always_inline struct kernel_scratch *locate_stack(void *ctx, struct tas
 	return scratch;
 }
 
-/* Reads the stack above the tracepoint, and returns the set of memos that may know it. */
+/* Makes the stack above the tracepoint ready for reading, and returns the set of memos that may
+ * know it. */
 static __always_inline struct memo_set *read_stack(struct kernel_scratch *scratch, __u32 site)
 {
 	__u64 size = scratch->top - scratch->bottom;
@@ -284,8 +291,9 @@ static __always_inline struct memo_set *read_stack(struct kernel_scratch *scratc
 	__u64 kind = scratch->syscall == NO_SYSCALL ? size << 16 : scratch->syscall;
 
 	scratch->word_count = size <= sizeof(scratch->words) ? size / 8 : 0;
-	bpf_probe_read_kernel(scratch->words, bounded(size - 1, sizeof(scratch->words)) + 1,
-			      (void *)scratch->bottom);
+	if (!reads_in_place)
+		bpf_probe_read_kernel(scratch->words, bounded(size - 1, sizeof(scratch->words)) + 1,
+				      (void *)scratch->bottom);
 	scratch->setting = mix(mix(scratch->on_task_stack, site << 1), kind);
 	return array_at(&memos, scratch->setting % MEMO_SETS);
 }

@@ -20,7 +20,7 @@ static __always_inline void describe_script_thread(struct script_thread *thread,
 
 	thread->pointer = arch_thread_pointer(task);
 	thread->futex = 0;
-	if (!arch_is_futex(arch_syscall_number(regs)))
+	if (arch_call_by_number(arch_syscall_number(regs)) != CALL_FUTEX)
 		return;
 	arch_read_arguments(regs, arguments);
 	command = arguments[1] & FUTEX_COMMAND;
@@ -42,7 +42,7 @@ __noinline int begin_scripts(struct walker *walker)
 	if (!walker || walker->script.now)
 		return 0;
 	walker->script.now = bpf_ktime_get_ns();
-	describe_script_thread(&walker->script.thread, task, (void *)bpf_task_pt_regs(task));
+	describe_script_thread(&walker->script.thread, task, registers_of(task));
 	return 0;
 }
 

@@ -165,12 +165,12 @@ static __always_inline __u64 resting_user_stack(struct task_struct *task,
 {
 	struct walker *walker = &iterator_walker;
 
-	if (!prepare_walk(walker, task, (void *)bpf_task_pt_regs(task), NULL))
+	if (!prepare_walk(walker, task, registers_of(task), NULL))
 		return STACK_NONE;
 	read_all_registers(walker);
 	read_probed_returns(walker);
 	rewind_walk(walker);
-	describe_script_thread(&walker->script.thread, task, (void *)bpf_task_pt_regs(task));
+	describe_script_thread(&walker->script.thread, task, registers_of(task));
 	walker->source = SOURCE_ITERATOR;
 	/* One list serves all of a process's threads, even while it is busy creating more. */
 	walker->space.changes = task->mm->exec_vm;

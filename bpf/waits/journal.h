@@ -111,7 +111,7 @@ static __always_inline void note_for_journal(struct thread *thread, struct task_
 	notes->argument = notes->holder = 0;
 	if (state == TASK_RUNNING || !task->mm)
 		return;
-	regs = (void *)bpf_task_pt_regs(task);
+	regs = registers_of(task);
 	notes->argument = arch_syscall_argument(regs);
 	if (notes->delivered)
 		notes->flags |= ENTRY_DELIVERED;

@@ -109,7 +109,7 @@ static __always_inline bool has_passes(const struct thread *thread)
 static __always_inline void note_spot(struct thread *thread, struct task_struct *task, __u32 state,
 				      __u64 now)
 {
-	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	const struct pt_regs *regs = registers_of(task);
 	__u32 id = state & TASK_INTERRUPTIBLE ? spot_of(call_of(task, regs), regs) : 0;
 	struct spot *spot = id ? find_spot(thread, id, true) : NULL;
 

@@ -49,7 +49,7 @@ static __always_inline int take_sample(void *ctx)
 		sleeper->kernel_stack = sampled_kernel_stack(ctx);
 	if (waits.user_stacks)
 		sleeper->user_stack =
-			user_stack(task, (void *)bpf_task_pt_regs(task), NULL,
+			user_stack(task, registers_of(task), NULL,
 				   (struct copy_purpose){ task->pid, ROLE_SAMPLE }, false);
 	if (waits.user_stacks)
 		tend_script_name(thread, sleeper, walker_with_scripts(sleeper));

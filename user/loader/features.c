@@ -55,6 +55,24 @@ static bool gives_counter_times(void)
 			     NULL) != -EINVAL;
 }
 
+static bool casts_addresses(void)
+{
+	const struct btf *types = kernel_types();
+	const struct bpf_insn program[] = {
+		{ .code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_1 },
+		{ .code = BPF_ALU64 | BPF_MOV,
+		  .dst_reg = BPF_REG_2,
+		  .imm = types ? btf__find_by_name_kind(types, "cpumask", BTF_KIND_STRUCT) : 0 },
+		kernel_call_of("bpf_rdonly_cast"),
+		{ .code = BPF_LDX | BPF_MEM | BPF_W },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	autoclose int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", program,
+					 ARRAY_SIZE(program), NULL);
+
+	return fd >= 0;
+}
+
 static const struct {
 	const char *name;
 	bool (*probe)(void);
@@ -64,6 +82,7 @@ static const struct {
 	[FEATURE_KERNEL_READS] = { "reads of kernel memory", may_read_kernel },
 	[FEATURE_KPROBES] = { "kprobes", has_kprobes },
 	[FEATURE_COUNTER_TIMES] = { "the times of counters", gives_counter_times },
+	[FEATURE_READS_IN_PLACE] = { "reads in place", casts_addresses },
 };
 
 bool kernel_has(enum kernel_feature feature)

@@ -9,6 +9,7 @@ enum kernel_feature {
 	FEATURE_KERNEL_READS, /* which lockdown can forbid */
 	FEATURE_KPROBES,
 	FEATURE_COUNTER_TIMES, /* bpf_perf_event_read_value() in a tracepoint's program */
+	FEATURE_READS_IN_PLACE, /* through bpf_rdonly_cast() */
 	KERNEL_FEATURES,
 };
 

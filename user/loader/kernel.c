@@ -37,6 +37,17 @@ bool kernel_has_type(const char *name, int btf_kind)
 	return find_type("", name, btf_kind) > 0;
 }
 
+struct bpf_insn kernel_call_of(const char *function)
+{
+	const struct btf *all = kernel_types();
+
+	return (struct bpf_insn){
+		.code = BPF_JMP | BPF_CALL,
+		.src_reg = BPF_PSEUDO_KFUNC_CALL,
+		.imm = all ? btf__find_by_name_kind(all, function, BTF_KIND_FUNC) : -ENOENT,
+	};
+}
+
 bool kernel_has_tracepoint(const char *name)
 {
 	return find_type("btf_trace_", name, BTF_KIND_TYPEDEF) > 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bpf/btf.h>
+#include <linux/bpf.h>
 
 #define SYSFS_TYPES "/sys/kernel/btf/vmlinux"
 
@@ -14,6 +15,8 @@ const struct btf *kernel_types(void);
 void kernel_types_forget(void);
 bool kernel_has_type(const char *name, int btf_kind);
 bool kernel_has_tracepoint(const char *name);
+/* The instruction that calls a function of the kernel's. It is invalid if there is no such. */
+struct bpf_insn kernel_call_of(const char *function);
 
 /* Finds out why it would not `verb` (load, attach) `what`, and says so. */
 int kernel_explain_refusal(int err, const char *verb, const char *what);

@@ -1,6 +1,7 @@
 /* Sets the waits object up for what a command asks of it. */
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "loader/in_place.h"
 #include "loader/iterator.h"
 #include "loader/kernel.h"
 #include "perf/event/open.h"
@@ -240,8 +241,9 @@ int waits_start(struct collector *collector, struct run *run)
 	self->hide_idle = !self->settings->idle && !self->settings->stalls &&
 			  target_is_everything(&run->options->target);
 	self->sampling = choose_sampling(self->settings, run);
-	self->skel = waits_bpf__open_opts(&self->probes.open_options);
-	if (!self->skel)
+	self->skel = xnew(struct waits_bpf);
+	if (waits_bpf__create_skeleton(self->skel) ||
+	    in_place_open(&self->probes, self->skel->skeleton))
 		return probes_open_failed();
 	configure(self, run);
 	err = probes_load(&self->probes, self->skel->skeleton);
