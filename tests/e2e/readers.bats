@@ -32,6 +32,14 @@ setup() { stall_pipe; }
 	assert_jq "$OUT" '.rows | some(.pid == $pid)' --argjson pid $$
 }
 
+@test "a stalled reader of --save stops neither the report nor a second signal" {
+	trace_start pmu-sched-audit -p $$ --format json --save "$PIPE" {HOLDER}>&-
+	signal_tracer INT
+	wait_for_line "$ERR" "Waiting to write $PIPE" "$TRACER_PID"
+	assert_jq "$OUT" '.command | equals("pmu-sched-audit")'
+	trace_stop TERM 1
+}
+
 @test "more signals do not cost a report that is being read" {
 	trace_start offwake -p $$ --format json
 	kill -STOP "$TRACER_PID"

@@ -167,7 +167,8 @@ static int finish(struct settings *settings, const struct report *report, int da
 	int err = output_report(&settings->output, report);
 
 	if (err || damage)
-		return err ?: spe_commit(&settings->output.file, true) ?: damage;
+		settings->output.file.keeps_old = true;
+	return err ?: outfile_commit(&settings->output.file) ?: damage;
 	return output_finish(&settings->output, settings->options.strict);
 }
 

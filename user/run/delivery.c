@@ -61,10 +61,8 @@ static _Noreturn void give_up(const struct outfile *file, struct signals *signal
 	_exit(STATUS_FAILED);
 }
 
-void delivery_await_output(struct output *output, struct signals *signals)
+void delivery_await_file(const struct outfile *file, struct signals *signals)
 {
-	const struct outfile *file = &output->file;
-
 	if (offer(file->outlet, signals))
 		return;
 	/* Behind a pager, a reader that waits is usual, and only a signal says otherwise. */

@@ -10,7 +10,7 @@
 /* Waits for the messages, or the output, but only while the reader keeps reading. */
 void delivery_offer_messages(struct signals *signals);
 void delivery_offer_output(struct output *output, struct signals *signals);
-/* Waits until the output is written. If it gives up, it says what is lost and exits. */
-void delivery_await_output(struct output *output, struct signals *signals);
+/* Waits until a file is written. If it gives up, it says what is lost and exits. */
+void delivery_await_file(const struct outfile *file, struct signals *signals);
 /* Likewise for the messages, and ends their thread. If it gives up, it exits with `status`. */
 void delivery_await_messages(struct signals *signals, int status);

@@ -28,6 +28,16 @@ int run_watch(struct run *run, int fd)
 	return 0;
 }
 
+int run_open_recording(struct run *run, const char *path)
+{
+	int err = outfile_open(&run->recording, path);
+
+	if (err)
+		return err;
+	err = outfile_start_writer(&run->recording);
+	return err ? log_error(err, "cannot start a thread: %m; raise the limit on tasks") : 0;
+}
+
 static int open_epoll(struct run *run)
 {
 	run->epoll = epoll_create1(EPOLL_CLOEXEC);
@@ -129,7 +139,7 @@ static void wait_for_work(const struct loop *loop)
 	uint64_t report_ns = MIN(loop->next_report_ns, loop->run.report_due_ns);
 	uint64_t now = now_ns(), until = MIN(report_ns, loop->stop_ns);
 	bool idle = until > now && !loop->run.busy;
-	uint64_t ns = idle ? MIN(until - now, TICK_NS) : 0;
+	uint64_t ns = idle ? MIN(until - now, loop->run.tick_ns ?: TICK_NS) : 0;
 	struct epoll_event event;
 
 	epoll_wait(loop->run.epoll, &event, 1, (int)((ns + NS_PER_MS - 1) / NS_PER_MS));
@@ -182,9 +192,14 @@ static int finish(struct loop *loop, int result)
 
 	outfile_seal(&run->output.file);
 	stop_collector(loop->collector);
+	outfile_seal(&run->recording);
 	delivery_offer_output(&run->output, &loop->signals);
 	target_close(&run->target);
-	delivery_await_output(&run->output, &loop->signals);
+	delivery_await_file(&run->recording, &loop->signals);
+	if (!result && run->recording.stream)
+		result = outfile_commit(&run->recording);
+	outfile_close(&run->recording);
+	delivery_await_file(&run->output.file, &loop->signals);
 	result = result ?: output_finish(&run->output, run->options->strict);
 	if (result >= 0 && command_status)
 		result = command_status;

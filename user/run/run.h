@@ -10,8 +10,10 @@ struct run {
 	const struct run_options *options;
 	struct target target;
 	struct output output; /* for what is streamed; flushed after each poll */
+	struct outfile recording; /* see run_open_recording() */
 	bool probing; /* doctor only wants to know whether start() works */
 	bool busy; /* set by poll() when it has work left, so that the loop does not sleep */
+	uint64_t tick_ns; /* set by a collector that wants poll() more often than usual */
 	uint64_t report_due_ns; /* set by poll() for one report at that time; UINT64_MAX for none */
 	bool keeps_reports; /* set by start() if the loop is not to write them, as by a server */
 	int epoll;
@@ -41,6 +43,12 @@ int run_collector(const char *command, const struct run_options *options,
 
 /* Starts and stops the collector with no thread to trace. */
 int run_probe(const struct run_options *options, struct collector *collector);
+
+/*
+ * Opens `run->recording`, for what a collector saves besides its reports. A thread writes it, and
+ * the loop makes it appear at the end. The collector bounds what it queues.
+ */
+int run_open_recording(struct run *run, const char *path);
 
 /* Has poll() called as soon as `fd` is readable. */
 int run_watch(struct run *run, int fd);

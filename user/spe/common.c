@@ -1,8 +1,7 @@
 #include "spe/common.h"
 
+#include <errno.h>
 #include <inttypes.h>
-
-#include "base/cleanup.h"
 
 static const struct loss_kind truncations = {
 	"aux_truncations",
@@ -61,17 +60,4 @@ void spe_report_recording(struct report *report, const struct spe_recording *rec
 	if (decoder->skipped_bytes)
 		log_info("The first damage to the trace is at offset %" PRIu64 ".",
 			 recording->first_damage_offset);
-}
-
-int spe_commit(struct outfile *file, bool keep_old)
-{
-	autofree char *old = file->path ? xasprintf("%s.old", file->path) : NULL;
-	int err = outfile_flush(file);
-
-	if (!err && keep_old && old && access(file->path, F_OK) == 0) {
-		unlink(old);
-		if (link(file->path, old) && rename(file->path, old))
-			log_warning("cannot keep the earlier file as %s: %m; it is replaced", old);
-	}
-	return err ?: outfile_commit(file);
 }

@@ -123,12 +123,32 @@ static int put_bytes(void *context, const char *data, size_t size)
 	return gzfwrite(data, 1, size, file->gzip) == size ? 0 : -(errno ?: EIO);
 }
 
+static void add_to_patch(struct patch *patch, const char *data, size_t size)
+{
+	patch->bytes = xreallocarray(patch->bytes, patch->size + size, 1);
+	memcpy(patch->bytes + patch->size, data, size);
+	patch->size += size;
+}
+
+static int on_stream_seek(void *context, off64_t *offset, int whence)
+{
+	struct outfile *file = context;
+
+	errno = ESPIPE;
+	if (whence != SEEK_SET || file->gzip || !file->path)
+		return -1;
+	vec_push(&file->patches, (struct patch){ .offset = *offset });
+	return 0;
+}
+
 static ssize_t on_stream_write(void *context, const char *data, size_t size)
 {
 	struct outfile *file = context;
 	int err = 0;
 
-	if (file->outlet)
+	if (file->patches.len)
+		add_to_patch(&file->patches.at[file->patches.len - 1], data, size);
+	else if (file->outlet)
 		outlet_add(file->outlet, data, size);
 	else
 		err = put_bytes(file, data, size);
@@ -142,7 +162,9 @@ static void divert_stream(struct outfile *file)
 	if (file->direct)
 		return;
 	file->direct = file->stream;
-	file->stream = fopencookie(file, "w", (cookie_io_functions_t){ .write = on_stream_write });
+	file->stream = fopencookie(
+		file, "w",
+		(cookie_io_functions_t){ .write = on_stream_write, .seek = on_stream_seek });
 	if (!file->stream)
 		out_of_memory();
 	file->buffer = xcalloc(BUFFER_SIZE, 1);
@@ -189,6 +211,11 @@ static int make_lasting(void *context)
 {
 	struct outfile *file = context;
 
+	errno = 0;
+	vec_each(patch, &file->patches)
+		if (pwrite(outfile_descriptor(file), patch->bytes, patch->size, patch->offset) !=
+		    (ssize_t)patch->size)
+			return -(errno ?: EIO);
 	if (file->gzip && gzclose(take_ptr(file->gzip)) != Z_OK)
 		return -(errno ?: EIO);
 	return file->path && fsync(outfile_descriptor(file)) ? -errno : 0;
@@ -211,6 +238,17 @@ static int give_name(struct outfile *file)
 	return linkat(AT_FDCWD, by_descriptor, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW);
 }
 
+static void keep_old(const struct outfile *file)
+{
+	autofree char *old = xasprintf("%s.old", file->path);
+
+	if (access(file->path, F_OK))
+		return;
+	unlink(old);
+	if (link(file->path, old) && rename(file->path, old))
+		log_warning("cannot keep the earlier file as %s: %m; it is replaced", old);
+}
+
 int outfile_commit(struct outfile *file)
 {
 	int err;
@@ -223,6 +261,8 @@ int outfile_commit(struct outfile *file)
 		return err;
 	if (!file->sealed && make_lasting(file))
 		return write_failed(file);
+	if (file->path && file->keeps_old)
+		keep_old(file);
 	if (file->path &&
 	    ((!file->temporary && give_name(file)) || rename(file->temporary, file->path)))
 		return write_failed(file);
@@ -250,6 +290,9 @@ void outfile_close(struct outfile *file)
 		gzclose(file->gzip);
 	close_stream(file->direct);
 	outfile_unlink(file);
+	vec_each(patch, &file->patches)
+		free(patch->bytes);
+	vec_free(&file->patches);
 	free(file->buffer);
 	free(file->temporary);
 	free(file->path);

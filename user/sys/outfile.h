@@ -5,6 +5,13 @@
 #include <stdio.h>
 
 #include "base/outlet.h"
+#include "base/vec.h"
+
+struct patch {
+	off_t offset;
+	char *bytes;
+	size_t size;
+};
 
 struct outfile {
 	FILE *stream;
@@ -17,7 +24,10 @@ struct outfile {
 	char *buffer; /* of `stream` */
 	struct gzFile_s *gzip;
 	struct outlet *outlet;
+	/* With a writer, what is written after a seek overwrites the file when it is sealed. */
+	VEC(struct patch) patches;
 	bool sealed;
+	bool keeps_old; /* set by the caller: a file that it replaces lives on as NAME.old */
 };
 
 /* A `path` of NULL or "-" is stdout. */

@@ -123,7 +123,7 @@ static void attach(struct audit_collector *self, size_t count)
 static int start(struct collector *base, struct run *run)
 {
 	struct audit_collector *self = (struct audit_collector *)base;
-	int err = journal_open(&self->journal, self->options->save, &run->target);
+	int err = journal_open(&self->journal, self->options->save, run);
 
 	err = err ?: load(self, run);
 	if (err)

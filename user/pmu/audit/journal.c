@@ -8,6 +8,13 @@
 
 /* The kernel takes an event off its counter just after it tells us that it is closing it. */
 #define CLOSING_NS (200 * NS_PER_MS)
+#define MOST_UNWRITTEN (16 << 20)
+
+static const struct loss_kind records_not_saved = {
+	"records_not_saved",
+	"the file of --save was not written as fast as records came, so it lacks these; save to a "
+	"local disk",
+};
 
 struct taken {
 	uint32_t cpu;
@@ -30,11 +37,12 @@ static struct known_event *find_known(struct known_event *events, uint64_t id)
 	return hash_find(events, &id);
 }
 
-int journal_open(struct journal *journal, const char *save, const struct target *target)
+int journal_open(struct journal *journal, const char *save, struct run *run)
 {
-	journal->target = target;
+	journal->target = &run->target;
+	journal->saved = save ? &run->recording : NULL;
 	journal->pmus = pmus_read(PMU_DIRECTORY);
-	return save ? outfile_open(&journal->saved, save) : 0;
+	return save ? run_open_recording(run, save) : 0;
 }
 
 static void free_known(struct known_event *known)
@@ -46,19 +54,29 @@ static void free_known(struct known_event *known)
 void journal_close(struct journal *journal)
 {
 	hash_free(journal->events, free_known);
-	outfile_close(&journal->saved);
 	pmus_free(&journal->pmus);
+}
+
+static void save(struct journal *journal, const struct audit_record *record)
+{
+	json_auto_t *line = NULL;
+
+	/* Without its losses and its end, a report would be replayed as if it were whole. */
+	if (outlet_pending(journal->saved->outlet) > MOST_UNWRITTEN && record->op != OP_LOSS &&
+	    record->op != OP_END) {
+		journal->not_saved++;
+		return;
+	}
+	line = audit_record_to_json(record);
+	json_dumpf(line, journal->saved->stream, JSON_LINE);
+	fputc('\n', journal->saved->stream);
 }
 
 void journal_add(struct journal *journal, const struct audit_record *record)
 {
 	audit_add(journal->audit, record);
-	if (journal->saved.stream) {
-		json_auto_t *line = audit_record_to_json(record);
-
-		json_dumpf(line, journal->saved.stream, JSON_LINE);
-		fputc('\n', journal->saved.stream);
-	}
+	if (journal->saved)
+		save(journal, record);
 }
 
 /* Probes and side channels are perf events too, but no kind of counter. */
@@ -329,10 +347,12 @@ static void forget_closed(struct journal *journal)
 	}
 }
 
-int journal_end_report(struct journal *journal, const struct report *report)
+int journal_end_report(struct journal *journal, struct report *report)
 {
 	struct audit_record end = audit_record(OP_END, now_ns());
 
+	report_add_loss(report, &records_not_saved, journal->not_saved);
+	journal->not_saved = 0;
 	vec_each(loss, &report->losses) {
 		struct audit_record record = audit_record(OP_LOSS, 0);
 
@@ -343,7 +363,5 @@ int journal_end_report(struct journal *journal, const struct report *report)
 	end.last = report->last;
 	journal_add(journal, &end);
 	forget_closed(journal);
-	if (!journal->saved.stream)
-		return 0;
-	return report->last ? outfile_commit(&journal->saved) : outfile_flush(&journal->saved);
+	return journal->saved ? outfile_flush(journal->saved) : 0;
 }

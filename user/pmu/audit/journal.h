@@ -3,14 +3,14 @@
 
 #include "perf/event/pmu.h"
 #include "pmu/audit/books.h"
-#include "run/target.h"
-#include "sys/outfile.h"
+#include "run/run.h"
 
 struct journal {
 	struct audit *audit;
 	const struct target *target;
 	pmu_list pmus;
-	struct outfile saved;
+	struct outfile *saved; /* the run's; NULL without --save */
+	uint64_t not_saved; /* since the last report */
 	struct known_event *events;
 	unsigned int listings; /* finished so far */
 	unsigned int closures; /* for the owner of the journal to reset */
@@ -27,7 +27,7 @@ enum snapshot_source {
 };
 
 /* `save` may be NULL. */
-int journal_open(struct journal *journal, const char *save, const struct target *target);
+int journal_open(struct journal *journal, const char *save, struct run *run);
 void journal_close(struct journal *journal);
 
 void journal_add(struct journal *journal, const struct audit_record *record);
@@ -48,4 +48,4 @@ void journal_counter(struct journal *journal, const struct audit_counter *counte
 bool journal_has_closed(const struct journal *journal, uint64_t id);
 
 /* Records the report's losses and its end. The books can then be judged. */
-int journal_end_report(struct journal *journal, const struct report *report);
+int journal_end_report(struct journal *journal, struct report *report);

@@ -12,6 +12,7 @@
 #include "sys/cgroup.h"
 
 #define MIB (1024.0 * 1024.0)
+#define MOST_UNWRITTEN (64 << 20)
 
 static const struct loss_kind unreadable_processes = {
 	"unreadable_processes",
@@ -23,7 +24,7 @@ static const struct loss_kind cpu_came_online = {
 	"a CPU came online, and what has run on it since may be missing; record again",
 };
 
-static int open_file(struct spe_recorder *recorder)
+static int open_file(struct spe_recorder *recorder, struct run *run)
 {
 	struct stat old;
 	bool exists = stat(recorder->path, &old) == 0;
@@ -31,15 +32,17 @@ static int open_file(struct spe_recorder *recorder)
 
 	/* Opening a FIFO would wait for its reader. */
 	if (!exists || !S_ISFIFO(old.st_mode))
-		err = outfile_open(&recorder->file, recorder->path);
+		err = run_open_recording(run, recorder->path);
 	if (err)
 		return err;
-	if (!recorder->file.path)
+	recorder->file = &run->recording;
+	recorder->file->keeps_old = true;
+	if (!recorder->file->path)
 		return log_usage("a recording cannot go to %s; name a regular file with -o",
 				 streq(recorder->path, "-") ? "standard output" : recorder->path);
 	/* It tells the addresses of the kernel and of other users' processes. */
 	if (!exists)
-		fchmod(fileno(recorder->file.stream), 0600);
+		fchmod(outfile_descriptor(recorder->file), 0600);
 	return 0;
 }
 
@@ -82,7 +85,7 @@ static int start(struct collector *self, struct run *run)
 			return cgroup;
 	}
 	cpu_watch_open(&recorder->cpu_watch);
-	err = run->probing ? 0 : open_file(recorder);
+	err = run->probing ? 0 : open_file(recorder, run);
 	err = err   ?:
 		      spe_session_open(&recorder->session, recorder->plan, &targets,
 				       recorder->aux_size);
@@ -99,7 +102,7 @@ static void write_preamble(struct spe_recorder *recorder)
 	struct perf_time_conv conv = { .mult = 1 };
 
 	recorder->label = spe_request_label(plan->request);
-	writer->out = recorder->file.stream;
+	writer->out = recorder->file->stream;
 	vec_each(unit, &plan->units)
 		vec_push(&writer->events,
 			 (struct perf_written_event){ &unit->event.attr,
@@ -158,7 +161,7 @@ static int begin(struct collector *self, UNUSED struct run *run, UNUSED uint64_t
 		(struct spe_drain){ .writer = &recorder->writer, .layout = &recorder->layout };
 	write_preamble(recorder);
 	write_existing(recorder);
-	return outfile_flush(&recorder->file) ?: spe_session_enable(session, true);
+	return outfile_flush(recorder->file) ?: spe_session_enable(session, true);
 }
 
 static int poll_buffers(struct collector *self, UNUSED struct run *run)
@@ -166,13 +169,15 @@ static int poll_buffers(struct collector *self, UNUSED struct run *run)
 	struct spe_recorder *recorder = (struct spe_recorder *)self;
 	uint64_t before = recorder->writer.offset;
 
-	spe_session_drain(&recorder->session, &recorder->drain);
+	/* Behind a slow disk the hardware's buffers fill, and count what they lose. */
+	if (outlet_pending(recorder->file->outlet) < MOST_UNWRITTEN)
+		spe_session_drain(&recorder->session, &recorder->drain);
 	cpu_watch_look(&recorder->cpu_watch, false);
 	if (recorder->writer.offset == before)
 		return 0;
 	perf_write_record(&recorder->writer,
 			  &(struct perf_made_record){ .type = PERF_TOOL_FINISHED_ROUND });
-	return outfile_flush(&recorder->file);
+	return outfile_flush(recorder->file);
 }
 
 /* The file has room for one core's id. If that would misname another's data sources, none. */
@@ -216,7 +221,7 @@ static int finish_file(struct spe_recorder *recorder)
 				 "cannot write %s: %m; free some space, or write elsewhere "
 				 "with -o",
 				 recorder->path);
-	return spe_commit(&recorder->file, true);
+	return outfile_flush(recorder->file);
 }
 
 static int report_amounts(struct collector *self, UNUSED struct run *run, struct report *report)
@@ -265,7 +270,6 @@ static void stop(struct collector *self)
 	cpu_watch_close(&recorder->cpu_watch);
 	perf_writer_free(&recorder->writer);
 	perf_header_free(&recorder->layout);
-	outfile_close(&recorder->file);
 	free(take_ptr(recorder->label));
 }
 

@@ -15,7 +15,7 @@ struct spe_recorder {
 
 	struct spe_session session;
 	struct cpu_watch cpu_watch;
-	struct outfile file;
+	struct outfile *file; /* the run's */
 	struct perf_writer writer;
 	struct perf_header layout;
 	struct spe_drain drain;
