@@ -83,6 +83,8 @@ static __always_inline void start_clock(struct thread *thread, struct task_struc
 	/* A claim rounds its time, and all three must agree to the nanosecond. */
 	now = claim_start(claim_of(now, BY_HOOK));
 	thread->began = now;
+	if (waits.objects)
+		thread->began_in_tick = bpf_jiffies64();
 	if (state == TASK_RUNNING)
 		join_queue(thread, task, now);
 	else
@@ -244,10 +246,12 @@ static __always_inline void note_ending_object(struct thread *thread, struct tas
 	wait_claim claim = thread->claim;
 	const struct sleeper *sleeper = sleeper_of(thread, claim);
 	bool asleep = claim && sleeper->state != TASK_RUNNING;
+	/* The kernel ticks at least 100 times a second, and its count is cheaper than the clock. */
+	bool may_be_long = asleep && thread->began_in_tick != (__u32)bpf_jiffies64();
 
 	thread->ending_object = ending_object(
 		wakee, current, thread->waker.source == WAKE_TASK, asleep ? sleeper->object : 0,
-		asleep ? max(thread->began, 1) : 0, allowance_of(sleeper));
+		may_be_long ? max(thread->began, 1) : 0, allowance_of(sleeper));
 }
 
 SEC("tp_btf/sched_waking")

@@ -66,7 +66,7 @@ static __always_inline bool may_show_other_end(enum call call, struct task_struc
 
 /*
  * Returns the id that takes the place of `first`, which was found at the start, or 0. `began` is 0
- * if the thread is still on its way to sleep.
+ * if the wait is known to be short, or the thread is still on its way to sleep.
  */
 static __always_inline __u64 ending_object(struct task_struct *task, struct task_struct *current,
 					   bool by_task, __u64 first, __u64 began, __u64 place)

@@ -75,28 +75,42 @@ static __always_inline void find_by_call(struct object_search *search, struct ta
 		if ((__u32)search->arguments[1] == 1)
 			name_open_file(search, only_polled_file(search, foreign));
 		break;
-	case CALL_SELECT:
-	case CALL_EPOLL: /* the descriptor shows only when the wait ends */
-		break;
 	case CALL_FUTEX:
 		if (may_be_join(search))
 			name_joined_thread(search);
 		if (!search->id)
 			name_futex(search, foreign);
 		break;
+	case CALL_READ:
+	case CALL_WRITE:
+		name_open_file(search, foreign ? file_of_call(search) :
+						 file_at(search, search->arguments[0]));
+		break;
 	default:
 		find_in_kernel(search);
 	}
+}
+
+/* Of several descriptors, the one that matters shows only when the wait ends. */
+static __always_inline bool waits_for_any(enum call call, const struct pt_regs *regs)
+{
+	__u64 arguments[CALL_ARGUMENTS];
+
+	arch_read_arguments(regs, arguments);
+	return call == CALL_SELECT || call == CALL_EPOLL ||
+	       (call == CALL_POLL && (__u32)arguments[1] != 1);
 }
 
 static __always_inline __u64 find_object(struct object_search *search, struct task_struct *task,
 					 __u32 state, __u64 place, struct task_struct *foreign)
 {
 	const struct pt_regs *regs = registers_of(task);
+	enum call call = call_of(task, regs);
 
-	if (!search || !(state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)))
+	if (!search || !(state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)) ||
+	    (!(state & TASK_UNINTERRUPTIBLE) && waits_for_any(call, regs)))
 		return 0;
-	begin_search(search, task, regs, call_of(task, regs), state, place);
+	begin_search(search, task, regs, call, state, place);
 	search->late = foreign;
 	if (state & TASK_UNINTERRUPTIBLE)
 		name_memory_limit(search);

@@ -71,6 +71,7 @@ struct thread {
 	__u64 cpu_time; /* the scheduler's count, when the wait began */
 	__u64 queue, queue_throttled_ns; /* its cfs_rq and that one's clock, on becoming runnable */
 	__u64 ask_name_at; /* see waits/thread_names.h */
+	__u32 began_in_tick;
 	__u32 generation; /* in which its cgroup was announced */
 	bool counted; /* false for a wait that is followed only to explain others' */
 	bool in_reach; /* with a journal: the wait has stacks, and so has its waker */
