@@ -7,7 +7,7 @@ SANITIZED_CFLAGS ?= -O0
 COVERAGE := -fsanitize=fuzzer-no-link
 # What only a live trace reaches is taken from the plain build.
 LIVE_ONLY := $(addprefix user/,kwork/% loader/% run/run.c run/target.c waits/collector.c waits/start.c \
-	waits/stalls/looks.c \
+	waits/stalls/looks.c waits/stalls/call_hook.c \
 	pmu/perf_watch.c pmu/audit/collector.c pmu/audit/journal.c pmu/throttle/collector.c \
 	pmu/stat/collector.c pmu/stat/accounts.c pmu/stat/counters.c \
 	spe/record/collector.c spe/record/dry_run.c spe/record/session.c \

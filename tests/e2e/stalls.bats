@@ -43,6 +43,22 @@ watch() { # WORKLOAD 'ARGUMENTS' [OPTION...]
 	assert_jq "$OUT" 'planted_are_found($truth; 10)' --slurp
 }
 
+hooks_calls() { grep -qs '^tp_name:.sys_enter' "/proc/$TRACER_PID"/fdinfo/*; }
+spares_calls() { ! hooks_calls; }
+
+@test "system calls are hooked only while a thread is busy, and a burst after a calm is no stall" {
+	workload_start "$WORKLOADS/stalls/planted" flood 200000 0
+	trace_start stalls -p "$WORKLOAD_PID" --format json
+	spares_calls
+	workload_go
+	wait_until hooks_calls
+	workload_wait
+	wait_until spares_calls
+	trace_stop
+	assert_jq "$OUT" 'ended("server") | map(select(. as $stall | $truth
+		| any(. as $request | $stall | lies_within($request)) | not)) | equals([])' --slurp
+}
+
 @test "threads that are idle, that tick or that always compute have none, unless --idle asks" {
 	watch crowds calm --idle
 	assert_jq "$OUT" '(stalls | map(select((.idle | not) and (own_causes | total(.blocked_ns)) >= 1e8))

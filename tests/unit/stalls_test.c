@@ -173,6 +173,21 @@ static void a_lost_wait_is_counted_and_is_no_stall(UNUSED void **state)
 	server_free(server);
 }
 
+static void an_absence_is_told_only_if_passes_were_reported_for_most_of_it(UNUSED void **state)
+{
+	for (uint64_t tenths = 1; tenths < 10; tenths += 2) {
+		struct server *server = server_new(1);
+
+		wait_at(server, server->home);
+		server->finder.passes_from = server->now + tenths * MIN_NS / 5;
+		server->now += 2 * MIN_NS;
+		pass_home(server);
+		assert_int_equal(server->told.len, tenths <= 5);
+		assert_int_equal(server->finder.unseen, tenths > 5);
+		server_free(server);
+	}
+}
+
 static int ascending(const void *a, const void *b)
 {
 	return compare(*(const uint64_t *)a, *(const uint64_t *)b);
@@ -211,6 +226,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_slow_request_is_told_once_and_no_other),
 		cmocka_unit_test(a_lost_wait_is_counted_and_is_no_stall),
+		cmocka_unit_test(an_absence_is_told_only_if_passes_were_reported_for_most_of_it),
 		cmocka_unit_test(percentiles_are_within_a_64th_of_the_sorted_lengths),
 	};
 

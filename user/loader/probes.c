@@ -108,7 +108,7 @@ int probes_attach(struct probes *probes)
 	bpf_object__for_each_program(program, probes->object) {
 		struct bpf_link *link;
 
-		if (!bpf_program__autoload(program) ||
+		if (!bpf_program__autoload(program) || !bpf_program__autoattach(program) ||
 		    !after_prefix(bpf_program__section_name(program), "tp_btf/"))
 			continue;
 		link = bpf_program__attach_trace(program);

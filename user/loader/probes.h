@@ -30,7 +30,7 @@ int probes_prepare(struct probes *probes, const char *btf);
 int probes_open_failed(void);
 int probes_load(struct probes *probes, struct bpf_object_skeleton *skeleton);
 
-/* Attaches each loaded tp_btf program, in the order of the source. */
+/* Attaches each loaded tp_btf program, in the order of the source, unless its autoattach is off. */
 int probes_attach(struct probes *probes);
 /* Keeps a link made by hand, to be detached with the rest. */
 void probes_keep(struct probes *probes, struct bpf_link *link);

@@ -31,6 +31,8 @@ struct stall {
 	uint64_t id;
 	enum stall_kind kind;
 	uint64_t start_ns, duration_ns;
+	uint64_t unwatched_ns; /* at the start of an absence, in which a pass would have been missed
+				*/
 	bool ongoing, idle;
 	const char *comm, *title, *cgroup; /* the last two may be NULL */
 	uint32_t pid, tid;

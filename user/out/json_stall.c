@@ -108,6 +108,7 @@ static json_t *home_json(const struct stall *stall)
 	row_set_text(home, "place", stall->home.words);
 	row_set_text(home, "function", stall->home.function);
 	json_set_user_stack(home, stall->home.user);
+	row_set_number(home, "unwatched_ns", (int64_t)stall->unwatched_ns);
 	return home;
 }
 

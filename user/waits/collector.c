@@ -78,7 +78,7 @@ static int find_stalls_if_due(struct waits *self)
 	return waits_iterate(self, self->skel->progs.find_stalls);
 }
 
-static int waits_begin(struct collector *collector, UNUSED struct run *run, uint64_t now)
+static int waits_begin(struct collector *collector, struct run *run, uint64_t now)
 {
 	struct waits *self = (struct waits *)collector;
 
@@ -87,7 +87,7 @@ static int waits_begin(struct collector *collector, UNUSED struct run *run, uint
 		explainer_begin_at(self->explainer, now);
 	if (self->settings->view == VIEW_WALL || self->explainer || self->feed.timeline)
 		count_running_from(self, now);
-	return 0;
+	return self->settings->stalls ? waits_tend_call_hook(self, run, now) : 0;
 }
 
 /* The ring buffer must have been read since `until`, as it has the stacks that entries name. */
@@ -237,8 +237,10 @@ static int waits_poll(struct collector *collector, struct run *run)
 		err = drain(self, epoch_switch(&self->skel->bss->epoch));
 	if (err || !self->explainer)
 		return err;
-	if (self->settings->stalls && !run->busy)
-		err = waits_look_for_stalls(self);
+	if (self->settings->stalls)
+		err = waits_tend_call_hook(self, run, now) ?:
+			      run->busy			   ? 0 :
+							     waits_look_for_stalls(self);
 	return err ?: tidy_if_full(self) ?: forget_between_reports(self);
 }
 
@@ -366,6 +368,7 @@ static void waits_stop(struct collector *collector)
 	struct waits *self = (struct waits *)collector;
 
 	cpu_sampler_close(&self->sampler);
+	bpf_link__destroy(self->call_hook);
 	probes_detach(&self->probes);
 	spool_close(&self->spool);
 	wait_journal_close(&self->journal);

@@ -101,6 +101,7 @@ static void choose_programs(struct waits *self, const struct run *run)
 				  has_journal(settings) && kernel_has_tracepoint("netif_rx"));
 	bpf_program__set_autoload(programs->list_waits, causes);
 	bpf_program__set_autoload(programs->on_call, settings->stalls);
+	bpf_program__set_autoattach(programs->on_call, false);
 	bpf_program__set_autoload(programs->look_at_threads, looks_at_hangs(settings));
 	bpf_program__set_autoload(programs->look_at_descriptors, looks_at_hangs(settings));
 	bpf_program__set_autoload(programs->find_titles, causes);

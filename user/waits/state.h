@@ -41,6 +41,7 @@ struct waits {
 	struct explainer *explainer;
 	struct stall_log stall_log;
 	uint64_t looked_for_stalls_ns;
+	struct bpf_link *call_hook; /* see stalls/call_hook.c */
 	uint64_t entries_reported;
 	struct report
 		pending; /* only its losses: those of stacks forgotten since the last report */
@@ -73,3 +74,5 @@ int waits_list(struct waits *self, uint64_t at);
 void waits_catch_up(struct waits *self);
 /* In stalls/looks.c. */
 int waits_look_for_stalls(struct waits *self);
+/* In stalls/call_hook.c: attaches or detaches it, by what the journal has shown up to `now`. */
+int waits_tend_call_hook(struct waits *self, struct run *run, uint64_t now);

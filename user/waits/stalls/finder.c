@@ -8,6 +8,8 @@
 #define BRIDGED_NS (5 * NS_PER_MS)
 /* A thread that runs has had a sample within this time. */
 #define SAMPLED_WITHIN_NS (100 * NS_PER_MS)
+/* A thread that has not slept at home for so long may be passing there. */
+#define BUSY_AFTER_NS (5 * NS_PER_MS)
 #define NEVER UINT64_MAX
 
 /* A wait, with the timeouts after which it was taken up again. */
@@ -23,6 +25,7 @@ struct vigil {
 	struct haunts haunts;
 	struct site *home; /* that it is away from; NULL if it is there, or has none */
 	uint64_t left_at;
+	uint64_t slept_until; /* at home; or anywhere, if it is away from none */
 	struct stretch wait; /* the last, for as long as it may be taken up again */
 	struct stretch longest; /* of this absence */
 	uint64_t seen_at, look_at, looked_at;
@@ -76,8 +79,24 @@ static struct spell spell_of_absence(const struct stall_finder *finder, const st
 	if (length_of(wait) >= MAX(finder->min_ns, ns - ns / REST_OF_ABSENCE))
 		return spell_of_wait(wait);
 	return (struct spell){
-		.kind = STALL_BUSY, .from = vigil->left_at, .to = to, .site = vigil->home
+		.kind = STALL_BUSY,
+		.from = vigil->left_at,
+		.to = to,
+		.site = vigil->home,
+		.unwatched_ns = MIN(MAX(finder->passes_from, vigil->left_at), to) - vigil->left_at,
 	};
+}
+
+/* An absence may have been many short ones, unless passes were reported for most of it. */
+static bool is_credible(const struct spell *spell)
+{
+	return spell->unwatched_ns <= (spell->to - spell->from) / 2;
+}
+
+static void note_business(struct stall_finder *finder, const struct vigil *vigil, uint64_t at)
+{
+	if (at > vigil->slept_until + BUSY_AFTER_NS)
+		finder->passes_needed_at = MAX(finder->passes_needed_at, at);
 }
 
 /* Whether its long waits are parts of an absence, and are told when that ends. */
@@ -101,6 +120,18 @@ static void end_wait(struct stall_finder *finder, struct vigil *vigil)
 	}
 }
 
+static void tell_absence(struct stall_finder *finder, struct vigil *vigil, uint64_t to)
+{
+	const struct spell spell = spell_of_absence(finder, vigil, &vigil->longest, to);
+
+	if (is_credible(&spell))
+		tell(finder, vigil, spell);
+	else if (vigil->longest.to)
+		tell(finder, vigil, spell_of_wait(&vigil->longest));
+	else
+		finder->unseen++;
+}
+
 /* `home` is the one that it has come to, or NULL if it has exited. */
 static void end_absence(struct stall_finder *finder, struct vigil *vigil, const struct site *home,
 			uint64_t at)
@@ -108,7 +139,7 @@ static void end_absence(struct stall_finder *finder, struct vigil *vigil, const 
 	end_wait(finder, vigil);
 	if (vigil->home && at >= vigil->left_at + finder->min_ns &&
 	    (is_away(vigil) || home == vigil->home))
-		tell(finder, vigil, spell_of_absence(finder, vigil, &vigil->longest, at));
+		tell_absence(finder, vigil, at);
 	vigil->home = NULL;
 	vigil->longest = (struct stretch){};
 }
@@ -138,6 +169,7 @@ static struct vigil *vigil_of(struct stall_finder *finder, struct thread *thread
 					 .execs = thread->execs,
 					 .haunts.since = thread->track->from,
 					 .seen_at = thread->track->from,
+					 .slept_until = thread->track->from,
 					 .hh = vigil->hh };
 	/* A look at a thread may be older than its last entry. */
 	if ((int8_t)(thread->execs - vigil->execs) > 0)
@@ -272,6 +304,13 @@ void stall_finder_wait(struct stall_finder *finder, const struct visit *visit)
 		wait_elsewhere(finder, vigil, event);
 	if (event->site)
 		vigil->woke = (struct wakee){};
+	/* To be preempted is no work, and so brings a thread no nearer to its home. */
+	if (!event->site)
+		vigil->slept_until +=
+			event->ran - MIN(MAX(event->began, vigil->slept_until), event->ran);
+	else if (home || !vigil->home)
+		vigil->slept_until = event->ran;
+	note_business(finder, vigil, event->ran);
 	plan_look(finder, vigil, event->ran);
 }
 
@@ -285,6 +324,7 @@ void stall_finder_sample(struct stall_finder *finder, struct thread *thread)
 	bridge_gap(finder, vigil);
 	if (!thread->paused.site)
 		end_wait(finder, vigil);
+	note_business(finder, vigil, thread->track->end);
 	plan_look(finder, vigil, thread->track->end);
 }
 
@@ -337,6 +377,11 @@ static void consider_ongoing(struct stall_finder *finder, struct vigil *vigil, s
 	uint64_t due = spell.from + (last ? finder->min_ns : MAX(finder->min_ns, ONGOING_NS));
 
 	spell.ongoing = true;
+	if (!is_credible(&spell)) {
+		finder->unseen += last && spell.to >= due;
+		vigil->look_at = spell.to + ONGOING_NS;
+		return;
+	}
 	if (spell.to >= due && (!vigil->told || last))
 		tell(finder, vigil, spell);
 	vigil->look_at = vigil->told ? NEVER : due;

@@ -19,17 +19,22 @@ struct spell {
 	struct site *site; /* of the wait, or of the home; NULL for a wait for a CPU */
 	const struct wait_event *open; /* the wait that it ends in, if that goes on */
 	uint64_t open_from; /* when that began, with the timeouts that came before it */
+	uint64_t unwatched_ns; /* of an absence: its first part, in which no pass could be seen */
 	bool ongoing;
 	bool idle; /* a wait at a home */
 	bool doubtful; /* it may yet have been for an answer */
 };
 
-/* The caller sets the first four members, and leaves the others zero. */
+/* The caller sets the first four members, and may leave the others zero. */
 struct stall_finder {
 	struct past *past;
 	uint64_t min_ns;
 	void (*found)(void *context, const struct spell *spell);
 	void *context;
+
+	/* Set by the caller: from when passes are reported; UINT64_MAX while they are not. */
+	uint64_t passes_from;
+	uint64_t passes_needed_at; /* the last time that a thread was busy enough to need that */
 
 	struct vigil *vigils;
 	uint64_t ids;

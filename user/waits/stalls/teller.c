@@ -69,6 +69,7 @@ static void explain(struct stall_teller *self, const struct spell *spell, struct
 				 .kind = spell->kind,
 				 .start_ns = spell->from,
 				 .duration_ns = spell->to - spell->from,
+				 .unwatched_ns = spell->unwatched_ns,
 				 .ongoing = spell->ongoing,
 				 .idle = spell->idle,
 				 .comm = actor->key.comm,
