@@ -31,7 +31,7 @@ EMULATOR_PACKAGES = ("qemu-system-x86", "qemu-system-arm")
 SYSROOT_PACKAGES = """
     libc6-dev libstdc++-12-dev libbpf-dev libdw-dev libelf-dev libjansson-dev libcap-dev libpfm4-dev
     libiberty-dev liblzma-dev libzstd-dev zlib1g-dev libcmocka-dev uthash-dev
-    libevent-dev libprotobuf-c-dev libdebuginfod-dev musl-dev
+    libevent-dev libprotobuf-c-dev libdebuginfod-dev libsqlite3-dev libcurl4-openssl-dev musl-dev
     base-files bash bats coreutils crun dash diffutils findutils grep gzip jq kmod libc-bin
     libcap2-bin linux-perf mawk mount procps sed util-linux
 """.split()
