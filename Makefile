@@ -35,7 +35,7 @@ USER_FLAGS := -std=gnu17 -D_GNU_SOURCE -DBPFPROF_VERSION='"$(VERSION)"' $(WARNIN
 	-iquote user -iquote bpf -iquote arch/$(ARCH) -isystem $(O)/skel
 LIBS := -pthread -Wl,--as-needed -lbpf -ldw -lelf -ljansson -lcap -lpfm -liberty -llzma -lzstd -lz -lm
 LIBS += -lprotobuf-c
-LIBS += -levent_extra -levent_core
+LIBS += -levent_extra -levent_core -lsqlite3 -lm
 
 SOURCES := $(sort $(shell find user arch/$(ARCH) -name '*.c' ! -name '*.bpf.c' ! -path user/main.c))
 OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o)

@@ -26,6 +26,8 @@
 
 /* With a share of 1 in N, a thread that waits at most once in N times this keeps all stacks. */
 #define CALM_NS 1000000ULL
+/* So many of a thread's first waits do too, as a short life has too few to draw from. */
+#define FIRST_WAITS 16
 
 /* Set by the loader: how many of ALL_WAITS get stacks. */
 __u32 stack_share = ALL_WAITS;
@@ -101,11 +103,12 @@ static __always_inline __u64 place_of(const struct pt_regs *regs)
 }
 
 /* Whether chance leaves this wait without stacks. */
-static __always_inline bool draws_blank(struct thread *thread, __u64 now)
+static __always_inline bool draws_blank(struct thread *thread, struct task_struct *task, __u64 now)
 {
 	__u32 share = stack_share;
 
-	if (share >= ALL_WAITS || (now - thread->began) * share >= CALM_NS * ALL_WAITS)
+	if (share >= ALL_WAITS || (now - thread->began) * share >= CALM_NS * ALL_WAITS ||
+	    task->nvcsw <= FIRST_WAITS)
 		return false;
 	thread->sleepers[BY_HOOK].drawn = true;
 	if (bpf_get_prandom_u32() % ALL_WAITS < share)
@@ -157,16 +160,18 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 	struct sleeper *sleeper = &thread->sleepers[BY_HOOK];
 
 	describe_sleeper(sleeper, task, state, NULL);
-	if (gets_stacks(thread, sleeper) && !draws_blank(thread, now)) {
-		if (waits.causes)
-			send_title_if_due(thread, task, now);
-		/* Where a thread happened to be preempted says nothing of why it had to wait. */
-		if (waits.causes && !state)
-			return start_clock(thread, task, now, state);
-		if (waits.kernel_stacks)
-			sleeper->kernel_stack =
-				kernel_stack(ctx, locate_stack(ctx, task, regs),
-					     state ? SITE_BLOCKED : SITE_PREEMPTED, false);
+	if (!gets_stacks(thread, sleeper))
+		return start_clock(thread, task, now, state);
+	if (waits.causes)
+		send_title_if_due(thread, task, now);
+	/* Where a thread happened to be preempted says nothing of why it had to wait. */
+	if (waits.only_causes && !state)
+		return start_clock(thread, task, now, state);
+	/* It costs little, and tells the kind of wait, so it is not left to chance. */
+	if (waits.kernel_stacks)
+		sleeper->kernel_stack = kernel_stack(ctx, locate_stack(ctx, task, regs),
+						     state ? SITE_BLOCKED : SITE_PREEMPTED, false);
+	if (!draws_blank(thread, task, now)) {
 		if (waits.user_stacks && place_of(regs) != thread->birthplace)
 			sleeper->user_stack =
 				user_stack(task, regs, NULL,
@@ -200,8 +205,9 @@ static __always_inline enum wake_source identify_waker(struct task_struct *curre
 	return WAKE_TASK;
 }
 
-static __always_inline void follow_waker(struct thread *thread, struct task_struct *wakee,
-					 struct task_struct *current)
+/* A frame of its own leaves room in the caller's for a stack walk. */
+static __noinline void follow_waker(struct thread *thread, struct task_struct *wakee,
+				    struct task_struct *current)
 {
 	struct thread *waker = thread->waker.source == WAKE_TASK ? known_thread(current) : NULL;
 
@@ -238,6 +244,12 @@ static __always_inline bool waker_wanted(struct thread *thread, struct task_stru
 		return false;
 	return has_journal() || ((claim || target_thread(wakee)) && wait_wanted(wakee, state) &&
 				 !is_idle_wait(wakee, state));
+}
+
+static __always_inline bool row_names_waker(const struct thread *thread)
+{
+	return !waits.causes ||
+	       (!waits.only_causes && thread->counted && !thread->sleepers[BY_HOOK].idle);
 }
 
 static __always_inline void note_ending_object(struct thread *thread, struct task_struct *wakee,
@@ -281,13 +293,14 @@ int BPF_PROG(on_waking, struct task_struct *wakee)
 		return 0;
 	if (waits.objects)
 		note_ending_object(thread, wakee, current);
-	if (waits.causes && is_beyond_doubt(waker, scratch, wakee))
+	if (!row_names_waker(thread) && is_beyond_doubt(waker, scratch, wakee))
 		return 0;
 	/* Taken even under -U, for the loader to find interrupts in. */
 	waker->kernel_stack =
 		kernel_stack(ctx, scratch, waker->source,
 			     waker->source != WAKE_TASK || (scratch && !scratch->on_task_stack));
-	if (waits.user_stacks && !waits.causes && waker->pid && current->tgid != observer.tgid)
+	if (waits.user_stacks && row_names_waker(thread) && waker->pid &&
+	    current->tgid != observer.tgid)
 		waker->user_stack =
 			user_stack(current, regs, wakee,
 				   (struct copy_purpose){ wakee->pid, ROLE_WAKER }, false);
@@ -362,11 +375,13 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (arriving && arriving->claim) {
 		now = bpf_ktime_get_ns();
 		end_wait(arriving, now, 0);
-	} else if (waits.causes) {
-		now = bpf_ktime_get_ns();
-		journal_arrival(next, now);
-	} else if (waits.wall && arriving) {
-		arriving->running_since = 0;
+	} else {
+		if (waits.causes) {
+			now = bpf_ktime_get_ns();
+			journal_arrival(next, now);
+		}
+		if (waits.wall && arriving)
+			arriving->running_since = 0;
 	}
 	traced = target_thread(prev);
 	leaving = has_journal() && !traced ? known_thread(prev) : traced;
@@ -505,7 +520,7 @@ int list_waits(struct bpf_iter__task *ctx)
 	struct thread *thread = task ? known_thread(task) : NULL;
 	wait_claim claim = read_claim(thread);
 
-	if (!claim || !thread->in_reach)
+	if (!claim || !thread->in_reach || sleeper_of(thread, claim)->user_stack == STACK_SKIPPED)
 		return 0;
 	list_wait(thread, claim, run_unseen(thread, task));
 	return pace(ctx);

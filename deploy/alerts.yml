@@ -20,6 +20,23 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.cgroup }} has {{ $value | printf "%.3g" }} threads blocked on {{ $labels.kind }}'
+      - alert: ThreadsDeadlocked
+        expr: bpfprof_deadlocks > 0
+        labels: {severity: critical}
+        annotations:
+          summary: 'Threads wait for each other for good; /why on the agent names them and their locks'
+      - alert: ThreadsStallOften
+        expr: rate(bpfprof_stall_seconds_total[5m]) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Stalls ({{ $labels.kind }}) hold up {{ $value | printf "%.3g" }} threads; see /stalls on the agent'
+      - alert: ThreadsHeldUpByLocks
+        expr: rate(bpfprof_lock_wait_seconds_total[5m]) > 2
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value | printf "%.3g" }} threads wait for locks; /why on the agent names the holders'
 
   - name: bpfprof-kernel
     rules:
@@ -81,3 +98,13 @@ groups:
         labels: {severity: info}
         annotations:
           summary: '{{ $labels.collector }} keeps losing detail to {{ $labels.reason }}; the log has the remedy'
+      - alert: BpfprofHistoryHasGaps
+        expr: increase(bpfprof_history_writes_total{result!="written"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: 'Steps are missing from the history ({{ $labels.result }}); check the disk of --data-dir'
+      - alert: BpfprofDropsProfiles
+        expr: increase(bpfprof_push_profiles_total{result!="delivered"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: 'Profiles do not reach {{ $labels.receiver }} ({{ $labels.result }}); the log says why'

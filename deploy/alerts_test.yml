@@ -110,3 +110,43 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, collector: waits, reason: stack_store_full}
             exp_annotations: {summary: waits keeps losing detail to stack_store_full; the log has the remedy}
+
+  - interval: 1m
+    input_series:
+      - {series: 'bpfprof_deadlocks{instance="a"}', values: 0+0x15 1+0x15}
+      - {series: 'bpfprof_deadlocks{instance="b"}', values: 0+0x30}
+      - {series: 'bpfprof_stall_seconds_total{kind="wait"}', values: 0+30x30}
+      - {series: 'bpfprof_stall_seconds_total{kind="busy"}', values: 0+1x30}
+      - {series: 'bpfprof_lock_wait_seconds_total{instance="a"}', values: 0+180x30}
+      - {series: 'bpfprof_lock_wait_seconds_total{instance="b"}', values: 0+60x30}
+      - {series: 'bpfprof_history_writes_total{result="written"}', values: 0+6x30}
+      - {series: 'bpfprof_history_writes_total{result="failed"}', values: 0+0x15 1+1x15}
+      - {series: 'bpfprof_history_writes_total{result="behind"}', values: 3+0x30}
+      - {series: 'bpfprof_push_profiles_total{receiver="otlp",result="delivered"}', values: 0+6x30}
+      - {series: 'bpfprof_push_profiles_total{receiver="otlp",result="refused"}', values: 0+0x15 1+1x15}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: ThreadsDeadlocked
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: Threads wait for each other for good; /why on the agent names them and their locks}
+      - eval_time: 20m
+        alertname: ThreadsStallOften
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: wait}
+            exp_annotations: {summary: Stalls (wait) hold up 0.5 threads; see /stalls on the agent}
+      - eval_time: 20m
+        alertname: ThreadsHeldUpByLocks
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: 3 threads wait for locks; /why on the agent names the holders}
+      - eval_time: 20m
+        alertname: BpfprofHistoryHasGaps
+        exp_alerts:
+          - exp_labels: {severity: warning, result: failed}
+            exp_annotations: {summary: Steps are missing from the history (failed); check the disk of --data-dir}
+      - eval_time: 20m
+        alertname: BpfprofDropsProfiles
+        exp_alerts:
+          - exp_labels: {severity: warning, receiver: otlp, result: refused}
+            exp_annotations: {summary: Profiles do not reach otlp (refused); the log says why}

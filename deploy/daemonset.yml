@@ -35,7 +35,12 @@ spec:
       containers:
         - name: agent
           image: localhost/bpfprof:0.1.0 # what you built from the Containerfile
-          args: ["agent", "--listen", ":9477", "--token-file", "/etc/bpfprof/token"]
+          # To push, add such as "--otlp", "http://collector.observability:4318".
+          args: ["agent", "--listen", ":9477", "--token-file", "/etc/bpfprof/token", "--data-dir", "/var/lib/bpfprof", "--host", "$(NODE_NAME)"]
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
           ports:
             - name: http
               containerPort: 9477
@@ -70,8 +75,18 @@ spec:
             - name: token
               mountPath: /etc/bpfprof
               readOnly: true
+            - name: history
+              mountPath: /var/lib/bpfprof
+            - name: names
+              mountPath: /var/log/containers
+              readOnly: true
       volumes:
         - name: token
           secret:
             secretName: bpfprof
             defaultMode: 256 # 0400
+        - name: history
+          hostPath: {path: /var/lib/bpfprof-agent, type: DirectoryOrCreate}
+        # The names of its links are those of pods and containers. The logs are not mounted.
+        - name: names
+          hostPath: {path: /var/log/containers, type: DirectoryOrCreate}

@@ -7,7 +7,7 @@ SANITIZED_CFLAGS ?= -O0
 COVERAGE := -fsanitize=fuzzer-no-link
 # What only a live trace reaches is taken from the plain build.
 LIVE_ONLY := $(addprefix user/,kwork/% loader/% run/run.c run/target.c waits/collector.c waits/start.c \
-	waits/stalls/looks.c waits/stalls/call_hook.c \
+	waits/explanation.c waits/stalls/looks.c waits/stalls/call_hook.c \
 	pmu/perf_watch.c pmu/audit/collector.c pmu/audit/journal.c pmu/throttle/collector.c \
 	pmu/stat/collector.c pmu/stat/accounts.c pmu/stat/counters.c \
 	spe/record/collector.c spe/record/dry_run.c spe/record/session.c \
@@ -28,7 +28,8 @@ $(SANITIZED)/obj/%.o: %.c | $(SKELETONS)
 # These have loops over thousands of names or cells, which would be most of each run.
 $(addprefix $(SANITIZED)/obj/user/,perf/event/name.o spe/selection.o spe/report/tally.o \
 	spe/report/cell.o): COVERAGE := -O2
-$(patsubst %,$(SANITIZED)/obj/user/out/%.o,html page_frame stalls_page): $(wildcard user/out/page/*)
+$(patsubst %,$(SANITIZED)/obj/user/out/%.o,html navigator page_frame stalls_page): \
+	$(wildcard user/out/page/*)
 
 $(SANITIZED_LIBRARY): $(SANITIZED_OBJECTS) $(PLAIN_OBJECTS)
 	$(call say,AR)

@@ -14,6 +14,7 @@ enum entry_kind {
 	ENTRY_SAMPLE,
 	ENTRY_EXIT,
 	ENTRY_PASSES, /* calls at `spot` did not wait, from the time `began` to `runnable` */
+	ENTRY_GAP, /* threads come on the CPU whose waits are not written down */
 };
 
 enum entry_flag {
@@ -58,7 +59,8 @@ struct journal_cursor {
 	__u64 dropped;
 	__u64 idle_from, interrupt_ns;
 	__u32 first, size; /* set by the loader: the CPU's entries, a power of two of them */
-	__u64 unused[3];
+	__u64 in_gap, sampled_at;
+	__u64 unused;
 	__u64 read;
 	__u64 unused_too[7];
 };

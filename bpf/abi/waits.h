@@ -24,12 +24,15 @@ struct waits_config {
 	bool hide_idle;
 	bool wall; /* time on the CPU can be counted too */
 	bool send_each; /* for a timeline */
-	bool causes; /* the journal alone explains waits, so sums need no waker or object */
+	bool causes; /* the journal has all that it takes to explain waits */
+	bool only_causes; /* so sums need no waker or object */
+	bool by_tick; /* the samples of running time come from the scheduler's tick */
+	bool whole_lengths; /* the longest wait counts its parts in earlier reports too */
 	bool journal; /* every thread's waits are written to its CPU's journal */
 	bool objects; /* find what threads wait on */
 	bool passes; /* the journal also has the calls that would have waited for work */
 	bool hist; /* rows get the distribution of their lengths */
-	bool unused[7];
+	bool unused[4];
 };
 
 enum wake_source {

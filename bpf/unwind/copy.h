@@ -117,6 +117,8 @@ static __always_inline long copy_page(struct page_copy *copy, bool foreign)
 	return 0;
 }
 
+#define COPY_PAGES ((RED_ZONE + COPY_NEAR + COPY_FAR) / PAGE_SIZE_MIN + 4)
+
 static long copy_own_page(__u32 index, struct page_copy *copy)
 {
 	return copy_page(copy, false);
@@ -125,6 +127,14 @@ static long copy_own_page(__u32 index, struct page_copy *copy)
 static long copy_foreign_page(__u32 index, struct page_copy *copy)
 {
 	return copy_page(copy, true);
+}
+
+/* The kernel would inline the loop in the hook, and take room on its stack for that. */
+__noinline int copy_own_pages(struct walker *walker)
+{
+	struct page_copy copy = { walker, NULL };
+
+	return walker ? (int)bpf_loop(COPY_PAGES, copy_own_page, &copy, 0) : 0;
 }
 
 /* C libraries put a thread's control block just above its stack. */
@@ -161,15 +171,14 @@ __noinline int choose_ranges(struct walker *walker)
 static __always_inline bool copy_stack(struct walker *walker, struct task_struct *task,
 				       struct copy_purpose purpose, __u64 switches, bool foreign)
 {
-	const __u32 pages = (RED_ZONE + COPY_NEAR + COPY_FAR) / PAGE_SIZE_MIN + 4;
 	struct page_copy copy = { walker, task };
 
 	copy_begin(walker, purpose.owner, purpose.role, switches);
 	choose_ranges(walker);
 	if (foreign)
-		bpf_loop(pages, copy_foreign_page, &copy, 0);
+		bpf_loop(COPY_PAGES, copy_foreign_page, &copy, 0);
 	else
-		bpf_loop(pages, copy_own_page, &copy, 0);
+		copy_own_pages(walker);
 	if (!walker->copy_failed)
 		send_part(walker, RECORD_COPY_END, &walker->page.header,
 			  sizeof(struct record_header));

@@ -60,30 +60,47 @@ static __always_inline struct witness witness_of(const struct task_struct *task)
 	return (struct witness){ observed_pid(task), observed_tid(task) };
 }
 
-/* The walker's `found` and the record's facts about the file are filled in. `file` may be 0. */
-__noinline int announce_image(struct walker *walker, __u64 file)
+__noinline int describe_witness(struct walker *walker)
 {
-	struct image_record *record;
 	const struct task_struct *task;
 	const struct upid *innermost;
 	const struct pid *pid;
 
 	if (!walker)
 		return 0;
-	record = &walker->image;
 	task = (const void *)walker->task;
 	pid = BPF_CORE_READ(task, group_leader, thread_pid);
 	innermost = upid_at(pid, BPF_CORE_READ(pid, level));
+	walker->image.witness = witness_of(task);
+	walker->image.inner_pid = BPF_CORE_READ(innermost, nr);
+	walker->image.uid = BPF_CORE_READ(task, cred, euid.val);
+	return 0;
+}
+
+__noinline int send_image(struct walker *walker, __u64 file)
+{
+	struct image_record *record;
+
+	if (!walker)
+		return 0;
+	record = &walker->image;
 	record->header.kind = RECORD_IMAGE;
 	record->mapping = walker->found;
-	record->witness = witness_of(task);
-	record->inner_pid = BPF_CORE_READ(innermost, nr);
-	record->uid = BPF_CORE_READ(task, cred, euid.val);
 	record->path.size = record->path.size_in_root = 0;
 	if (file)
-		describe_file(record, (const void *)file, task);
+		describe_file(record, (const void *)file, (const void *)walker->task);
 	return announce(walker->found.image, record,
 			filled_size(record, path.names, record->path.size), false);
+}
+
+/*
+ * The walker's `found` and the record's facts about the file are filled in. `file` may be 0.
+ * It takes two calls, as one frame for both would overflow the deepest chain.
+ */
+static __always_inline int announce_image(struct walker *walker, __u64 file)
+{
+	describe_witness(walker);
+	return send_image(walker, file);
 }
 
 /*
@@ -96,6 +113,26 @@ static __always_inline bool is_scratch(const struct vm_area_struct *area, const 
 	       BPF_CORE_READ(file, f_inode, i_sb, s_magic) == HUGETLBFS_MAGIC;
 }
 
+/* Completes the walker's `found`, if that is a copy of the program's own code, as on huge pages. */
+__noinline int describe_moved_text(struct walker *walker)
+{
+	const struct mm_struct *mm;
+	struct mapping *found;
+	__u64 text;
+
+	if (!walker)
+		return false;
+	mm = (const void *)walker->mm;
+	found = &walker->found;
+	text = BPF_CORE_READ(mm, start_code) & -TEXT_PAGE;
+	if (found->start >= BPF_CORE_READ(mm, end_code) || text >= found->start + found->size)
+		return false;
+	found->offset = found->start - text;
+	found->image = moved_text_id(identify_file(BPF_CORE_READ(mm, exe_file), &walker->image));
+	walker->image.is_moved_text = true;
+	return true;
+}
+
 /* Describes the area at the walker's cursor in its `found`. False unless that is code. */
 __noinline int describe_area(struct walker *walker)
 {
@@ -103,7 +140,6 @@ __noinline int describe_area(struct walker *walker)
 	const struct mm_struct *mm;
 	const struct file *file;
 	struct mapping *found;
-	__u64 text;
 
 	if (!walker || !walker->areas.entry)
 		return false;
@@ -120,17 +156,12 @@ __noinline int describe_area(struct walker *walker)
 		found->image = IMAGE_VDSO;
 		return true;
 	}
-	text = BPF_CORE_READ(mm, start_code) & -TEXT_PAGE;
 	walker->image.is_moved_text = false;
 	if (!is_scratch(area, file)) {
 		found->offset = BPF_CORE_READ(area, vm_pgoff) << stacks.page_shift;
 		found->image = identify_file(file, &walker->image);
-	} else if (found->start < BPF_CORE_READ(mm, end_code) &&
-		   text < found->start + found->size) {
+	} else if (describe_moved_text(walker)) {
 		file = BPF_CORE_READ(mm, exe_file);
-		found->offset = found->start - text;
-		found->image = moved_text_id(identify_file(file, &walker->image));
-		walker->image.is_moved_text = true;
 	} else {
 		file = NULL;
 		found->image = walker->space.id | IMAGE_ANONYMOUS;

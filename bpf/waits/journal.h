@@ -66,7 +66,7 @@ static __always_inline void account_for_cpu(struct draft *draft)
 {
 	draft->entry->idle_from = draft->cursor->idle_from;
 	draft->entry->interrupt_ns = min(draft->cursor->interrupt_ns, 0xffffffffULL);
-	draft->cursor->idle_from = draft->cursor->interrupt_ns = 0;
+	draft->cursor->idle_from = draft->cursor->interrupt_ns = draft->cursor->in_gap = 0;
 }
 
 /* Each quarter of the ring wakes the loader. */
@@ -170,12 +170,30 @@ static __always_inline void describe_entry(struct journal_entry *entry, const st
 		entry->waker.tid = notes->holder;
 }
 
+/* A wait that was drawn to go without stacks gets no entry, so who has the CPU is not known. */
+static __always_inline void journal_gap(__u64 now)
+{
+	struct draft draft = { .cursor = own_cursor() };
+
+	if (!draft.cursor)
+		return;
+	if (draft.cursor->in_gap) {
+		draft.cursor->idle_from = draft.cursor->interrupt_ns = 0;
+	} else if (begin_entry(&draft, ENTRY_GAP, now)) {
+		account_for_cpu(&draft);
+		draft.cursor->in_gap = true;
+		publish_entry(&draft);
+	}
+}
+
 /* The wait ended at `ran`, which lies before `now` if the kernel did not tell of it then. */
 static __always_inline void journal_wait(const struct thread *thread, const struct wait_total *wait,
 					 wait_claim claim, bool counted, __u64 now, __u64 ran)
 {
 	struct draft draft;
 
+	if (waits.causes && !waits.only_causes && wait->sleeper.user_stack == STACK_SKIPPED)
+		return journal_gap(now);
 	if (thread->notes.holder && wait->waker.source == WAKE_TASK)
 		gil_set_holder(thread, wait->sleeper.tid);
 	if (!begin_entry(&draft, ENTRY_WAIT, now))

@@ -43,7 +43,7 @@ static __always_inline bool add_to_row(const struct wait_total *wait)
 
 	if (waits.objects)
 		key = mix(key, wait->sleeper.object);
-	if (!waits.causes)
+	if (!waits.only_causes)
 		key ^= hash_words(1, &wait->waker, sizeof(wait->waker));
 	key = key << 1 | (epoch & 1);
 	row = bpf_map_lookup_elem(&totals, &key);

@@ -18,7 +18,8 @@ static __always_inline bool measure(const struct thread *thread, wait_claim clai
 		wait->sums = (struct wait_sums){};
 		return false;
 	}
-	wait->sums = (struct wait_sums){ 1, runnable - start, end - runnable, end - start };
+	wait->sums = (struct wait_sums){ 1, runnable - start, end - runnable,
+					 waits.whole_lengths ? whole : end - start };
 	if (waits.hist && !waits.causes)
 		wait->sleeper.octave = highest_bit(end - start);
 	wait->sleeper.throttled = was_throttled(thread, end - runnable);
@@ -80,7 +81,7 @@ __noinline int end_wait(struct thread *thread, __u64 now, __u64 ran)
 	if (!counted)
 		return 0;
 	count_what_was_missed(wait, ran);
-	if (waits.causes) {
+	if (waits.only_causes) {
 		wait->waker = (struct waker){ .source = WAKE_SKIPPED };
 		wait->sleeper.object = 0;
 	}

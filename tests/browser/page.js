@@ -5,13 +5,13 @@
 
 const assert = require("node:assert/strict");
 const path = require("node:path");
-const {withBrowser} = require("../lib/browser.js");
+const {runChecks} = require("../lib/browser.js");
 
 const ROW_HEIGHT = 18;
 let browser;
 
 const open = name => browser.open(path.resolve(process.argv[2], `${name}.html`));
-const text = selector => browser.run(it => document.querySelector(it).innerText, selector);
+const text = selector => browser.text(selector);
 
 const table = section => browser.run(it => [...document.querySelectorAll(`${it} tbody tr`)].map(
   row => [...row.cells].map(cell => cell.textContent).filter(Boolean).join("|")), section);
@@ -23,11 +23,12 @@ const spot = (share, row) => browser.run((across, down) => {
   return {x: box.left + across * box.width, y: box.top + down};
 }, share, (row + 0.5) * ROW_HEIGHT);
 
-const middle = selector => browser.run(it => {
-  const box = document.querySelector(it).getBoundingClientRect();
-
-  return {x: box.left + box.width / 2, y: box.top + box.height / 2};
-}, selector);
+const middle = selector => browser.middle(selector);
+const value = selector => browser.run(it => document.querySelector(it).value, selector);
+const back = () => browser.run(() => new Promise(resolve => {
+  addEventListener("popstate", () => resolve(), {once: true});
+  history.back();
+}));
 
 // From the canvas itself, above the row's text.
 const colourAt = (share, row) => browser.run((across, down) => {
@@ -137,10 +138,133 @@ const checks = {
   async diff() {
     await open("diff");
     assert.match(await tooltipAt(0.7, 3), /^commit\n.*\n\+2.50 s: from 1.00 s to 3.50 s/);
-    assert.match((await table("#top")).at(-1), /^\u2212800 ms\|800 ms\|0 ns\|janitor/);
+    assert.match((await table("#top")).at(-1), /^\u2212800 ms\|800 ms\|0 ns\|gone\|janitor/);
     await choose("#widths", 1);
     assert.match(await tooltipAt(0.75, 1), /^janitor/);
     assert.equal(await colourAt(0.75, 1), "blue");
+  },
+
+  async remembers() {
+    const state = async () => [await value("#thread"), await value("#search"),
+      await text("#summary"), await text("#top h2"), await tooltipAt(0.1, 3)];
+
+    await open("waits");
+
+    const first = await state();
+
+    await choose("#thread", 2);
+    await browser.click(await spot(0.97, 3));
+    await browser.press("/", ..."press");
+
+    const last = await state(), link = await browser.run(() => location.href);
+
+    assert.deepEqual(last.slice(0, 4), [":worker", "press",
+      "worker, 2 threads: 4.00 s of 8.00 s, in 32 waits.",
+      "Top waits through compress that match the search"]);
+    await browser.load(() => browser.send("Page.reload"));
+    assert.deepEqual(await state(), last);
+    await back();
+    assert.deepEqual([await value("#search"), await text("#top h2")],
+      ["", "Top waits through compress"]);
+    for (let step = 0; step < 3; step++) // the zoom, and the two choices
+      await back();
+    assert.deepEqual(await state(), first);
+    await browser.visit(link);
+    assert.deepEqual(await state(), last);
+    await browser.visit(link.replace(/#.*/, "#thread=9:nobody&zoom=2-zz&widths=x&idle=%"));
+    assert.deepEqual(await state(), first);
+  },
+
+  async hairline() {
+    await open("awkward");
+    assert.ok(await browser.run(() => document.querySelector("#graph").clientHeight) < 400);
+    assert.match(await text("#clipped"), /go deeper/);
+    await browser.press("/", ..."h230", "Enter");
+    assert.match(await text("#status"), /^h230 /);
+  },
+
+  async phone() {
+    await open("waits");
+    await browser.resize(390, 800);
+    assert.deepEqual(await browser.run(() => [...document.querySelector("#top tbody tr").cells]
+      .filter(cell => cell.innerText && cell.offsetWidth &&
+        cell.getBoundingClientRect().right <= innerWidth)
+      .map(cell => `${getComputedStyle(cell, "::before").content}${cell.innerText}`)), [
+      '"Time "4.00 s', '"Share "50.0%', '"Waits "10', '"Longest "500 ms', '"Thread "client',
+      '"In "client_wait', '"For "pipe', '"Woken by "middle in middle_reply']);
+    assert.ok(await browser.run(() => document.documentElement.scrollWidth <= innerWidth));
+    await browser.tap(await spot(0.25, 3));
+    assert.match(await text("#status"), /^client_wait . 4.00 s, 50.0% . 10 waits.*pipe/);
+    assert.ok(await browser.run(() => {
+      const details = document.querySelector("#status span");
+
+      return details.scrollWidth <= details.clientWidth &&
+        details.getBoundingClientRect().bottom <= innerHeight;
+    }));
+    assert.equal(await text("#top h2"), "Top waits");
+    await browser.tap(await spot(0.25, 3));
+    assert.equal(await text("#top h2"), "Top waits through client_wait");
+  },
+
+  async exec() {
+    await open("exec");
+    assert.deepEqual(await browser.run(() => [...document.querySelector("#thread").options]
+      .map(option => option.text)), ["All threads", "sh 7: 3.00 s", "make 8: 2.00 s", "cc 7: 1.00 s"]);
+    await choose("#thread", 3);
+    assert.match(await tooltipAt(0.5, 1), /^cc\n1.00 s, 100.0%/);
+  },
+
+  async steps() {
+    await open("awkward");
+    await browser.click(await spot(0.02, 2));
+    assert.equal(await text("#top h2"), "Top waits through a_first");
+    await browser.press("/", ..." needle ");
+    assert.equal(await text("#matched"), "Matched 6.00 s, 49.9%");
+    assert.equal(await text("#position"), "3 matches");
+    await browser.press("Enter");
+    assert.match(await text("#status"), /^needle . 3.00 s/);
+    assert.equal(await text("#position"), "1 of 3");
+    assert.equal((await table("#top")).length, 3);
+    await browser.press("N");
+    assert.match(await text("#status"), /^needle . 1.00 s/);
+    await browser.click(await middle("#previous"));
+    assert.equal(await text("#position"), "2 of 3");
+  },
+
+  async opens() {
+    await open("waits");
+    await browser.resize(1280, 300);
+    await browser.run(() => document.querySelector("#top tbody tr").focus());
+    await browser.press("Enter");
+    assert.match(await text("#status"), /^client_wait /);
+    assert.equal(await browser.run(() => document.activeElement.id), "graph");
+
+    const {y} = await spot(0.5, 3);
+
+    assert.ok(y > 0 && y < 300, `the sleeper is at ${y}`);
+    await browser.press("ArrowDown", "ArrowDown", "ArrowDown", "Enter");
+    assert.equal(await browser.run(down => document.querySelector("#graph").getContext("2d")
+      .getImageData(600, down, 1, 1).data[3], 2 * ROW_HEIGHT + 2), 255); // above the zoom, not faded
+  },
+
+  async twins() {
+    await open("twins");
+    assert.deepEqual(await table("#top"), [
+      "+3.00 s|0 ns|3.00 s|new|app|flush|save",
+      "+1.00 s|1.00 s|2.00 s|app|flush|close",
+      "\u22124.00 s|4.00 s|0 ns|gone|app|poll_old",
+    ]);
+    assert.match(await text("#unseen"), /^Not drawn, as gone: 1 stack with 4.00 s/);
+    await browser.click(await middle("#unseen button"));
+    assert.equal(await value("#widths"), "before");
+    assert.match(await text("#unseen"), /^Not drawn, as new: 1 stack with 3.00 s/);
+  },
+
+  async follows() {
+    await open("exec");
+    await browser.click(await middle("#top tbody button"));
+    assert.equal(await text("#summary"), "make 8: 2.00 s of 6.00 s, in 1 wait.");
+    assert.match((await table("#top")).join(), /^2.00 s.*make\|await_job/);
   },
 
   async hostile() {
@@ -164,15 +288,7 @@ const checks = {
   },
 };
 
-withBrowser(async started => {
+runChecks(Object.fromEntries(Object.entries(checks).map(([name, check]) => [name, started => {
   browser = started;
-  for (const [name, check] of Object.entries(checks)) {
-    try {
-      await check();
-      assert.deepEqual(browser.complaints.splice(0), []);
-      console.log(`passed: ${name}`);
-    } catch (error) {
-      console.log(`failed: ${name}: ${error.stack}`);
-    }
-  }
-});
+  return check();
+}])));

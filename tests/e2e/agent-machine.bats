@@ -22,6 +22,7 @@ make_pod() { # DIRECTORY
 	jq '.process.args |= ["/bpfprof"] + . + ["--max-overhead", "100"]
 		| .process.capabilities |= del(.ambient, .inheritable)
 		| .mounts[-1].destination = "/etc/bpfprof"
+		| .mounts += [{destination: "/var/lib/bpfprof", type: "tmpfs", source: "none"}]
 		| .linux.namespaces -= [{type: "pid"}, {type: "network"}]' "$1/config.json" >"$1/pod.json"
 }
 

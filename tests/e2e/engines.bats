@@ -13,7 +13,7 @@ ENGINES=$REPO/build/engines
 
 # A guest has no network, so the Containerfile's first stage is replaced by the binary from `make`.
 make_context() { # DIRECTORY
-	install -D "$STATIC" "$1/bpfprof-static"
+	"$DEPLOY/make-root" "$BPFPROF" "$1/root"
 	install -D -t "$1/deploy" "$DEPLOY/seccomp.json"
 	sed -n '/^FROM scratch/,$ { s|--from=build /source/build/||; p }' "$DEPLOY/Containerfile" \
 		>"$1/deploy/Containerfile"

@@ -49,7 +49,8 @@ spares_calls() { ! hooks_calls; }
 @test "system calls are hooked only while a thread is busy, and a burst after a calm is no stall" {
 	workload_start "$WORKLOADS/stalls/planted" flood 200000 0
 	trace_start stalls -p "$WORKLOAD_PID" --format json
-	spares_calls
+	hooks_calls
+	wait_until spares_calls
 	workload_go
 	wait_until hooks_calls
 	workload_wait

@@ -1,6 +1,8 @@
 // Headless Chromium, driven through its DevTools pipe: real key presses and clicks, and no package.
+/* global document, window */
 "use strict";
 
+const assert = require("node:assert/strict");
 const {spawn} = require("node:child_process");
 const {once} = require("node:events");
 const fs = require("node:fs");
@@ -19,7 +21,8 @@ class Browser {
     this.process = spawn("chromium", [
       "--headless", "--remote-debugging-pipe", "--no-sandbox", "--disable-gpu", "--no-first-run",
       "--disable-dev-shm-usage", "--disable-background-networking", "--disable-component-update",
-      "--disable-extensions", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND",
+      "--disable-extensions", "--no-proxy-server",
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
       `--user-data-dir=${this.home}`, "about:blank",
     ], {stdio: ["ignore", "ignore", "pipe", "pipe", "pipe"], env: {...process.env, HOME: this.home}});
     this.calls = new Map();
@@ -79,14 +82,24 @@ class Browser {
       {width, height, deviceScaleFactor: 1, mobile: false});
   }
 
-  async open(file) {
-    if (!this.session)
-      await this.attach();
-
+  // Does what leads to another page, and waits for that.
+  async load(action) {
     const loaded = new Promise(resolve => this.loaded = resolve);
 
-    await this.send("Page.navigate", {url: pathToFileURL(file).href});
+    await action();
     await loaded;
+  }
+
+  // By way of an empty page, as a URL that differs only in its fragment would load nothing.
+  async visit(url) {
+    if (!this.session)
+      await this.attach();
+    for (const step of ["about:blank", url])
+      await this.load(() => this.send("Page.navigate", {url: step}));
+  }
+
+  open(file) {
+    return this.visit(pathToFileURL(file).href);
   }
 
   // Calls `action` in the page.
@@ -108,6 +121,34 @@ class Browser {
   async click({x, y}) {
     for (const type of ["mousePressed", "mouseReleased"])
       await this.send("Input.dispatchMouseEvent", {type, x, y, button: "left", clickCount: 1});
+  }
+
+  async drag(from, to) {
+    for (const [type, at] of [["mousePressed", from], ["mouseMoved", to], ["mouseReleased", to]])
+      await this.send("Input.dispatchMouseEvent", {type, ...at, button: "left", clickCount: 1});
+  }
+
+  async tap({x, y}) {
+    await this.run(() => {
+      window.tapped = new Promise(resolve => window.addEventListener("click", resolve));
+    });
+    await this.send("Input.dispatchTouchEvent", {type: "touchStart", touchPoints: [{x, y}]});
+    await this.send("Input.dispatchTouchEvent", {type: "touchEnd", touchPoints: []});
+    await this.run(() => window.tapped.then(() => true));
+  }
+
+  text(selector) {
+    return this.run(it => document.querySelector(it).innerText, selector);
+  }
+
+  middle(selector) {
+    return this.run(it => {
+      document.querySelector(it).scrollIntoView({block: "nearest"});
+
+      const box = document.querySelector(it).getBoundingClientRect();
+
+      return {x: box.left + box.width / 2, y: box.top + box.height / 2};
+    }, selector);
   }
 
   async press(...keys) {
@@ -146,4 +187,18 @@ async function withBrowser(work) {
   }
 }
 
-module.exports = {withBrowser};
+// Prints "passed: NAME" or "failed: NAME: WHY" for each of the checks, which get the browser.
+const runChecks = checks => withBrowser(async browser => {
+  for (const [name, check] of Object.entries(checks)) {
+    try {
+      await check(browser);
+      assert.deepEqual(browser.complaints.splice(0), []);
+      console.log(`passed: ${name}`);
+    } catch (error) {
+      console.log(`failed: ${name}: ${error.stack}`);
+    }
+    await browser.resize(1280, 1400);
+  }
+});
+
+module.exports = {runChecks, withBrowser};

@@ -8,7 +8,7 @@
 #include "agent/access.h"
 #include "agent/ceiling.h"
 #include "agent/findings.h"
-#include "agent/history.h"
+#include "agent/kept.h"
 #include "agent/wait_metrics.h"
 #include "base/cleanup.h"
 #include "base/util.h"
@@ -102,7 +102,7 @@ static void report_stall(struct findings *findings, bool stalled)
 {
 	struct audit_event event = { .id = 7 };
 	const struct audit_row row = { .event = &event };
-	const struct finding stall = { FOUND_STALLED, SEVERITY_WARNING, .row = &row };
+	const struct audit_finding stall = { FOUND_STALLED, SEVERITY_WARNING, .row = &row };
 	struct audit_verdict verdict = { .audit = &findings->audit };
 
 	/* Two stalls of one event on one CPU are one disturbance. */
@@ -116,7 +116,9 @@ static void a_finding_counts_once_for_as_long_as_it_lasts(UNUSED void **state)
 {
 	cleanup_with(metrics_free) struct metrics metrics = {};
 	struct findings findings = findings_new(&metrics, NULL);
+	cleanup_with(notes_free) struct notes notes = {};
 
+	findings.notes = &notes;
 	report_stall(&findings, true);
 	report_stall(&findings, true);
 	assert_exposes(&metrics, "active{kind=\"stalled\",severity=\"warning\"} 1\n", true);
@@ -170,75 +172,40 @@ static void a_dead_cgroup_makes_room_only_once_it_is_scraped(UNUSED void **state
 }
 
 /* Each report's names are freed after it, and never come again. */
-static uint64_t add_random_report(struct history *history, uint64_t second, unsigned short seed[3])
+static uint64_t add_random_report(struct kept *kept, uint64_t second, unsigned short seed[3])
 {
 	cleanup_with(profile_clear) struct profile profile = {};
 	cleanup_with(pool_free) struct pool pool = {};
 	cleanup_with(report_free) struct report report;
 
 	report_init(&report, "offwake", second * NS_PER_S, (second + 1) * NS_PER_S);
-	report.profile = &profile;
 	add_wait(&profile, &pool, NULL, "largest", NS_PER_S);
 	for (int row = 0; row < 3000; row++) {
 		autofree char *frame = xasprintf("%0200ld", nrand48(seed));
 
 		add_wait(&profile, &pool, NULL, frame, 1 + nrand48(seed) % 1000);
 	}
-	history_add(history, &report);
+	kept_add(kept, &report, &profile);
 	return profile_total(&profile).blocked_ns;
 }
 
-static void history_is_bounded_and_keeps_all_time(UNUSED void **state)
+static void a_kept_profile_is_bounded_and_keeps_all_time(UNUSED void **state)
 {
-	struct history history = history_new(20 * NS_PER_S);
+	struct kept *sum = kept_new("offwake", 0, 0);
 	unsigned short seed[3] = { 10 };
-	uint64_t recent_ns = 0;
-	size_t bytes = 0;
-	struct kept *sum;
+	uint64_t all_ns = 0;
 	ranked_rows rows;
 
-	for (uint64_t second = 0; second < 40; second++)
-		recent_ns += add_random_report(&history, second, seed) * (second >= 20);
-	vec_each(slice, &history.slices)
-		bytes += kept_bytes(*slice);
-	assert_in_range(bytes, 1, 16 << 20);
-	sum = history_sum(&history);
+	for (uint64_t second = 0; second < 20; second++)
+		all_ns += add_random_report(sum, second, seed);
+	assert_in_range(kept_bytes(sum), 1, KEPT_BYTES);
 	rows = profile_ranked(&sum->profile);
-	assert_int_equal(sum->report.start_ns, 20 * NS_PER_S);
-	assert_int_equal(profile_total(&sum->profile).blocked_ns, recent_ns);
+	assert_int_equal(profile_total(&sum->profile).blocked_ns, all_ns);
 	assert_string_equal(rows.at[0]->who.sleeper.user->frames[0]->name, "largest");
 	assert_int_equal(rows.at[0]->times.blocked_ns, 20 * NS_PER_S);
 	assert_string_equal(sum->report.losses.at[0].kind->name, "history_full");
 	vec_free(&rows);
 	kept_free(sum);
-	history_free(&history);
-}
-
-static uint64_t blocked_in(const struct history *history)
-{
-	struct kept *sum = history_sum(history);
-	uint64_t ns = profile_total(&sum->profile).blocked_ns;
-
-	kept_free(sum);
-	return ns;
-}
-
-static void shared_slices_stay_as_they_were_while_the_history_goes_on(UNUSED void **state)
-{
-	struct history history = history_new(40 * NS_PER_S), shared;
-	unsigned short seed[3] = { 11 };
-	uint64_t early_ns = 0, late_ns = 0;
-
-	/* Slices are 4 s long, so the second is half full when it is shared. */
-	for (uint64_t second = 0; second < 6; second++)
-		early_ns += add_random_report(&history, second, seed);
-	shared = history_share(&history, UINT64_MAX);
-	for (uint64_t second = 6; second < 9; second++)
-		late_ns += add_random_report(&history, second, seed);
-	assert_int_equal(blocked_in(&history), early_ns + late_ns);
-	history_free(&history);
-	assert_int_equal(blocked_in(&shared), early_ns);
-	history_free(&shared);
 }
 
 static void only_loopback_addresses_count_as_such(UNUSED void **state)
@@ -279,8 +246,7 @@ int main(void)
 		cmocka_unit_test(series_overflow_into_other_and_buckets_add_up),
 		cmocka_unit_test(a_finding_counts_once_for_as_long_as_it_lasts),
 		cmocka_unit_test(a_dead_cgroup_makes_room_only_once_it_is_scraped),
-		cmocka_unit_test(history_is_bounded_and_keeps_all_time),
-		cmocka_unit_test(shared_slices_stay_as_they_were_while_the_history_goes_on),
+		cmocka_unit_test(a_kept_profile_is_bounded_and_keeps_all_time),
 		cmocka_unit_test(only_loopback_addresses_count_as_such),
 		cmocka_unit_test(tokens_match_whole_or_not_at_all),
 	};

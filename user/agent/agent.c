@@ -20,6 +20,7 @@ struct agent {
 	struct sources sources;
 	struct cost cost;
 	struct exchange exchange;
+	struct recorder recorder;
 	struct desk desk;
 	struct renderer renderer;
 	struct server *server;
@@ -62,6 +63,14 @@ static int agent_start(struct collector *collector, struct run *run)
 	return drop_capabilities(run);
 }
 
+static void publish(struct agent *self, uint64_t taken_ns)
+{
+	cost_export(&self->cost);
+	historian_export(self->settings->historian, &self->metrics);
+	fleet_export(self->settings->fleet, &self->metrics);
+	desk_publish(&self->desk, taken_ns);
+}
+
 static int agent_begin(struct collector *collector, struct run *run, uint64_t now)
 {
 	struct agent *self = (struct agent *)collector;
@@ -71,12 +80,14 @@ static int agent_begin(struct collector *collector, struct run *run, uint64_t no
 	if (err)
 		return err;
 	cost_begin(&self->cost, &self->sources, self->settings->max_overhead);
-	cost_export(&self->cost);
-	desk_publish(&self->desk, now);
+	recorder_begin(&self->recorder, now);
+	publish(self, now);
 	/* With an arena for each thread, what one has freed could neither serve another nor be
 	 * trimmed. */
 	mallopt(M_ARENA_MAX, 1);
-	err = renderer_start(&self->renderer, &self->exchange) ?: server_start(self->server);
+	err = historian_start(self->settings->historian, &self->exchange);
+	err = err ?: fleet_start(self->settings->fleet, now);
+	err = err ?: renderer_start(&self->renderer, &self->exchange) ?: server_start(self->server);
 	if (!err)
 		log_info("Listening on http://%s", address);
 	return err;
@@ -88,7 +99,8 @@ static int agent_poll(struct collector *collector, struct run *run)
 
 	cost_poll(&self->cost);
 	desk_poll(&self->desk);
-	run->report_due_ns = desk_due_ns(&self->desk);
+	run->report_due_ns = MIN(desk_due_ns(&self->desk),
+				 MIN(self->recorder.due_ns, fleet_due_ns(self->settings->fleet)));
 	return sources_poll(&self->sources, run);
 }
 
@@ -98,12 +110,19 @@ static int agent_report(struct collector *collector, struct run *run, struct rep
 	int err;
 
 	self->sources.wait_metrics.scraped_ns = self->exchange.scraped_ns;
+	report->provenance.host = self->settings->host ?: report->provenance.host;
 	err = sources_report(&self->sources, run, report);
 	if (err)
 		return err;
-	cost_export(&self->cost);
+	fleet_add(self->settings->fleet, report);
+	err = recorder_add(&self->recorder, report, desk_wants_history(&self->desk, report));
+	if (err)
+		return err;
+	/* A collector that has failed meanwhile has taken its profile with it. */
+	if (!sources_waits(&self->sources))
+		report->profile = NULL;
 	desk_fill_orders(&self->desk, report);
-	desk_publish(&self->desk, report->end_ns);
+	publish(self, report->end_ns);
 	malloc_trim(0); /* or the busiest moment would set the memory for good */
 	return 0;
 }
@@ -113,6 +132,9 @@ static void agent_stop(struct collector *collector)
 	struct agent *self = (struct agent *)collector;
 
 	desk_close(&self->desk);
+	historian_stop(self->settings->historian);
+	fleet_stop(self->settings->fleet);
+	recorder_free(&self->recorder);
 	renderer_stop(&self->renderer);
 	server_close(self->server);
 	exchange_close(&self->exchange);
@@ -138,6 +160,9 @@ struct collector *agent_new(const struct agent_settings *settings)
 		&self->metrics, &settings->waits,
 		wait_metrics_new(&self->metrics, settings->max_cgroups, settings->retire_ns));
 	self->exchange = exchange_new();
-	self->desk = desk_new(&self->exchange, &self->sources, settings->history_ns);
+	self->recorder = (struct recorder){ .sources = &self->sources,
+					    .historian = settings->historian,
+					    .step_ns = settings->step_ns };
+	self->desk = desk_new(&self->exchange, &self->recorder, settings->history_ns);
 	return &self->collector;
 }

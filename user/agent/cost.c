@@ -7,6 +7,11 @@
 #include "sym/files/reader.h"
 
 #define MEASURE_EVERY_NS (200 * NS_PER_MS)
+/*
+ * The other threads work in bursts, on requests and on the history. Were those billed at once, the
+ * waits that somebody is just looking into would lose their stacks.
+ */
+#define SPREAD_OVER_NS (120 * NS_PER_S)
 #define WARN_EVERY_NS (3600 * NS_PER_S)
 
 #define GAUGE(name_, help_) \
@@ -78,22 +83,26 @@ static double sum_descriptors(const char *path, double (*weigh)(const char *fd))
 	return sum;
 }
 
-static uint64_t cpu_time_ns(pid_t pid)
+static uint64_t read_clock(clockid_t clock)
 {
 	struct timespec time = {};
-	clockid_t clock;
 
-	if (clock_getcpuclockid(pid, &clock) == 0)
-		clock_gettime(clock, &time);
+	clock_gettime(clock, &time);
 	return time.tv_sec * NS_PER_S + time.tv_nsec;
 }
 
-static uint64_t spent_ns(struct cost *cost)
+/* Call it on the collecting thread. */
+static struct spending spending_of(struct cost *cost)
 {
-	uint64_t loader_ns = cpu_time_ns(0) + (reader_pid() ? cpu_time_ns(reader_pid()) : 0);
+	uint64_t own_ns = read_clock(CLOCK_THREAD_CPUTIME_ID), reader_ns = 0;
+	uint64_t process_ns = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	clockid_t reader;
 
-	set(cost, &loader_time, seconds(loader_ns));
-	return loader_ns + sources_cpu_ns(cost->sources);
+	if (reader_pid() && clock_getcpuclockid(reader_pid(), &reader) == 0)
+		reader_ns = read_clock(reader);
+	set(cost, &loader_time, seconds(process_ns + reader_ns));
+	return (struct spending){ own_ns + reader_ns + sources_cpu_ns(cost->sources),
+				  process_ns - MIN(own_ns, process_ns) };
 }
 
 static double online_cpus(void)
@@ -103,8 +112,11 @@ static double online_cpus(void)
 
 void cost_begin(struct cost *cost, struct sources *sources, double ceiling)
 {
-	*cost = (struct cost){ sources, ceiling_new(ceiling), online_cpus(), now_ns(), 0, 0 };
-	cost->spent_ns = spent_ns(cost);
+	*cost = (struct cost){ .sources = sources,
+			       .ceiling = ceiling_new(ceiling),
+			       .cpus = online_cpus(),
+			       .measured_ns = now_ns() };
+	cost->billed = spending_of(cost);
 	series_of(sources->metrics, &build, LABELS(BPFPROF_VERSION))->value = 1;
 	set(cost, &started, (double)time(NULL));
 	set(cost, &limit, ceiling);
@@ -126,14 +138,19 @@ static void warn_if_broken(struct cost *cost, uint64_t now)
 void cost_poll(struct cost *cost)
 {
 	struct collector *waits = sources_waits(cost->sources);
-	uint64_t now = now_ns(), before = cost->spent_ns;
-	double elapsed = seconds(now - cost->measured_ns);
+	uint64_t now = now_ns(), elapsed_ns = now - cost->measured_ns, collecting_ns, others_ns;
+	double elapsed = seconds(elapsed_ns);
+	struct spending spent;
 
-	if (now - cost->measured_ns < MEASURE_EVERY_NS)
+	if (elapsed_ns < MEASURE_EVERY_NS)
 		return;
 	cost->measured_ns = now;
-	cost->spent_ns = spent_ns(cost);
-	ceiling_update(&cost->ceiling, seconds(cost->spent_ns - before) / elapsed / cost->cpus,
+	spent = spending_of(cost);
+	collecting_ns = spent.collecting_ns - MIN(cost->billed.collecting_ns, spent.collecting_ns);
+	others_ns = portion(spent.others_ns - MIN(cost->billed.others_ns, spent.others_ns),
+			    elapsed_ns, SPREAD_OVER_NS);
+	cost->billed = (struct spending){ spent.collecting_ns, cost->billed.others_ns + others_ns };
+	ceiling_update(&cost->ceiling, seconds(collecting_ns + others_ns) / elapsed / cost->cpus,
 		       elapsed);
 	if (waits)
 		waits_set_stack_share(waits, cost->ceiling.share);
@@ -145,7 +162,7 @@ void cost_export(struct cost *cost)
 	autofree char *reader_status = xasprintf("/proc/%d/status", reader_pid());
 	autofree char *reader_files = xasprintf("/proc/%d/fd", reader_pid());
 
-	spent_ns(cost);
+	spending_of(cost);
 	cost->cpus = online_cpus();
 	set(cost, &cpus, cost->cpus);
 	set(cost, &overhead, cost->ceiling.recent);

@@ -4,11 +4,17 @@
 #include "agent/ceiling.h"
 #include "agent/sources.h"
 
+struct spending {
+	uint64_t collecting_ns; /* with the BPF programs and the reader */
+	uint64_t others_ns; /* of the other threads */
+};
+
 struct cost {
 	struct sources *sources;
 	struct ceiling ceiling;
 	double cpus;
-	uint64_t measured_ns, spent_ns; /* at the last measurement */
+	uint64_t measured_ns;
+	struct spending billed; /* against the ceiling, so far */
 	uint64_t warned_ns;
 };
 

@@ -1,6 +1,8 @@
 /*
- * All that the agent's three threads share. None of them ever waits for another's work:
+ * All that the threads which serve clients share. None of them ever waits for another's work:
  *
+ *	                                             +--> history/historian.c --+
+ *	                                             |                          v
  *	server.c -- orders --> desk.c, on the collecting thread -- orders --> renderer.c
  *	   ^                      |                                             |
  *	   +-- metrics, refusals -+---------------------- bodies ---------------+

@@ -30,7 +30,7 @@ void findings_open(struct findings *self)
 }
 
 /* Returns whether the set lacked it. */
-static bool add_to(struct numbering *set, const struct finding *finding)
+static bool add_to(struct numbering *set, const struct audit_finding *finding)
 {
 	const uint64_t key[] = { finding->kind, finding->severity, finding->row->event->id,
 				 (uint64_t)finding->row->cpu };
@@ -48,7 +48,7 @@ static void take_verdict(struct audit_sink *sink, const struct audit_verdict *ve
 
 	findings_open(self);
 	vec_each(at, &verdict->findings) {
-		const struct finding *finding = *at;
+		const struct audit_finding *finding = *at;
 		const char *const *labels = LABELS(finding_kind_names[finding->kind],
 						   severity_names[finding->severity]);
 		autofree char *sentence = NULL;
@@ -59,10 +59,11 @@ static void take_verdict(struct audit_sink *sink, const struct audit_verdict *ve
 		if (!add_to(&self->earlier, finding))
 			continue;
 		series_of(self->metrics, &findings_begun, labels)->value++;
-		if (finding->severity != SEVERITY_FAULT)
-			continue;
 		sentence = finding_sentence(verdict->audit, finding);
-		vec_push(&self->new_faults, xasprintf("%s: %s", labels[0], sentence));
+		notes_add_finding(self->notes,
+				  (struct finding_note){ labels[0], labels[1], sentence });
+		if (finding->severity == SEVERITY_FAULT)
+			vec_push(&self->new_faults, xasprintf("%s: %s", labels[0], sentence));
 	}
 	numbering_free(&self->earlier);
 	self->earlier = present;

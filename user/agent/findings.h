@@ -1,6 +1,7 @@
 /* The sink that turns the audit's findings into metrics, and the books that they come from. */
 #pragma once
 
+#include "agent/history/piece.h"
 #include "agent/metrics.h"
 #include "base/numbering.h"
 #include "pmu/audit/collector.h"
@@ -8,6 +9,7 @@
 struct findings {
 	struct audit_sink sink;
 	struct metrics *metrics;
+	struct notes *notes; /* set by the caller */
 	struct audit_options options; /* with `audit`, for the collector that feeds it */
 	struct audit audit;
 	struct numbering earlier; /* the findings of the last report, as a set */

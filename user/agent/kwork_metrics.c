@@ -55,14 +55,20 @@ static void add_distribution(struct metrics *metrics, const struct metric *metri
 				       total->histogram.counts[bucket]);
 }
 
-static void add_runtime(struct metrics *metrics, const struct kwork_total *total)
+static void add_runtime(struct kwork_metrics *self, const struct kwork_total *total)
 {
+	struct metrics *metrics = self->metrics;
 	autofree char *name = escape(total->place.name.name, ESCAPE_UTF8);
 	const char *const *labels = LABELS(kwork_type_names[total->place.name.type], name);
 
 	series_of(metrics, &kwork_time, labels)->value += seconds(total->sums.total_ns);
 	series_of(metrics, &kwork_runs, labels)->value += (double)total->sums.count;
 	add_distribution(metrics, &kwork_durations, total);
+	notes_add_count(self->notes, (struct count_note){ .kind = labels[0],
+							  .name = total->place.name.name,
+							  .count = total->sums.count,
+							  .ns = total->sums.total_ns,
+							  .max_ns = total->sums.max_ns });
 }
 
 static void take_summary(struct kwork_sink *sink, const struct kwork_summary *summary,
@@ -76,7 +82,7 @@ static void take_summary(struct kwork_sink *sink, const struct kwork_summary *su
 		if (self->options.view == KWORK_LATENCY)
 			add_distribution(self->metrics, &kwork_delays, row->total);
 		else
-			add_runtime(self->metrics, row->total);
+			add_runtime(self, row->total);
 	}
 	vec_free(&rows);
 }

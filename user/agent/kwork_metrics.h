@@ -1,12 +1,14 @@
 /* The sink that turns kernel work into metrics. */
 #pragma once
 
+#include "agent/history/piece.h"
 #include "agent/metrics.h"
 #include "kwork/sink.h"
 
 struct kwork_metrics {
 	struct kwork_sink sink;
 	struct metrics *metrics;
+	struct notes *notes; /* set by the caller */
 	struct kwork_options options; /* for the collector that feeds it */
 };
 

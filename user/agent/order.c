@@ -8,7 +8,10 @@
 void order_free(struct order *order)
 {
 	kept_free(order->profile);
-	history_free(&order->slices);
+	answer_free(order->answer);
+	question_free(&order->question);
+	free(order->file_name);
+	free(order->refusal);
 	free(order->body);
 	free(order);
 }

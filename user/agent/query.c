@@ -1,5 +1,6 @@
 #include "agent/query.h"
 
+#include <ctype.h>
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
 
@@ -15,37 +16,94 @@ struct reading {
 	struct order *order;
 };
 
-static int read_parameters(void *context)
+static int read_format(struct order *order, const char *name)
 {
-	const char *query = ((struct reading *)context)->query, *span, *format;
-	struct order *order = ((struct reading *)context)->order;
-	bool is_page = order->kind == WANTS_PAGE;
-	struct evkeyvalq parameters;
-	int result = 0;
+	int format = format_choose(name, NULL,
+				   order->kind == WANTS_HISTORY ?
+					   history_view_formats(order->question.view) :
+					   PROFILE_FORMATS);
 
-	if (evhttp_parse_query_str(query ?: "", &parameters))
-		return log_usage("invalid query '%s'; write it as ?seconds=10", query);
-	span = evhttp_find_header(&parameters, "seconds");
-	format = evhttp_find_header(&parameters, "format") ?: is_page ? "html" : "pprof";
-	order->span_ns = is_page ? UINT64_MAX : USUAL_PROFILE_S * NS_PER_S;
-	if (span)
-		result = parse_seconds("seconds", span, &order->span_ns);
-	if (!result && !is_page && order->span_ns > MAX_PROFILE_S * NS_PER_S)
-		result = log_usage("invalid seconds '%s'; give at most %d", span, MAX_PROFILE_S);
-	result = result ?: format_choose(format, NULL, PROFILE_FORMATS);
-	evhttp_clear_headers(&parameters);
-	order->format = MAX(result, 0);
-	return MIN(result, 0);
+	order->format = MAX(format, 0);
+	return MIN(format, 0);
 }
 
-struct order *order_from_query(enum order_kind kind, const char *query, struct captured_log *said)
+/* Scrapers of pprof send parameters of their own, so others than these two are let pass. */
+static int read_for_profile(struct order *order, const struct evkeyvalq *parameters)
 {
-	autofree struct order *order = xnew(struct order);
+	const char *span = evhttp_find_header(parameters, "seconds");
+	int err = 0;
 
-	order->kind = kind;
-	if (log_collect(said, read_parameters, &(struct reading){ query, order }))
-		return NULL;
-	return take_ptr(order);
+	order->span_ns = USUAL_PROFILE_S * NS_PER_S;
+	if (span)
+		err = parse_seconds("seconds", span, &order->span_ns);
+	if (!err && order->span_ns > MAX_PROFILE_S * NS_PER_S)
+		err = log_usage("invalid seconds '%s'; give at most %d", span, MAX_PROFILE_S);
+	return err ?: read_format(order, evhttp_find_header(parameters, "format") ?: "pprof");
+}
+
+static int read_parameter(struct order *order, const char *key, const char *value)
+{
+	autofree char *name = xstrdup(key);
+	uint64_t number = 0;
+	int result;
+
+	for (char *at = name; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	if (streq(name, "format"))
+		return read_format(order, value);
+	if (streq(name, "download")) {
+		result = parse_number(name, value, 0, 1, &number);
+		order->download = number;
+		return result;
+	}
+	result = question_set(&order->question, "", name, value);
+	if (result == QUESTION_UNKNOWN)
+		return log_usage("unknown parameter '%s'; choose from " QUESTION_NAMES
+				 ", format and download",
+				 key);
+	return result;
+}
+
+static int read_for_history(struct order *order, const struct evkeyvalq *parameters)
+{
+	int err = 0;
+
+	order->format = FORMAT_HTML;
+	for (const struct evkeyval *each = parameters->tqh_first; each && !err;
+	     each = each->next.tqe_next)
+		err = evhttp_find_header(parameters, each->key) == each->value ?
+			      read_parameter(order, each->key, each->value) :
+			      log_usage("%s is given twice; give it once, and pids as 12,34",
+					each->key);
+	return err ?: question_check(&order->question, "");
+}
+
+static int read_parameters(void *context)
+{
+	const struct reading *reading = context;
+	struct evkeyvalq parameters;
+	int err;
+
+	if (evhttp_parse_query_str(reading->query ?: "", &parameters))
+		return log_usage("invalid query '%s'; write it as ?seconds=10", reading->query);
+	err = (reading->order->kind == WANTS_HISTORY ? read_for_history : read_for_profile)(
+		reading->order, &parameters);
+	evhttp_clear_headers(&parameters);
+	return err;
+}
+
+bool order_read_query(struct order *order, const char *query, struct captured_log *said)
+{
+	return !log_collect(said, read_parameters, &(struct reading){ query, order });
+}
+
+bool accepts_gzip(const char *header)
+{
+	const char *coding = header ? strcasestr(header, "gzip") : NULL;
+	const char *rest = coding ? coding + strlen("gzip") : "";
+	const char *weight = strcasestr(rest, "q=");
+
+	return coding && (!weight || weight > strchrnul(rest, ',') || strtod(weight + 2, NULL) > 0);
 }
 
 const char *order_content_type(const struct order *order)

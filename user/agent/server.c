@@ -6,6 +6,7 @@
 #include "agent/http.h"
 #include "agent/query.h"
 #include "base/cleanup.h"
+#include "base/gzip.h"
 #include "base/thread.h"
 #include "base/util.h"
 
@@ -24,13 +25,16 @@ static const struct metric age = {
 		"slow.",
 };
 
-static const struct {
+static const struct route {
 	const char *path;
 	enum order_kind kind;
-} order_paths[] = {
-	{ "/", WANTS_PAGE },
-	{ "/debug/pprof/offwake", WANTS_OFFWAKE },
-	{ "/debug/pprof/wall", WANTS_WALL },
+	enum history_view view;
+} routes[] = {
+	{ "/", WANTS_HISTORY, HISTORY_OFFWAKE },
+	{ "/why", WANTS_HISTORY, HISTORY_WHY },
+	{ "/stalls", WANTS_HISTORY, HISTORY_STALLS },
+	{ "/debug/pprof/offwake", .kind = WANTS_OFFWAKE },
+	{ "/debug/pprof/wall", .kind = WANTS_WALL },
 };
 
 struct waiter {
@@ -111,27 +115,38 @@ static size_t count_orders(const struct server *self, bool pages)
 	size_t count = 0;
 
 	for (const struct waiter *waiter = self->waiters; waiter; waiter = waiter->next)
-		count += waiter->order && (waiter->order->kind == WANTS_PAGE) == pages;
+		count += waiter->order && (waiter->order->kind == WANTS_HISTORY) == pages;
 	return count;
 }
 
-static void place_order(struct server *self, struct evhttp_request *request, enum order_kind kind,
-			const char *query)
+static bool wants_gzip(struct evhttp_request *request)
 {
-	struct captured_log said;
-	autofree struct order *order = order_from_query(kind, query, &said);
+	return accepts_gzip(
+		evhttp_find_header(evhttp_request_get_input_headers(request), "Accept-Encoding"));
+}
 
+DEFINE_CLEANUP(struct order *, order_free)
+
+static void place_order(struct server *self, struct evhttp_request *request,
+			const struct route *route, const char *query)
+{
+	cleanup_with(order_free_at) struct order *order = xnew(struct order);
+	enum order_kind kind = order->kind = route->kind;
+	struct captured_log said;
+
+	order->question.view = route->view;
 	if (refuse_if_crowded(self, request))
 		return;
-	if (!order) {
+	if (!order_read_query(order, query, &said)) {
 		http_refuse(self->http, request, HTTP_BADREQUEST, "%s", said.error);
-	} else if (kind == WANTS_PAGE && count_orders(self, true) >= MAX_PAGES) {
+	} else if (kind == WANTS_HISTORY && count_orders(self, true) >= MAX_PAGES) {
 		http_refuse(self->http, request, HTTP_TOO_MANY,
 			    "%d pages are being drawn already; ask again later", MAX_PAGES);
-	} else if (kind != WANTS_PAGE && count_orders(self, false) >= MAX_PROFILES) {
+	} else if (kind != WANTS_HISTORY && count_orders(self, false) >= MAX_PROFILES) {
 		http_refuse(self->http, request, HTTP_TOO_MANY,
 			    "%d profiles are being taken already; ask again later", MAX_PROFILES);
 	} else {
+		order->gzip = wants_gzip(request) && order->format != FORMAT_PPROF;
 		enqueue(self, (struct waiter){ .request = request, .order = order });
 		mailbox_post(&self->exchange->to_desk, take_ptr(order));
 	}
@@ -173,15 +188,35 @@ static void on_request(struct evhttp_request *request, void *context)
 		ask_for_metrics(self, request);
 		return;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(order_paths); i++) {
-		if (streq(path, order_paths[i].path)) {
-			place_order(self, request, order_paths[i].kind, evhttp_uri_get_query(uri));
+	for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
+		if (streq(path, routes[i].path)) {
+			place_order(self, request, &routes[i], evhttp_uri_get_query(uri));
 			return;
 		}
 	}
 	http_refuse(self->http, request, HTTP_NOTFOUND,
-		    "there is no such page; choose from /, /metrics, /healthz, "
+		    "there is no such page; choose from /, /why, /stalls, /metrics, /healthz, "
 		    "/debug/pprof/offwake and /debug/pprof/wall");
+}
+
+static void mark_gzip(struct evhttp_request *request)
+{
+	evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Encoding", "gzip");
+}
+
+static void send_body(struct server *self, struct evhttp_request *request,
+		      const struct order *order)
+{
+	bool is_binary = order->format == FORMAT_PPROF || order->format == FORMAT_PERFETTO;
+	autofree char *disposition =
+		xasprintf("%s; filename=\"%s\"",
+			  order->download || is_binary ? "attachment" : "inline", order->file_name);
+
+	evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Disposition",
+			  disposition);
+	if (order->gzip)
+		mark_gzip(request);
+	http_send(self->http, request, order_content_type(order), order->body, order->size);
 }
 
 static void deliver(struct server *self, const struct order *order)
@@ -193,8 +228,7 @@ static void deliver(struct server *self, const struct order *order)
 	if (waiter->request && order->refusal)
 		http_refuse(self->http, waiter->request, HTTP_SERVUNAVAIL, "%s", order->refusal);
 	else if (waiter->request)
-		http_send(self->http, waiter->request, order_content_type(order), order->body,
-			  order->size);
+		send_body(self, waiter->request, order);
 	dismiss(self, waiter);
 }
 
@@ -209,8 +243,15 @@ static void send_metrics(struct server *self, struct waiter *waiter)
 	body = metrics_text(&self->metrics, &size);
 	body = xreallocarray(body, size + snapshot->size, 1);
 	memcpy(body + size, snapshot->text, snapshot->size);
+	size += snapshot->size;
+	if (wants_gzip(waiter->request)) {
+		autofree char *plain = body;
+
+		body = gzip_bytes(plain, &size);
+		mark_gzip(waiter->request);
+	}
 	http_send(self->http, waiter->request, "text/plain; version=0.0.4; charset=utf-8", body,
-		  size + snapshot->size);
+		  size);
 	self->exchange->scraped_ns = snapshot->taken_ns;
 	dismiss(self, waiter);
 }
@@ -219,7 +260,7 @@ static void send_metrics(struct server *self, struct waiter *waiter)
 static void call_off_if_abandoned(struct server *self, struct waiter *waiter)
 {
 	/* A page is as quick as a scrape, and goes also to a client that has closed its half. */
-	if (!waiter->request || waiter->order->kind == WANTS_PAGE ||
+	if (!waiter->request || waiter->order->kind == WANTS_HISTORY ||
 	    !http_is_abandoned(waiter->request))
 		return;
 	http_refuse(self->http, take_ptr(waiter->request), HTTP_BADREQUEST,

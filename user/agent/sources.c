@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/cause_metrics.h"
 #include "base/cleanup.h"
 #include "base/util.h"
 
@@ -48,6 +49,7 @@ static struct collector *create_kwork(struct sources *sources, struct kwork_metr
 				      enum kwork_view view, struct meter *meter)
 {
 	*sink = kwork_metrics(sources->metrics, view, meter);
+	sink->notes = &sources->notes;
 	return kwork_collector(&sink->options, &sink->sink);
 }
 
@@ -67,9 +69,11 @@ static struct collector *create(struct sources *sources, enum source_id id)
 		return create_kwork(sources, &sources->kwork_delays, KWORK_LATENCY, meter);
 	case SOURCE_THROTTLE:
 		sources->throttle = throttle_metrics(sources->metrics);
+		sources->throttle.notes = &sources->notes;
 		return throttle_collector(&sources->throttle.sink, meter);
 	default:
 		*findings = findings_new(sources->metrics, meter);
+		findings->notes = &sources->notes;
 		return audit_collector(&findings->options, &findings->audit, &findings->sink);
 	}
 }
@@ -79,6 +83,8 @@ static void open_series(struct sources *sources, enum source_id id)
 {
 	switch (id) {
 	case SOURCE_WAITS:
+		if (sources->waits.history_stall_ns)
+			cause_metrics_add(sources->metrics, &(struct explanation){});
 		return wait_metrics_open(&sources->wait_metrics);
 	case SOURCE_KWORK_TIME:
 		return kwork_metrics_open(&sources->kwork_time);
@@ -120,6 +126,7 @@ enum step {
 	STEP_BEGIN,
 	STEP_POLL,
 	STEP_REPORT,
+	STEP_EXPLAIN,
 };
 
 /* One call to a collector, with the arguments that its step needs. */
@@ -129,6 +136,7 @@ struct call {
 	struct run *run;
 	uint64_t now;
 	struct report *report;
+	struct explanation *found;
 };
 
 static int make_call(void *context)
@@ -143,6 +151,8 @@ static int make_call(void *context)
 		return collector->begin ? collector->begin(collector, call->run, call->now) : 0;
 	case STEP_POLL:
 		return collector->poll(collector, call->run);
+	case STEP_EXPLAIN:
+		return waits_explain(collector, call->report, call->found);
 	default:
 		return collector->report(collector, call->run, call->report);
 	}
@@ -270,7 +280,31 @@ static int report_one(struct sources *sources, struct source *source, struct run
 	}
 	if (report->profile)
 		wait_metrics_add(&sources->wait_metrics, report->profile, report->end_ns);
+	else
+		notes_add_losses(&sources->notes, source->name, report);
 	export_losses(sources, source, report);
+	return 0;
+}
+
+int sources_explain(struct sources *sources, uint64_t from_ns, const struct report *report,
+		    struct explanation *found)
+{
+	struct source *source = &sources->all[SOURCE_WAITS];
+	cleanup_with(report_free) struct report own;
+	int err;
+
+	report_init(&own, source->name, from_ns, report->end_ns);
+	if (!source->collector || !sources->waits.history_stall_ns)
+		return 0;
+	own.last = report->last;
+	own.lists_zeros = true;
+	err = call_source(sources, source,
+			  (struct call){ STEP_EXPLAIN, .report = &own, .found = found });
+	if (!source->collector)
+		return err;
+	cause_metrics_add(sources->metrics, found);
+	notes_add_losses(&sources->notes, "causes", &own);
+	export_losses(sources, source, &own);
 	return 0;
 }
 
@@ -330,4 +364,5 @@ void sources_stop(struct sources *sources)
 		stop(&sources->all[id]);
 	wait_metrics_free(&sources->wait_metrics);
 	findings_free(&sources->findings);
+	notes_free(&sources->notes);
 }

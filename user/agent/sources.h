@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/findings.h"
+#include "agent/history/piece.h"
 #include "agent/kwork_metrics.h"
 #include "agent/throttle_metrics.h"
 #include "agent/wait_metrics.h"
@@ -37,6 +38,7 @@ struct sources {
 	struct kwork_metrics kwork_time, kwork_delays;
 	struct throttle_metrics throttle;
 	struct findings findings;
+	struct notes notes; /* for the history, which takes them away */
 };
 
 /* The result must not move once it has been started. */
@@ -49,6 +51,9 @@ int sources_begin(struct sources *sources, struct run *run, uint64_t now);
 int sources_poll(struct sources *sources, struct run *run);
 /* Brings the metrics up to date. `report` is filled in by the collector of waits. */
 int sources_report(struct sources *sources, struct run *run, struct report *report);
+/* Right after `report`: finds the causes and stalls since `from_ns`, if those are collected. */
+int sources_explain(struct sources *sources, uint64_t from_ns, const struct report *report,
+		    struct explanation *found);
 void sources_stop(struct sources *sources);
 
 /* The time so far in all their BPF programs. */

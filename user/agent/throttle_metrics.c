@@ -24,8 +24,11 @@ static const struct metric event_throttled = {
 	.max_series = MAX_THROTTLED_EVENTS,
 };
 
-static void add_event(struct metrics *metrics, const struct throttled_event *event)
+static void add_event(struct throttle_metrics *self, const struct throttled_event *event)
 {
+	autofree char *sentence =
+		xasprintf("The kernel throttled %s of %s.", event->name, event->owner.comm);
+	struct metrics *metrics = self->metrics;
 	autofree char *name = escape(event->name, ESCAPE_UTF8);
 	autofree char *owner = escape(event->owner.comm, ESCAPE_UTF8);
 	const char *const *labels = LABELS(name, owner);
@@ -34,6 +37,9 @@ static void add_event(struct metrics *metrics, const struct throttled_event *eve
 	series_of(metrics, &throttles, NULL)->value += count;
 	series_of(metrics, &event_throttles, labels)->value += count;
 	series_of(metrics, &event_throttled, labels)->value += seconds(throttled_ns(event));
+	if (event->sums.throttles)
+		notes_add_finding(self->notes,
+				  (struct finding_note){ "throttled", "warning", sentence });
 }
 
 static int take_summary(struct throttle_sink *sink, const struct throttling *all,
@@ -43,7 +49,7 @@ static int take_summary(struct throttle_sink *sink, const struct throttling *all
 	throttled_events events = throttling_ranked(all);
 
 	vec_each(event, &events)
-		add_event(self->metrics, *event);
+		add_event(self, *event);
 	vec_free(&events);
 	throttling_judge(all, report);
 	vec_each(remark, &report->remarks)

@@ -31,6 +31,16 @@ static const struct metric cgroup_queued = {
 	.labels = { "kind", "cgroup", "container_id", "pod_uid", "unit" },
 };
 
+static const struct metric lock_waits = {
+	.name = "lock_waits_total",
+	.help = "Waits for a lock that have ended.",
+};
+
+static const struct metric lock_time = {
+	.name = "lock_wait_seconds_total",
+	.help = "Time that threads were blocked on locks.",
+};
+
 struct cgroup_series {
 	char *path; /* NULL for the sum of all */
 	uint64_t seen_ns;
@@ -95,6 +105,8 @@ void wait_metrics_open(struct wait_metrics *self)
 {
 	self->all = new_cgroup(NULL);
 	self->other = new_cgroup(LABEL_OTHER);
+	series_of(self->metrics, &lock_waits, NULL);
+	series_of(self->metrics, &lock_time, NULL);
 	for (int kind = 0; kind < WAIT_KINDS; kind++) {
 		add_time(self->metrics, self->all, kind, 0);
 		add_time(self->metrics, self->other, kind, 0);
@@ -169,6 +181,13 @@ static void add_to_both(struct wait_metrics *self, struct cgroup_series *cgroup,
 	add_time(self->metrics, cgroup, kind, ns);
 }
 
+static void add_lock_waits(struct metrics *metrics, const struct wait_row *row)
+{
+	series_of(metrics, &lock_waits, NULL)->value +=
+		wait_goes_on(&row->who) ? 0 : (double)row->times.count;
+	series_of(metrics, &lock_time, NULL)->value += seconds(row->times.blocked_ns);
+}
+
 void wait_metrics_add(struct wait_metrics *self, const struct profile *profile, uint64_t end_ns)
 {
 	/* Largest first, so that what room there is goes to the cgroups that last. */
@@ -184,6 +203,8 @@ void wait_metrics_add(struct wait_metrics *self, const struct profile *profile, 
 
 			add_to_both(self, cgroup, is_queue(kind) ? WAIT_OTHER : kind,
 				    row->times.blocked_ns);
+			if (kind == WAIT_LOCK)
+				add_lock_waits(self->metrics, row);
 		}
 		if (row->times.runq_ns)
 			add_to_both(self, cgroup, queue_kind_of(&row->who), row->times.runq_ns);

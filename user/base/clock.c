@@ -80,6 +80,11 @@ static size_t add_fraction(struct clock_text *out, size_t length, uint64_t unix_
 	return length;
 }
 
+uint64_t clock_next_round(uint64_t ns, uint64_t period_ns)
+{
+	return ns + period_ns - (ns + clock_unix_offset_ns()) % period_ns;
+}
+
 struct clock_text clock_rfc3339(uint64_t unix_ns)
 {
 	struct tm parts = split(unix_ns, gmtime_r);

@@ -10,6 +10,8 @@ struct clock_text {
 
 /* What must be added to now_ns() to get clock time. It changes when the clock is set. */
 int64_t clock_unix_offset_ns(void);
+/* The next time after `ns`, both as now_ns() has them, at which the clock shows a round period. */
+uint64_t clock_next_round(uint64_t ns, uint64_t period_ns);
 
 /* "2026-03-01T13:02:07.250000000Z" */
 struct clock_text clock_rfc3339(uint64_t unix_ns);

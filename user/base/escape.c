@@ -65,8 +65,11 @@ void escape_write(FILE *out, const char *text, enum escape_for target)
 
 char *escape(const char *text, enum escape_for target)
 {
-	char *escaped = xcalloc(strlen(text) + 1, 4), *to = escaped;
+	char *escaped, *to;
 
+	if (!text)
+		return NULL;
+	escaped = to = xcalloc(strlen(text) + 1, 4);
 	for (const char *at = text; *at;) {
 		size_t length = plain_length(text, at, target);
 

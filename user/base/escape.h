@@ -19,4 +19,4 @@ enum escape_for {
 };
 
 void escape_write(FILE *out, const char *text, enum escape_for target);
-char *escape(const char *text, enum escape_for target); /* the caller frees it */
+char *escape(const char *text, enum escape_for target); /* the caller frees it; NULL gives NULL */

@@ -97,6 +97,37 @@ int parse_seconds(const char *option, const char *text, uint64_t *ns)
 	return 0;
 }
 
+/* 0 if it is none. */
+static double bytes_in_unit(const char *unit)
+{
+	static const char prefixes[] = "kmgt";
+	const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
+	const char *rest = unit + (prefix != NULL);
+	double power = prefix ? (double)(prefix - prefixes + 1) : 0;
+
+	if (!strcasecmp(rest, "b"))
+		return pow(1000, power);
+	if (!*rest || (prefix && (!strcasecmp(rest, "i") || !strcasecmp(rest, "ib"))))
+		return pow(1024, power);
+	return 0;
+}
+
+int parse_bytes(const char *option, const char *text, uint64_t least_mib, uint64_t *bytes)
+{
+	size_t digits = strspn(text, "0123456789.");
+	autofree char *number = xstrndup(text, digits);
+	char *end;
+	double value = strtod(number, &end) * bytes_in_unit(skip_space(text + digits));
+
+	if (*end || value < (double)(least_mib << 20) || value > 1e18)
+		return log_usage("invalid %s '%s'; give at least %" PRIu64
+				 " MiB, in bytes or as in 500M "
+				 "or 2GiB",
+				 option, text, least_mib);
+	*bytes = (uint64_t)value;
+	return 0;
+}
+
 int parse_ids(const char *option, const char *text, id_list *ids)
 {
 	autofree char *copy = xstrdup(text);

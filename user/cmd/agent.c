@@ -6,7 +6,13 @@
 #include "cmd/wait_options.h"
 
 #define USUAL_ADDRESS "127.0.0.1:9477"
-#define USUAL_INTERVAL_NS (10 * NS_PER_S)
+#define LONGEST_STEP_NS (10 * NS_PER_S)
+#define SHORTEST_STEP_NS (100 * NS_PER_MS)
+#define STEPS_IN_MEMORY 10
+#define BYTES_IN_MEMORY (16 << 20)
+#define USUAL_RETENTION_NS (NS_PER_S * 7 * 24 * 3600)
+#define USUAL_RETAINED_BYTES (1 << 30)
+#define LEAST_RETAINED_MIB 16
 #define MAX_CGROUPS 65536
 #define MAX_STACK_STORAGE (1 << 22)
 
@@ -19,6 +25,19 @@ enum {
 	KEY_HISTORY,
 	KEY_MAX_CGROUPS,
 	KEY_RETIRE,
+	KEY_MIN_STALL,
+	KEY_NO_CAUSES,
+	KEY_DATA_DIR,
+	KEY_RETAIN,
+	KEY_RETAIN_SIZE,
+	KEY_STEP,
+	KEY_HOST,
+	KEY_OTLP,
+	KEY_OTLP_HEADERS,
+	KEY_PYROSCOPE,
+	KEY_PYROSCOPE_HEADERS,
+	KEY_PUSH_CA,
+	KEY_PUSH_INTERVAL,
 };
 
 static const struct argp_option own_options[] = {
@@ -32,20 +51,41 @@ static const struct argp_option own_options[] = {
 	{ "max-overhead", KEY_MAX_OVERHEAD, "PERCENT", 0,
 	  "The most to take of all CPU time (default: 1)", 2 },
 	{ "runtimes", KEY_RUNTIMES, "WHICH", 0, "all (Python, Java, node, Go), or none", 2 },
+	{ "min-stall", KEY_MIN_STALL, "SECONDS", 0, "The least length of a stall (100ms)", 2 },
+	{ "no-causes", KEY_NO_CAUSES, NULL, 0, "Find neither causes nor stalls, which costs less",
+	  2 },
 	{ .doc = "Room:", .group = 3 },
-	{ "history", KEY_HISTORY, "SECONDS", 0, "How far back the page goes (600)", 3 },
 	{ "max-cgroups", KEY_MAX_CGROUPS, "N", 0, "Cgroups with series of their own (256)", 3 },
 	{ "retire-after", KEY_RETIRE, "SECONDS", 0, "Keep an empty cgroup's series so long (120)",
 	  3 },
 	{ "stack-storage-size", KEY_STORAGE, "N", 0,
 	  "Distinct stacks, and rows (1024 for each CPU, at least 32768)", 3 },
+	{ .doc = "History:", .group = 4 },
+	{ "data-dir", KEY_DATA_DIR, "DIR", 0, "Keep it there, and not in memory", 4 },
+	{ "retain", KEY_RETAIN, "SECONDS", 0, "For how long it is kept there (7d)", 4 },
+	{ "retain-size", KEY_RETAIN_SIZE, "BYTES", 0, "The most room to take there (1GiB)", 4 },
+	{ "history", KEY_HISTORY, "SECONDS", 0, "The usual range, and all that memory has (600)",
+	  4 },
+	{ "step", KEY_STEP, "SECONDS", 0, "Its finest steps (10, or a tenth of --history)", 4 },
+	{ "host", KEY_HOST, "NAME", 0, "What to call this machine", 4 },
+	{ .doc = "Pushing:", .group = 5 },
+	{ "otlp", KEY_OTLP, "URL", 0, "Push profiles to this OpenTelemetry Collector", 5 },
+	{ "otlp-headers", KEY_OTLP_HEADERS, "FILE", 0, "With these lines of Name: value", 5 },
+	{ "pyroscope", KEY_PYROSCOPE, "URL", 0, "Push profiles to this Pyroscope", 5 },
+	{ "pyroscope-headers", KEY_PYROSCOPE_HEADERS, "FILE", 0, "With these lines of Name: value",
+	  5 },
+	{ "push-ca", KEY_PUSH_CA, "FILE", 0, "Trust these certificates, not the system's", 5 },
+	{ "push-interval", KEY_PUSH_INTERVAL, "SECONDS", 0, "How often to push (10)", 5 },
 	{},
 };
 
 struct settings {
 	struct agent_settings agent;
 	const char *listen, *token_file;
-	bool no_auth;
+	bool no_auth, no_causes;
+	const char *data_dir;
+	struct retention retention;
+	struct fleet_settings fleet;
 };
 
 static int parse_collectors(const char *list, unsigned int *sources)
@@ -84,6 +124,70 @@ static int parse_percent(const char *text, double *part)
 	return 0;
 }
 
+static int parse_at_least(const char *option, const char *text, uint64_t least_ms, uint64_t *ns)
+{
+	int err = parse_seconds(option, text, ns);
+
+	if (!err && *ns < least_ms * NS_PER_MS)
+		return log_usage("%s %s is too short; give at least %dms", option, text,
+				 (int)least_ms);
+	return err;
+}
+
+static int parse_history_option(int key, const char *value, struct settings *settings)
+{
+	struct agent_settings *agent = &settings->agent;
+
+	switch (key) {
+	case KEY_MIN_STALL:
+		return parse_at_least("--min-stall", value, 1, &agent->waits.history_stall_ns);
+	case KEY_NO_CAUSES:
+		settings->no_causes = true;
+		return 0;
+	case KEY_DATA_DIR:
+		settings->data_dir = value;
+		return 0;
+	case KEY_RETAIN:
+		return parse_seconds("--retain", value, &settings->retention.ns);
+	case KEY_RETAIN_SIZE:
+		return parse_bytes("--retain-size", value, LEAST_RETAINED_MIB,
+				   &settings->retention.bytes);
+	case KEY_HISTORY:
+		return parse_seconds("--history", value, &agent->history_ns);
+	case KEY_STEP:
+		return parse_at_least("--step", value, SHORTEST_STEP_NS / NS_PER_MS,
+				      &agent->step_ns);
+	case KEY_HOST:
+		agent->host = *value ? value : NULL;
+		return 0;
+	default:
+		return OPTION_UNKNOWN;
+	}
+}
+
+static int parse_push_option(int key, const char *value, struct fleet_settings *fleet)
+{
+	switch (key) {
+	case KEY_OTLP:
+	case KEY_PYROSCOPE:
+		fleet->receivers[key == KEY_OTLP ? RECEIVER_OTLP : RECEIVER_PYROSCOPE].url = value;
+		return 0;
+	case KEY_OTLP_HEADERS:
+	case KEY_PYROSCOPE_HEADERS:
+		fleet->receivers[key == KEY_OTLP_HEADERS ? RECEIVER_OTLP : RECEIVER_PYROSCOPE]
+			.headers_file = value;
+		return 0;
+	case KEY_PUSH_CA:
+		fleet->ca_file = value;
+		return 0;
+	case KEY_PUSH_INTERVAL:
+		return parse_at_least("--push-interval", value, SHORTEST_STEP_NS / NS_PER_MS,
+				      &fleet->interval_ns);
+	default:
+		return OPTION_UNKNOWN;
+	}
+}
+
 static int parse_option(int key, const char *value, void *context)
 {
 	struct settings *settings = context;
@@ -103,8 +207,6 @@ static int parse_option(int key, const char *value, void *context)
 		return parse_collectors(value, &agent->sources);
 	case KEY_MAX_OVERHEAD:
 		return parse_percent(value, &agent->max_overhead);
-	case KEY_HISTORY:
-		return parse_seconds("--history", value, &agent->history_ns);
 	case KEY_MAX_CGROUPS:
 		return parse_number("--max-cgroups", value, 0, MAX_CGROUPS, &agent->max_cgroups);
 	case KEY_RETIRE:
@@ -115,7 +217,8 @@ static int parse_option(int key, const char *value, void *context)
 		return parse_number("--stack-storage-size", value, 1, MAX_STACK_STORAGE,
 				    &agent->waits.stacks.storage);
 	default:
-		return OPTION_UNKNOWN;
+		return key < KEY_OTLP ? parse_history_option(key, value, settings) :
+					parse_push_option(key, value, &settings->fleet);
 	}
 }
 
@@ -137,6 +240,30 @@ static int settle_access(struct settings *settings)
 	return 0;
 }
 
+/* Before the run begins, while a signal still ends a wait for a hung disk. */
+static int open_history(struct settings *settings)
+{
+	struct agent_settings *agent = &settings->agent;
+	struct retention retention = { agent->history_ns, BYTES_IN_MEMORY };
+
+	if (!settings->data_dir && (settings->retention.ns || settings->retention.bytes))
+		return log_usage(
+			"--retain and --retain-size are for a history on disk; add --data-dir "
+			"DIR, or give --history for the one in memory");
+	if (agent->step_ns > LONGEST_STEP_NS)
+		return log_usage(
+			"--step is above 10 s; leave it out, as older steps are summed anyway");
+	if (settings->data_dir)
+		retention = (struct retention){ settings->retention.ns ?: USUAL_RETENTION_NS,
+						settings->retention.bytes ?: USUAL_RETAINED_BYTES };
+	if (!agent->step_ns)
+		agent->step_ns =
+			MAX(MIN(retention.ns / STEPS_IN_MEMORY, LONGEST_STEP_NS), SHORTEST_STEP_NS);
+	if (settings->no_causes)
+		agent->waits.history_stall_ns = 0;
+	return historian_open(&agent->historian, settings->data_dir, retention);
+}
+
 static struct settings defaults(void)
 {
 	struct settings settings = {
@@ -146,10 +273,12 @@ static struct settings defaults(void)
 			   .max_cgroups = 256,
 			   .waits = waits_defaults() },
 		.listen = USUAL_ADDRESS,
+		.fleet.interval_ns = 10 * NS_PER_S,
 	};
 
 	settings.agent.waits.view = VIEW_WAITS_AND_WALL;
-	settings.agent.waits.long_lived = true;
+	settings.agent.waits.long_lived = settings.agent.waits.filter.objects = true;
+	settings.agent.waits.history_stall_ns = 100 * NS_PER_MS;
 	return settings;
 }
 
@@ -162,34 +291,37 @@ static int agent_main(int argc, char **argv)
 			"  /metrics                        for Prometheus\n"
 			"  /debug/pprof/offwake?seconds=N  waits and their wakers\n"
 			"  /debug/pprof/wall?seconds=N     all of the time\n"
-			"  /                               a flame graph of the last minutes\n"
+			"  /, /why, /stalls                the history, with ?from=T&to=T\n"
 			"  /healthz                        for probes"
 			"\vPast --max-overhead, stacks are taken for a share of the waits "
 			"and weighted. Totals stay exact. Every request brings the figures up "
-			"to date. Between requests, --interval does (default: 10).",
+			"to date. Between requests, each step of the history does.",
 		.groups = OPTIONS_TARGET | OPTIONS_TIME | OPTIONS_KERNEL,
 		.options = own_options,
 		.parse = parse_option,
 	};
-	cleanup_with(options_free) struct run_options options = { .interval_ns =
-									  USUAL_INTERVAL_NS };
+	cleanup_with(options_free) struct run_options options = {};
 	struct settings settings = defaults();
 	autofree struct collector *collector = NULL;
 	int result = options_parse(&line, argc, argv, &options, &settings);
 
 	result = result ?: settle_access(&settings);
-	if (result)
-		return result;
-	settings.agent.sources = settings.agent.sources ?: SOURCE_BIT(SOURCES) - 1;
-	collector = agent_new(&settings.agent);
-	result = run_collector(line.name, &options, collector);
+	result = result ?: fleet_open(&settings.agent.fleet, &settings.fleet);
+	result = result ?: open_history(&settings);
+	if (!result) {
+		settings.agent.sources = settings.agent.sources ?: SOURCE_BIT(SOURCES) - 1;
+		collector = agent_new(&settings.agent);
+		result = run_collector(line.name, &options, collector);
+	}
+	historian_close(settings.agent.historian);
+	fleet_close(settings.agent.fleet);
 	free(settings.agent.token);
 	return result;
 }
 
 const struct command agent_command = {
 	.name = "agent",
-	.summary = "Stay on, and serve metrics and profiles to Prometheus and pprof",
+	.summary = "Stay on, keep a history, and serve it with metrics and profiles",
 	.main = agent_main,
 	.probe = wall_probe, /* its other collectors have rows of their own */
 };

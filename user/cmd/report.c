@@ -1,3 +1,6 @@
+#include <sys/stat.h>
+
+#include "agent/history/answer.h"
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "cmd/command.h"
@@ -12,14 +15,32 @@ enum {
 	KEY_COUNTS,
 	KEY_TOP,
 	KEY_UNIT,
+	KEY_VIEW,
+	/* These are named as in a question to the history. */
+	KEY_FROM,
+	KEY_TO,
+	KEY_SECONDS,
+	KEY_PID,
+	KEY_COMM,
+	KEY_CGROUP,
+	KEY_IDLE,
 };
 
 static const struct argp_option own_options[] = {
 	{ .doc = "Input:", .group = 1 },
-	{ "input", 'i', "FILE", 0, "JSON reports or folded stacks; - is stdin", 1 },
+	{ "input", 'i', "FILE", 0, "JSON reports, folded stacks or a --data-dir; - is stdin", 1 },
 	{ "diff", KEY_DIFF, "BASE", 0, "Show what changed since this earlier profile", 1 },
 	{ "unit", KEY_UNIT, "UNIT", 0, "Of a folded file's counts: ns, us (default), ms, s", 1 },
 	{ "counts", KEY_COUNTS, "N", 0, "On each folded line: 1, or 2 as --diff writes", 1 },
+	{ .doc = "From the agent's --data-dir:", .group = 2 },
+	{ "view", KEY_VIEW, "VIEW", 0, "offwake (default), why, stalls", 2 },
+	{ "from", KEY_FROM, "TIME", 0, "Unix seconds, or as 2026-03-01T03:12:00Z", 2 },
+	{ "to", KEY_TO, "TIME", 0, "Likewise", 2 },
+	{ "seconds", KEY_SECONDS, "SECONDS", 0, "The length, in place of either or both", 2 },
+	{ "pid", KEY_PID, "PID[,PID]", 0, "Only these processes", 2 },
+	{ "comm", KEY_COMM, "NAME", 0, "Only threads of this name", 2 },
+	{ "cgroup", KEY_CGROUP, "PATH", 0, "Only this cgroup and those below it", 2 },
+	{ "idle", KEY_IDLE, "WHICH", 0, "show (default), or hide the waits that look idle", 2 },
 	{ "delimited", 'd', NULL, 0, "In folded, put - between user and kernel frames", 12 },
 	{ "top", KEY_TOP, "N", 0, "Only the N largest (in text: 20)", 12 },
 	{},
@@ -30,6 +51,8 @@ struct settings {
 	const char *input, *base;
 	uint64_t top, unit_ns, counts;
 	bool delimit;
+	struct question question;
+	const char *asked; /* the name of an option that is only for a history */
 };
 
 static int parse_unit(const char *value, uint64_t *unit_ns)
@@ -40,6 +63,20 @@ static int parse_unit(const char *value, uint64_t *unit_ns)
 
 	*unit_ns = sizes[MAX(chosen, 0)];
 	return MIN(chosen, 0);
+}
+
+static int parse_question(struct settings *settings, int key, const char *value)
+{
+	const struct argp_option *option = own_options;
+
+	if (key < KEY_VIEW || key > KEY_IDLE)
+		return OPTION_UNKNOWN;
+	while (option->key != key)
+		option++;
+	settings->asked = option->name;
+	if (key == KEY_VIEW)
+		return history_view_parse("--view", value, &settings->question.view);
+	return question_set(&settings->question, "--", option->name, value);
 }
 
 static int parse_option(int key, const char *value, void *context)
@@ -68,7 +105,7 @@ static int parse_option(int key, const char *value, void *context)
 	case KEY_UNIT:
 		return parse_unit(value, &settings->unit_ns);
 	default:
-		return OPTION_UNKNOWN;
+		return parse_question(settings, key, value);
 	}
 }
 
@@ -218,6 +255,58 @@ static int convert(const struct settings *settings, struct pool *pool)
 	return err ?: output_finish(&output, options->strict);
 }
 
+static bool is_directory(const char *path)
+{
+	struct stat about;
+
+	return !streq(path, "-") && stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+}
+
+static int check_question(const struct settings *settings)
+{
+	const struct question *question = &settings->question;
+	const char *format = format_name(settings->options.format);
+
+	if (settings->base)
+		return log_usage("--diff compares files; save each range with -o FILE.json first");
+	return question_check(question, "--") ?:
+		       MIN(format_choose(format, NULL, history_view_formats(question->view)), 0);
+}
+
+DEFINE_CLEANUP(struct answer *, answer_free)
+
+static int read_history(struct settings *settings)
+{
+	const struct run_options *options = &settings->options;
+	cleanup_with(answer_free_at) struct answer *answer = NULL;
+	cleanup_with(output_close) struct output output = {};
+	cleanup_with(db_close) struct db db = {};
+	int err = check_question(settings);
+
+	settings->question.top = settings->top;
+	err = err ?: db_open_for_reading(&db, settings->input);
+	err = err ?: output_open(&output, options->output, options->format);
+	err = err   ?:
+		      history_answer(&(struct dictionary){ .db = &db }, &settings->question, false,
+				     &answer);
+	if (err)
+		return err;
+	answer->saved.profile.delimit = settings->delimit;
+	return answer_write(answer, &output, output_report) ?:
+							      output_finish(&output, options->strict);
+}
+
+static int read_any(struct settings *settings, struct pool *pool)
+{
+	if (is_directory(settings->input))
+		return read_history(settings);
+	if (settings->asked)
+		return log_usage("--%s is for a history, and %s is no directory; name the agent's "
+				 "--data-dir with -i",
+				 settings->asked, settings->input);
+	return convert(settings, pool);
+}
+
 static int report_main(int argc, char **argv)
 {
 	static const struct command_line line = {
@@ -231,7 +320,9 @@ static int report_main(int argc, char **argv)
 			"privileges.\vExamples:\n"
 			"  bpfprof report -i waits.json -o waits.html      a flame graph\n"
 			"  bpfprof report -i bcc.folded -o waits.pb.gz     for go tool pprof\n"
-			"  bpfprof report -i new.json --diff old.json      what grew",
+			"  bpfprof report -i new.json --diff old.json      what grew\n"
+			"  bpfprof report -i /var/lib/bpfprof --view why   from the agent's "
+			"history",
 		.groups = OPTIONS_OUTPUT,
 		.formats = PROFILE_FORMATS | FORMAT_BIT(FORMAT_PERFETTO),
 		.options = own_options,
@@ -242,7 +333,8 @@ static int report_main(int argc, char **argv)
 	int result = options_parse(&line, argc, argv, &settings.options, &settings);
 
 	result = result ?: check_inputs(&settings);
-	result = result ?: convert(&settings, &pool);
+	result = result ?: read_any(&settings, &pool);
+	question_free(&settings.question);
 	pool_free(&pool);
 	options_free(&settings.options);
 	return result;

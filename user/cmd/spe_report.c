@@ -166,9 +166,9 @@ static int finish(struct settings *settings, const struct report *report, int da
 {
 	int err = output_report(&settings->output, report);
 
+	settings->output.file.keeps_old = damage;
 	if (err || damage)
-		settings->output.file.keeps_old = true;
-	return err ?: outfile_commit(&settings->output.file) ?: damage;
+		return err ?: outfile_commit(&settings->output.file) ?: damage;
 	return output_finish(&settings->output, settings->options.strict);
 }
 

@@ -89,6 +89,7 @@ static struct cause *cause_of(struct causes *causes, const struct finding *findi
 		.kind = finding->kind,
 		.has_gap = finding->has_gap,
 		.hung = finding->hung,
+		.pid = causes->by_process ? finding->sleeper.pid : 0,
 	};
 	cause = hash_find(causes->table, &key);
 	if (!cause) {
@@ -127,10 +128,14 @@ void causes_add(struct causes *causes, const struct finding *finding)
 {
 	uint64_t ns = finding->times.ns + finding->times.ongoing_ns;
 	struct cause *cause;
+	bool of_several;
 
 	if (!ns)
 		return;
 	cause = cause_of(causes, finding);
+	of_several = cause->sleeper.among_others ||
+		     (cause->largest_ns && cause->sleeper.pid != finding->sleeper.pid);
+	cause->judged_idle_ns += finding->idle ? ns : 0;
 	cause_times_add(&cause->times, &finding->times);
 	spread_add(&cause->spread, finding->spread);
 	vec_each(rival, &finding->rivals)
@@ -143,6 +148,7 @@ void causes_add(struct causes *causes, const struct finding *finding)
 		for (size_t i = 0; i < finding->hop_count; i++)
 			cause->hops[i] = example_of(causes, &finding->hops[i]);
 	}
+	cause->sleeper.among_others |= of_several;
 	place_facts_add(facts_of(causes, &cause->key.sleeper), finding);
 	facts_of_name(causes, cause->key.sleeper.comm)->ns += finding->times.ns;
 }
@@ -250,19 +256,26 @@ void causes_end_at(struct causes *causes, uint64_t end_ns)
 			cause->sleeper.waiting_ns = end_ns - cause->times.since_ns;
 }
 
+static bool is_idle(const struct causes *causes, const struct cause *cause,
+		    const struct place_facts *facts, uint64_t duration_ns)
+{
+	if (causes->judged)
+		return cause->judged_idle_ns > (cause->times.ns + cause->times.ongoing_ns) / 2;
+	if (cause_is_sampled(&cause->key))
+		return parked_is_idle(&cause->key.sleeper);
+	return cause->key.hung ? hang_is_idle(&cause->key, facts->aim) :
+				 place_is_idle(&cause->key.sleeper, facts, duration_ns);
+}
+
 void causes_rank(struct causes *causes, uint64_t duration_ns, size_t top)
 {
 	struct cause *cause;
 
 	causes->top = top;
 	for (cause = causes->table; cause; cause = cause->hh.next) {
-		const struct standpoint *place = &cause->key.sleeper;
-		const struct place_facts *facts = facts_of(causes, place);
+		const struct place_facts *facts = facts_of(causes, &cause->key.sleeper);
 
-		cause->idle = !causes->all_ranked &&
-			      (cause_is_sampled(&cause->key) ? parked_is_idle(place) :
-			       cause->key.hung ? hang_is_idle(&cause->key, facts->aim) :
-						 place_is_idle(place, facts, duration_ns));
+		cause->idle = !causes->all_ranked && is_idle(causes, cause, facts, duration_ns);
 		cause->threads = facts->threads;
 		vec_sort(&cause->rivals, largest_rival_first);
 		vec_push(cause->idle ? &causes->idle : &causes->ranked, cause);
@@ -368,6 +381,13 @@ void stories_free(story_list *stories)
 bool cause_is_sampled(const struct cause_key *key)
 {
 	return key->kind == WAKER_NONE && key->name && streq(key->name, CAUSE_SAMPLED);
+}
+
+const char *doing_name(enum doing doing)
+{
+	static const char *const names[] = { "waiting", "running", "unborn", "unknown" };
+
+	return names[doing];
 }
 
 const char *cause_kind_name(uint32_t kind)

@@ -22,6 +22,7 @@ enum {
 #define CAUSE_BEYOND "beyond the namespace"
 #define CAUSE_OBSERVER "bpfprof"
 #define CAUSE_LOST "records lost"
+#define CAUSE_NOT_SAMPLED "not sampled" /* to keep the agent under its ceiling */
 #define CAUSE_UNKNOWN "unknown"
 #define CAUSE_ELSEWHERE "other waits" /* past the hops that --chain allows */
 #define CAUSE_SMALLER "smaller causes" /* of a stall that has too many to list */
@@ -95,6 +96,7 @@ struct cause_key {
 	uint32_t hop_count, kind;
 	uint32_t has_gap; /* hops before the last are left out */
 	uint32_t hung; /* the wait goes on, and the hops are those who hold it up now */
+	uint64_t pid; /* of the sleeper, if processes are kept apart; else 0 */
 };
 
 struct cause {
@@ -106,6 +108,7 @@ struct cause {
 	struct example sleeper, hops[MAX_CAUSE_HOPS];
 	const char *cgroup;
 	uint64_t largest_ns; /* of the findings in it; that one gave the examples */
+	uint64_t judged_idle_ns; /* of those findings */
 	/* Set by causes_rank(). */
 	double share; /* of all that is ranked with it */
 	double share_of_name; /* of all that threads of this name waited */
@@ -152,6 +155,9 @@ struct causes {
 	uint64_t unexplained_ns; /* of the ranked time */
 	uint64_t estimated_ns; /* divided by proportion, as the detail had been forgotten */
 	bool all_ranked; /* nothing is taken for idle, as in the causes of one stall */
+	bool judged; /* the findings say whether they are idle, and most of a cause's time decides
+		      */
+	bool by_process; /* each has causes of its own */
 	size_t top; /* how many of each to show; 0 leaves it to the format */
 	/* The thread that ran longest. */
 	struct {
@@ -182,6 +188,7 @@ struct finding {
 	struct finding_party sleeper, hops[MAX_CAUSE_HOPS];
 	size_t hop_count;
 	bool has_gap, hung;
+	bool idle; /* see `judged` in struct causes */
 	uint32_t kind;
 	const char *name, *file;
 	struct cause_times times;
@@ -221,6 +228,7 @@ static inline const struct standpoint *last_standpoint(const struct cause_key *k
 }
 
 bool cause_is_sampled(const struct cause_key *key);
+const char *doing_name(enum doing doing);
 const char *cause_kind_name(uint32_t kind);
 /* NULL for STEP_UNKNOWN. */
 const char *step_state_name(enum step_state state);

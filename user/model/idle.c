@@ -44,7 +44,8 @@ void place_facts_add(struct place_facts *facts, const struct finding *finding)
 	uint64_t ns = finding->times.ns + finding->times.ongoing_ns;
 	bool by_itself = finding->kind == WAKER_NONE || finding->kind == WAKER_TIMER;
 
-	if (streq(finding->name, CAUSE_BEYOND) || streq(finding->name, CAUSE_LOST))
+	if (streq(finding->name, CAUSE_BEYOND) || streq(finding->name, CAUSE_LOST) ||
+	    streq(finding->name, CAUSE_NOT_SAMPLED))
 		by_itself = false;
 	facts->ns += ns;
 	facts->woken_by_others_ns += finding->hop_count || !by_itself ? ns : 0;
@@ -109,4 +110,33 @@ bool hang_is_idle(const struct cause_key *key, enum wait_aim aim)
 bool parked_is_idle(const struct standpoint *place)
 {
 	return !holds_up(place->kind) && stack_waits_for(place->user) != WAITS_FOR_CHANNEL_ROOM;
+}
+
+static bool is_in_epoll(const struct stack *kernel)
+{
+	for (size_t i = 0; i < kernel->depth; i++)
+		if (strstr(kernel->frames[i]->name, "epoll"))
+			return true;
+	return false;
+}
+
+bool wait_looks_idle(const struct wait_identity *who)
+{
+	enum socket_side side = who->object ? who->object->side : SIDE_UNKNOWN;
+	enum wait_aim aim = wait_aim_at(who->sleeper.user, who->sleeper.kernel);
+	enum wait_kind kind = wait_kind_of(who);
+
+	if (who->summed_kind)
+		return who->summed_idle;
+	if (who->sampled)
+		return parked_is_idle(
+			&(struct standpoint){ .user = who->sleeper.user, .kind = kind });
+	if (aim == AIM_OUTPUT || (side == SIDE_CLIENT && !is_in_epoll(who->sleeper.kernel)))
+		return false;
+	if (kind == WAIT_NETWORK)
+		return aim == AIM_ACCEPT || side == SIDE_SERVER || side == SIDE_LISTENER;
+	if (kind == WAIT_OTHER)
+		return who->state[0] != 'D';
+	return could_be_for_work(kind) || kind == WAIT_SLEEP || kind == WAIT_CHILD ||
+	       kind == WAIT_IDLE;
 }

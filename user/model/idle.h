@@ -21,3 +21,9 @@ bool place_is_idle(const struct standpoint *place, const struct place_facts *fac
 bool hang_is_idle(const struct cause_key *key, enum wait_aim aim);
 /* For goroutines. */
 bool parked_is_idle(const struct standpoint *place);
+
+/*
+ * For a profile, which knows less: whether the row's blocked time is of a kind that idle threads
+ * have. Some waits for an answer are among those.
+ */
+bool wait_looks_idle(const struct wait_identity *who);

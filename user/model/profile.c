@@ -112,6 +112,12 @@ uint64_t profile_sampled_ns(const struct profile *profile)
 	return ns;
 }
 
+bool wait_goes_on(const struct wait_identity *who)
+{
+	return who->waker_kind == WAKER_NONE && who->waker.name &&
+	       streq(who->waker.name, WAKER_NOT_YET);
+}
+
 uint64_t state_ns(const struct wait_times *times, enum thread_state state)
 {
 	switch (state) {

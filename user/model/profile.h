@@ -18,6 +18,8 @@ enum waker_kind {
 	WAKER_PREEMPTED,
 };
 
+#define WAKER_NOT_YET "still blocked"
+
 /* A thread, or an interrupt, and where it stood. Stacks are never NULL. The name is interned. */
 struct party {
 	const char *name;
@@ -38,7 +40,11 @@ struct wait_identity {
 	const struct hop *chain; /* NULL without --chain, or where it ends at the waker */
 	const char *cgroup; /* NULL if unknown */
 	const struct object *object; /* NULL if none is known */
-	uint32_t waker_kind;
+	uint16_t waker_kind;
+	/* A row that stands for many has no stacks to tell these by. The first is 0, or the kind
+	 * plus 1. */
+	uint8_t summed_kind;
+	bool summed_idle;
 	char state[2]; /* as ps shows it */
 	bool sampled; /* goroutines that were found parked, and no thread */
 	bool throttled; /* its cgroup's CPU limit caused most of the run-queue time */
@@ -129,6 +135,9 @@ static inline bool has_waker(const struct wait_identity *who)
 {
 	return who->waker_kind != WAKER_NONE || (who->waker.name && who->waker.name[0]);
 }
+
+/* Whether the row has the parts so far of waits that had not ended. */
+bool wait_goes_on(const struct wait_identity *who);
 
 uint64_t state_ns(const struct wait_times *times, enum thread_state state);
 /* Time in one state. THREAD_OFF_CPU counts as blocked. */

@@ -46,6 +46,7 @@ void report_free(struct report *report)
 	vec_free(&report->tables);
 	vec_free(&report->remarks);
 	vec_free(&report->losses);
+	json_decref(take_ptr(report->navigator));
 	json_decref(report->fields);
 	report->fields = NULL;
 }

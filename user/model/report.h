@@ -40,6 +40,7 @@ struct report {
 	const struct row_source *row_source; /* borrowed; the rows of JSON and folded, if set */
 	VEC(struct table *) tables;
 	VEC(char *) remarks; /* sentences that close the text form */
+	json_t *navigator; /* may be NULL; a page then gets the means to move through a history */
 	json_t *fields; /* further members of the JSON form's object */
 };
 

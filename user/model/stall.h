@@ -1,11 +1,13 @@
 /* One stall of one thread, with its causes and a timeline of the threads on its path. */
 #pragma once
 
+#include "base/util.h"
 #include "model/causes.h"
 
 enum stall_kind {
 	STALL_WAIT, /* one long wait */
 	STALL_BUSY, /* a long absence from the place where the thread waits for work */
+	STALL_KINDS,
 };
 
 /* A stretch of a lane. Brief ones are merged, and what took most of the time stands for them. */
@@ -44,6 +46,12 @@ struct stall {
 	struct causes causes;
 	VEC(struct lane) lanes; /* its own comes first */
 };
+
+/* The agent tells a stall that goes on again, once it has grown by so much. */
+static inline uint64_t stall_told_again_after(uint64_t duration_ns)
+{
+	return MAX(10 * NS_PER_S, duration_ns / 8);
+}
 
 void stall_free(struct stall *stall);
 const char *stall_kind_name(enum stall_kind kind);

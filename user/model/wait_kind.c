@@ -217,6 +217,8 @@ enum wait_kind queue_kind_of(const struct wait_identity *who)
 
 enum wait_kind wait_kind_of(const struct wait_identity *who)
 {
+	if (who->summed_kind)
+		return who->summed_kind - 1;
 	if (who->sampled)
 		return wait_kind_by_runtime(who->sleeper.user);
 	if (who->state[0] == 'R')
@@ -229,6 +231,31 @@ enum wait_kind wait_kind_of(const struct wait_identity *who)
 const char *wait_kind_name(enum wait_kind kind)
 {
 	return kinds[kind].name;
+}
+
+enum wait_kind wait_kind_named(const char *name)
+{
+	enum wait_kind kind = WAIT_KINDS - 1;
+
+	while (kind != WAIT_OTHER && !streq(name, kinds[kind].name))
+		kind--;
+	return kind;
+}
+
+struct wait_identity summed_identity(struct pool *pool, enum wait_kind kind, bool idle)
+{
+	const struct stack_frame *frame = frame_intern(
+		pool, (struct stack_frame){ .name = SUMMED_NAME, .kind = FRAME_FOREIGN });
+	const struct stack *none = stack_intern(pool, NULL, 0);
+
+	return (struct wait_identity){
+		.sleeper = { .name = frame->name,
+			     .user = stack_intern(pool, &frame, 1),
+			     .kernel = none },
+		.waker = { .name = intern(pool, ""), .user = none, .kernel = none },
+		.summed_kind = kind + 1,
+		.summed_idle = idle,
+	};
 }
 
 const char *wait_kind_words(enum wait_kind kind)

@@ -34,8 +34,16 @@ enum wait_kind wait_kind_of(const struct wait_identity *who);
 /* Of a row's run-queue time. */
 enum wait_kind queue_kind_of(const struct wait_identity *who);
 
+#define SUMMED_NAME "[other]"
+
+/* For a row that stands for many small ones of one kind. Its name and only frame are SUMMED_NAME.
+ */
+struct wait_identity summed_identity(struct pool *pool, enum wait_kind kind, bool idle);
+
 /* "page_fault", for programs. */
 const char *wait_kind_name(enum wait_kind kind);
+/* The reverse; WAIT_OTHER for any other text. */
+enum wait_kind wait_kind_named(const char *name);
 /* "a page fault", to follow "waited for". */
 const char *wait_kind_words(enum wait_kind kind);
 

@@ -5,16 +5,22 @@
 #include "base/cleanup.h"
 #include "base/escape.h"
 #include "base/util.h"
+#include "model/idle.h"
 #include "model/site.h"
 #include "out/formats.h"
 #include "out/palette.h"
 #include "out/style.h"
 #include "out/markup.h"
+#include "out/navigator.h"
 
 EMBED(page_html, "page.html");
 EMBED(page_css, "page.css");
 EMBED(tree_js, "tree.js");
+EMBED(words_js, "words.js");
 EMBED(graph_js, "graph.js");
+EMBED(threads_js, "threads.js");
+EMBED(view_js, "view.js");
+EMBED(tables_js, "tables.js");
 EMBED(page_js, "page.js");
 
 enum {
@@ -73,7 +79,8 @@ static uint32_t site_name(struct flame *flame, const struct stack_frame *site)
 	return flame_name(flame, frame_text_in(&flame->path.texts, site));
 }
 
-static void write_sample(FILE *out, struct flame *flame, const struct flame_sample *sample)
+static void write_sample(FILE *out, struct flame *flame, const struct flame_sample *sample,
+			 bool tells_idle)
 {
 	const struct wait_row *row = sample->slice.row;
 	const struct wait_identity *who = &row->who;
@@ -90,14 +97,19 @@ static void write_sample(FILE *out, struct flame *flame, const struct flame_samp
 		flame_name(flame, slice_is_throttled(&sample->slice) ? "cgroup CPU limit" :
 				  slice_wait_kind(&sample->slice)    ?:
 								       ""));
+	fprintf(out, ",%" PRIu64 ",%" PRId64,
+		tells_idle && waits && wait_looks_idle(who) ?
+			MIN(row->times.blocked_ns, sample->slice.ns) :
+			0,
+		by_task ? who->waker.tid : INT64_C(-1));
 }
 
-static void write_samples(FILE *out, struct flame *flame)
+static void write_samples(FILE *out, struct flame *flame, bool tells_idle)
 {
 	fputs("\"samples\":[", out);
 	vec_each(sample, &flame->samples) {
 		fputs(sample == flame->samples.at ? "" : ",\n", out);
-		write_sample(out, flame, sample);
+		write_sample(out, flame, sample, tells_idle);
 	}
 	fputs("],\n\"names\":[", out);
 	vec_each(name, &flame->names) {
@@ -153,7 +165,7 @@ static void write_data(FILE *out, const struct report *report, struct flame *fla
 	const struct profile *profile = report->profile;
 
 	fputc('{', out);
-	write_samples(out, flame);
+	write_samples(out, flame, report->navigator != NULL);
 	write_colours(out, profile);
 	write_notes(out, report);
 	fprintf(out, "\"wall\":%d,\"diff\":%d}", profile->wall, profile->base != NULL);
@@ -173,6 +185,8 @@ static void write_part(FILE *out, const char *part, const struct report *report,
 
 		if (heading)
 			markup_element(out, "p", "id=\"heading\"", heading);
+	} else if (after_prefix(part, "navigator}}")) {
+		navigator_write(out, report);
 	} else if (after_prefix(part, "version}}")) {
 		fputs(BPFPROF_VERSION, out);
 	} else if (after_prefix(part, "style}}")) {
@@ -182,7 +196,11 @@ static void write_part(FILE *out, const char *part, const struct report *report,
 	} else if (after_prefix(part, "tree}}")) {
 		write_tree(out, flame);
 	} else {
-		fprintf(out, "%s\n%s\n%s", tree_js, graph_js, page_js);
+		const char *const scripts[] = { tree_js, words_js,  graph_js, threads_js,
+						view_js, tables_js, page_js };
+
+		for (size_t i = 0; i < ARRAY_SIZE(scripts); i++)
+			fputs(scripts[i], out);
 	}
 }
 

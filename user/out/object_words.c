@@ -51,15 +51,17 @@ char *holder_words(const struct object *object)
 
 	if (!holder || !holder->comm)
 		return xstrdup("");
-	if (holder->tid == holder->pid)
-		ids = xasprintf("pid %" PRIu32, holder->pid);
+	if (!holder->pid)
+		ids = xstrdup("");
+	else if (holder->tid == holder->pid)
+		ids = xasprintf(" (pid %" PRIu32 ")", holder->pid);
 	else
-		ids = xasprintf("pid %" PRIu32 ", tid %" PRIu32, holder->pid, holder->tid);
+		ids = xasprintf(" (pid %" PRIu32 ", tid %" PRIu32 ")", holder->pid, holder->tid);
 	if (object->kind == OBJECT_PROCESS)
-		return xasprintf(" (%s)", ids);
+		return take_ptr(ids);
 	if (object->kind == OBJECT_LOCK)
-		return xasprintf(", held by %s (%s)", holder->comm, ids);
-	return xasprintf(", with %s (%s) at the other end", holder->comm, ids);
+		return xasprintf(", held by %s%s", holder->comm, ids);
+	return xasprintf(", with %s%s at the other end", holder->comm, ids);
 }
 
 char *awaited_words(enum wait_kind kind, const struct object *object)

@@ -14,4 +14,4 @@ $(O)/skel/%.pb-c.o: $(O)/skel/%.pb-c.c
 	$(call say,CC)
 	$(Q)$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
-$(patsubst %,$(O)/obj/user/out/%.o,html page_frame stalls_page graph_picture): $(wildcard user/out/page/*)
+$(patsubst %,$(O)/obj/user/out/%.o,html navigator page_frame stalls_page graph_picture): $(wildcard user/out/page/*)

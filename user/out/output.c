@@ -67,6 +67,11 @@ const char *format_name(enum format format)
 	return formats[format].name;
 }
 
+const char *format_extension(enum format format)
+{
+	return format == FORMAT_PPROF ? ".pb.gz" : formats[format].extensions[0];
+}
+
 bool format_is_document(enum format format)
 {
 	return formats[format].traits & DOCUMENT;
@@ -256,18 +261,30 @@ void output_close(struct output *output)
 	outfile_close(&output->file);
 }
 
-char *output_render(enum format format, const struct report *report, size_t *size)
+void output_open_memory(struct output *output, enum format format, char **data, size_t *size)
 {
-	char *data = NULL;
-	struct output output = { .file.stream = open_memstream(&data, size), .format = format };
-
-	if (!output.file.stream)
+	*output = (struct output){ .file.stream = open_memstream(data, size), .format = format };
+	if (!output->file.stream)
 		out_of_memory();
 	if (format == FORMAT_PERFETTO)
-		output.timeline = timeline_new(output.file.stream);
-	formats[format].write(&output, report);
-	if (ferror(output.file.stream))
+		output->timeline = timeline_new(output->file.stream);
+}
+
+int output_write(struct output *output, const struct report *report)
+{
+	formats[output->format].write(output, report);
+	if (ferror(output->file.stream))
 		out_of_memory();
+	return 0;
+}
+
+char *output_render(enum format format, const struct report *report, size_t *size)
+{
+	struct output output;
+	char *data = NULL;
+
+	output_open_memory(&output, format, &data, size);
+	output_write(&output, report);
 	output_close(&output);
 	return data;
 }

@@ -39,6 +39,8 @@ struct output {
 /* The format called `name`; without a name the one of `path`'s extension, else text. */
 int format_choose(const char *name, const char *path, unsigned int offered);
 const char *format_name(enum format format);
+/* ".json" and so on, with ".gz" if the format is compressed. */
+const char *format_extension(enum format format);
 /* Whether a file of this format holds just one report. */
 bool format_is_document(enum format format);
 
@@ -61,6 +63,10 @@ void output_tell_losses(struct output *output, const struct report *report);
 int output_finish(struct output *output, bool strict);
 void output_close(struct output *output);
 
+/* Into memory. After output_close(), `data` is the caller's to free. */
+void output_open_memory(struct output *output, enum format format, char **data, size_t *size);
+/* For such an output: as output_report(), but without a word on stderr. It returns 0. */
+int output_write(struct output *output, const struct report *report);
 /* The report as a whole file in memory, without a word on stderr. The caller frees it. */
 char *output_render(enum format format, const struct report *report, size_t *size);
 

@@ -1,4 +1,4 @@
-/* What the pages without a script have around their sections. */
+/* What the pages without a script of their own have around their sections. */
 #pragma once
 
 #include <stdio.h>

@@ -2,10 +2,9 @@
  * pprof's profile, in gzip. A sample's stack is the sleeper's; its wakers are labels, so that
  * pprof's own sums by function count each wait where it was spent.
  */
-#include <zlib.h>
-
 #include "base/cleanup.h"
 #include "base/escape.h"
+#include "base/gzip.h"
 #include "base/numbering.h"
 #include "base/util.h"
 #include "out/path.h"
@@ -16,7 +15,6 @@
 #include "sys/cgroup.h"
 
 #define MAX_LABELS 24
-#define GZIP_WINDOW (MAX_WBITS + 16)
 
 /* Files have no one address, as a stack stands for all processes: each gets a range made up. */
 #define MAPPING_SPAN (UINT64_C(1) << 40)
@@ -320,27 +318,6 @@ static void write_header(struct pprof *pprof, const struct report *report)
 	vec_free(&comments);
 }
 
-static void write_gzip(FILE *out, char *data, size_t size)
-{
-	z_stream stream = { .next_in = (Bytef *)data };
-	Bytef block[1 << 16];
-	int result;
-
-	if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
-		out_of_memory();
-	do {
-		size_t left = size - stream.total_in;
-
-		stream.avail_in = MIN(left, UINT_MAX);
-		stream.next_out = block;
-		stream.avail_out = sizeof(block);
-		result = deflate(&stream, left == stream.avail_in ? Z_FINISH : Z_NO_FLUSH);
-		fwrite(block, 1, sizeof(block) - stream.avail_out, out);
-	} while (result == Z_OK);
-	deflateEnd(&stream);
-}
-
 void pprof_write(const struct output *output, const struct report *report)
 {
 	autofree char *data = NULL;
@@ -356,7 +333,7 @@ void pprof_write(const struct output *output, const struct report *report)
 		write_samples(&pprof, &pool, report->profile->base, true);
 	if (ferror(pprof.out) || fclose(pprof.out))
 		out_of_memory();
-	write_gzip(output->file.stream, data, size);
+	gzip_write(output->file.stream, data, size);
 	numbering_free(&pprof.strings);
 	numbering_free(&pprof.functions);
 	numbering_free(&pprof.mappings);

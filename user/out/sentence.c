@@ -108,6 +108,7 @@ static const char *excuse(const char *name)
 		{ CAUSE_BEYOND, "until a thread beyond this pid namespace woke it" },
 		{ CAUSE_OBSERVER, "until bpfprof woke it" },
 		{ CAUSE_LOST, "and the records of why were lost" },
+		{ CAUSE_NOT_SAMPLED, "and --max-overhead left no time to find out why" },
 		{ CAUSE_ELSEWHERE, "for threads beyond --chain" },
 		{ CAUSE_SMALLER, "in smaller causes" },
 	};

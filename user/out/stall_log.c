@@ -103,9 +103,9 @@ void stall_log_add(struct stall_log *log, json_t *stall)
 
 	if (!json_is_true(json_object_get(stall, "idle")) || format > FORMAT_JSON)
 		keep(log, stall);
-	if (format == FORMAT_JSON)
+	if (format == FORMAT_JSON && !log->only_keeps)
 		output_stream_row(log->output, NULL, stall);
-	else if (format == FORMAT_TEXT)
+	else if (format == FORMAT_TEXT && !log->only_keeps)
 		gather(log, stall);
 	json_decref(stall);
 }

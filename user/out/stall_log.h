@@ -22,6 +22,7 @@ struct stall_log {
 	uint64_t min_ns; /* of a stall */
 	VEC(struct kept_stall) kept; /* longest first */
 	uint64_t added;
+	bool only_keeps; /* nothing is written, and the caller takes the kept ones */
 	bool reported; /* a report has had the kept ones, and the next stall starts afresh */
 	VEC(struct incident *) incidents; /* that text has yet to tell */
 };

@@ -1,6 +1,7 @@
 /* The rows of offwake, wall and why. What a row leaves out is zero or empty. */
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "model/wait_kind.h"
 #include "saved/readers.h"
 
 /* After a fault, reading goes on with harmless values, and only the first is told. */
@@ -157,6 +158,21 @@ static const struct object *waited_object(struct reader *reader, const json_t *r
 	return object_intern(reader->saved->pool, &object);
 }
 
+const struct stack *saved_read_stack(struct saved *saved, const json_t *row, bool kernel)
+{
+	struct reader reader = { .saved = saved };
+
+	return kernel ? stack(&reader, row, "kernel_stack", true) :
+			with_runtime(&reader, row, stack(&reader, row, "user_stack", false));
+}
+
+const struct object *saved_read_object(struct saved *saved, const json_t *row)
+{
+	struct reader reader = { .saved = saved };
+
+	return waited_object(&reader, row);
+}
+
 static void add_hop(struct reader *reader, const char *key, const json_t *object,
 		    const char *name_key, enum waker_kind kind)
 {
@@ -258,6 +274,8 @@ const char *read_json_row(struct saved *saved, const json_t *row)
 	who.cgroup = text_if_any(&reader, row, "cgroup");
 	who.object = waited_object(&reader, row);
 	who.sampled = json_is_true(json_object_get(row, "sampled"));
+	if (who.sleeper.user->depth == 1 && streq(who.sleeper.user->frames[0]->name, SUMMED_NAME))
+		who.summed_kind = wait_kind_named(text(&reader, row, "wait_kind")) + 1;
 	who.throttled = json_is_true(json_object_get(row, "throttled"));
 	times = saved->profile.wall ? read_state(&reader, row) : read_wait(&reader, row, &who);
 	if (reader.fault)

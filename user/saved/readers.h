@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/log.h"
-#include "saved/saved.h"
+#include "saved/parts.h"
 
 #define MAX_SAVED_FRAMES 65536
 #define MAX_SAVED_HOPS 64
@@ -11,9 +11,6 @@ int read_folded(struct saved *saved);
 int read_json(struct saved *saved);
 /* One of a report's "rows". Returns NULL, or what is wrong with it, which the pool owns. */
 const char *read_json_row(struct saved *saved, const json_t *row);
-
-/* The bytes that a writer's \xNN stood for, interned. */
-const char *saved_name(const struct saved *saved, const char *text, size_t length);
 
 /* A name as the file spells it. Most come many times, so what is worked out from one is kept. */
 struct saved_word {

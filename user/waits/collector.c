@@ -85,9 +85,10 @@ static int waits_begin(struct collector *collector, struct run *run, uint64_t no
 	self->skel->data->window_start = self->chains.start = self->goroutines.looked_ns = now;
 	if (self->explainer)
 		explainer_begin_at(self->explainer, now);
-	if (self->settings->view == VIEW_WALL || self->explainer || self->feed.timeline)
+	if (self->settings->view == VIEW_WALL || self->settings->view == VIEW_CAUSES ||
+	    self->feed.timeline)
 		count_running_from(self, now);
-	return self->settings->stalls ? waits_tend_call_hook(self, run, now) : 0;
+	return finds_stalls(self->settings) ? waits_tend_call_hook(self, run, now) : 0;
 }
 
 /* The ring buffer must have been read since `until`, as it has the stacks that entries name. */
@@ -196,8 +197,9 @@ static int forget_between_reports(struct waits *self)
 	uint64_t now = now_ns(), announced = self->skel->data_counters->stack_count;
 	int err;
 
-	if (MAX(announced, self->stacks.store.added) <= self->settings->stacks.storage / 2 &&
-	    !should_forget(self, now))
+	if (self->settings->view != VIEW_CAUSES ||
+	    (MAX(announced, self->stacks.store.added) <= self->settings->stacks.storage / 2 &&
+	     !should_forget(self, now)))
 		return 0;
 	stacks_begin_report(&self->stacks);
 	err = bring_explainer_up(self, now);
@@ -237,7 +239,7 @@ static int waits_poll(struct collector *collector, struct run *run)
 		err = drain(self, epoch_switch(&self->skel->bss->epoch));
 	if (err || !self->explainer)
 		return err;
-	if (self->settings->stalls)
+	if (finds_stalls(self->settings))
 		err = waits_tend_call_hook(self, run, now) ?:
 			      run->busy			   ? 0 :
 							     waits_look_for_stalls(self);
@@ -305,6 +307,8 @@ static int report_profiles(struct waits *self, struct report *report)
 	/* The ring buffer may have waits of the next report by now, so it is not read again. */
 	read_journal(self, report->end_ns, UINT64_MAX);
 	wait_rows_divide(&self->feed.rows, &self->chains.found);
+	if (self->explainer)
+		explainer_note_sums(self->explainer);
 	profile_clear(&self->profile);
 	profile_clear(&self->wall);
 	if (!report->last && should_forget(self, report->end_ns))
@@ -312,7 +316,10 @@ static int report_profiles(struct waits *self, struct report *report)
 	images_refresh(&self->stacks.images);
 	wait_rows_weigh(&self->feed.rows);
 	name_rows(&self->namer, &self->feed.rows, models, report);
-	goroutines_to_profile(&self->goroutines, &self->profile, report);
+	goroutines_to_profile(&self->goroutines, &self->profile);
+	if (self->explainer)
+		goroutines_to_causes(&self->goroutines, &self->parked, report);
+	goroutines_restart(&self->goroutines, report);
 	wait_feed_restart(&self->feed);
 	report->profile = models.waits ?: models.wall;
 	return 0;
@@ -331,6 +338,7 @@ static void weigh_journal_loss(struct waits *self, struct report *report)
 static int waits_report(struct collector *collector, UNUSED struct run *run, struct report *report)
 {
 	struct waits *self = (struct waits *)collector;
+	bool only_causes = self->settings->view == VIEW_CAUSES;
 	bool unsampled = self->sampling != SAMPLING_NONE && !takes_samples(self);
 	int err;
 
@@ -340,15 +348,15 @@ static int waits_report(struct collector *collector, UNUSED struct run *run, str
 		self->skel->data->window_end = report->end_ns;
 		cpu_sampler_close(&self->sampler);
 	}
-	err = self->explainer ? report_causes(self, report) : report_profiles(self, report);
+	err = only_causes ? report_causes(self, report) : report_profiles(self, report);
 	if (err)
 		return err;
 	stacks_report_losses(&self->stacks, &wait_losses[LOSS_STACK_STORE_FULL], report);
 	weigh_journal_loss(self, report);
 	if (unsampled && !self->settings->stalls)
 		report_add_loss(report, &not_sampled,
-				self->explainer ? causes_computing_ns(report->causes) :
-						  profile_total(&self->wall).running_ns);
+				only_causes ? causes_computing_ns(report->causes) :
+					      profile_total(&self->wall).running_ns);
 	if (self->hide_idle)
 		wait_feed_report_hidden(&self->feed, report);
 	if (self->settings->stacks.self_check)
@@ -375,6 +383,7 @@ static void waits_stop(struct collector *collector)
 	explainer_free(self->explainer);
 	stall_log_free(&self->stall_log);
 	goroutines_free(&self->goroutines);
+	causes_clear(&self->parked);
 	chains_free(&self->chains);
 	report_free(&self->pending);
 	profile_clear(&self->profile);

@@ -3,6 +3,7 @@
 
 #include "abi/waits.h"
 #include "loader/meter.h"
+#include "out/stall_log.h"
 #include "run/run.h"
 #include "stacks/stacks.h"
 
@@ -25,6 +26,8 @@ struct waits_settings {
 	bool idle, delimit, path;
 	bool stalls; /* with VIEW_CAUSES: only those are explained, and the filter says how long
 			they are */
+	uint64_t history_stall_ns; /* unless 0, causes and stalls this long are found beside a
+				      profile */
 	bool places; /* as pprof wants them, whatever the format */
 	/*
 	 * Forget stacks, files and cgroups that are no longer in use, so that a report's names last
@@ -52,3 +55,18 @@ void waits_set_stack_share(struct collector *collector, double share);
 bool waits_count_running(struct collector *collector, bool on);
 /* Of the last report, and until the next. */
 const struct profile *waits_wall_profile(struct collector *collector);
+
+/* What is found beside a profile. The caller frees both, and each stall's text. */
+struct explanation {
+	struct causes causes;
+	VEC(struct kept_stall) stalls; /* the longest */
+	struct stall_counts {
+		uint64_t count, total_ns;
+	} by_kind[STALL_KINDS]; /* of all that ended */
+};
+
+/*
+ * With `history_stall_ns`, right after a report: moves all since the last call into `found`, which
+ * is zeroed. `report` has the times of that, and gets its losses.
+ */
+int waits_explain(struct collector *collector, struct report *report, struct explanation *found);

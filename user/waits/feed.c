@@ -21,15 +21,17 @@ void wait_feed_add(struct wait_feed *feed, const struct wait_total *total)
 }
 
 /* Takes the last `ns` off a single wait, and returns them. */
-static struct wait_sums split_off(struct wait_sums *wait, uint64_t ns)
+static struct wait_sums split_off(const struct wait_feed *feed, struct wait_sums *wait, uint64_t ns)
 {
-	struct wait_sums tail = { .count = wait->count, .max_ns = MIN(ns, wait->max_ns) };
+	uint64_t length = wait->blocked_ns + wait->runq_ns, taken = MIN(ns, length);
+	struct wait_sums tail = { .count = wait->count,
+				  .max_ns = feed->whole_lengths ? wait->max_ns : taken };
 
-	tail.runq_ns = MIN(tail.max_ns, wait->runq_ns);
-	tail.blocked_ns = tail.max_ns - tail.runq_ns;
+	tail.runq_ns = MIN(taken, wait->runq_ns);
+	tail.blocked_ns = taken - tail.runq_ns;
 	wait->runq_ns -= tail.runq_ns;
 	wait->blocked_ns -= tail.blocked_ns;
-	wait->max_ns -= tail.max_ns;
+	wait->max_ns = taken < length ? wait->max_ns - taken : 0;
 	return tail;
 }
 
@@ -70,7 +72,7 @@ void wait_feed_receive(struct wait_feed *feed, const struct wait_record *record)
 	struct wait_sums late = {};
 
 	if (report && record->ended_at > report->end_ns)
-		late = split_off(&total.sums, record->ended_at - report->end_ns);
+		late = split_off(feed, &total.sums, record->ended_at - report->end_ns);
 	if (slept_throughout(feed, &total)) {
 		wait_sums_add(&feed->slept_throughout, &total.sums);
 		total.sums = (struct wait_sums){};

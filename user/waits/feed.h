@@ -10,6 +10,7 @@ struct wait_feed {
 	struct wait_namer *namer;
 	struct timeline *timeline; /* may be NULL */
 	bool hide_sleepers;
+	bool whole_lengths; /* as in struct waits_config */
 	const struct report *report; /* while it is being collected */
 
 	struct wait_rows rows;

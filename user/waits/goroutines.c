@@ -145,7 +145,7 @@ int goroutines_poll(struct goroutines *self)
 	return err;
 }
 
-static void restart(struct goroutines *self, struct report *report)
+void goroutines_restart(struct goroutines *self, struct report *report)
 {
 	report_add_loss(report, &not_found, self->not_found);
 	self->not_found = 0;
@@ -153,7 +153,7 @@ static void restart(struct goroutines *self, struct report *report)
 	pool_free(&self->pool);
 }
 
-void goroutines_to_profile(struct goroutines *self, struct profile *profile, struct report *report)
+void goroutines_to_profile(struct goroutines *self, struct profile *profile)
 {
 	struct pool *pool = &self->namer->store->pool;
 	const struct stack *none = stack_intern(pool, NULL, 0);
@@ -171,10 +171,10 @@ void goroutines_to_profile(struct goroutines *self, struct profile *profile, str
 		profile_add(profile, &who,
 			    &(struct wait_times){ .blocked_ns = (uint64_t)parked->ns });
 	}
-	restart(self, report);
 }
 
-void goroutines_to_causes(struct goroutines *self, struct causes *causes, struct report *report)
+void goroutines_to_causes(struct goroutines *self, struct causes *causes,
+			  const struct report *report)
 {
 	double duration_ns = (double)MAX(report->end_ns - report->start_ns, 1);
 
@@ -195,7 +195,6 @@ void goroutines_to_causes(struct goroutines *self, struct causes *causes, struct
 				   .threads = MAX(lround(parked->ns / duration_ns), 1),
 			   });
 	}
-	restart(self, report);
 }
 
 void goroutines_free(struct goroutines *self)

@@ -27,7 +27,10 @@ struct goroutines {
 
 /* Call it often. */
 int goroutines_poll(struct goroutines *self);
-/* Each moves what has been summed into a report, as rows that are marked as sampled. */
-void goroutines_to_profile(struct goroutines *self, struct profile *profile, struct report *report);
-void goroutines_to_causes(struct goroutines *self, struct causes *causes, struct report *report);
+/* Each adds what has been summed, as rows that are marked as sampled. */
+void goroutines_to_profile(struct goroutines *self, struct profile *profile);
+void goroutines_to_causes(struct goroutines *self, struct causes *causes,
+			  const struct report *report);
+/* Adds the losses to the report, and sums afresh. */
+void goroutines_restart(struct goroutines *self, struct report *report);
 void goroutines_free(struct goroutines *self);

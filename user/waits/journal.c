@@ -58,11 +58,13 @@ static struct ring_sizes size_rings(size_t online, size_t room)
 	return sizes;
 }
 
-void wait_journal_configure(struct bpf_map *entries, struct bpf_map *cursors)
+void wait_journal_configure(struct bpf_map *entries, struct bpf_map *cursors, bool small)
 {
 	id_list online = online_cpus();
 	struct ring_sizes sizes = size_rings(online.len, SIZE_MAX);
 
+	if (small)
+		sizes = size_rings(online.len, sizes.total / 4);
 	vec_free(&online);
 	bpf_map__set_max_entries(entries, sizes.total);
 	bpf_map__set_max_entries(cursors, possible_cpus());

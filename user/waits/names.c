@@ -86,7 +86,7 @@ static const char *name_source(const struct waker *waker, const char *hardirq, u
 	case WAKE_NOT_YET:
 	case WAKE_UNKNOWN:
 		*kind = WAKER_NONE;
-		return waker->source == WAKE_NOT_YET ? "still blocked" : "unknown";
+		return waker->source == WAKE_NOT_YET ? WAKER_NOT_YET : "unknown";
 	default:
 		break;
 	}

@@ -5,11 +5,12 @@
 /* The rows of one thread among which time may move. */
 struct lot {
 	struct {
-		uint64_t cgroup;
+		uint64_t cgroup, kernel_stack;
 		uint32_t tid, state, on_cpu, throttled;
 	} key;
 	struct wait_sums bare, weights; /* what is still to give, and to whom */
 	struct wait_sums given;
+	bool has_drawn; /* without one, the rows that were not left to chance have to do */
 	UT_hash_handle hh;
 };
 
@@ -72,25 +73,31 @@ static bool is_bare(const struct sleeper *sleeper)
 	return sleeper->kind == ROW_ON_CPU || sleeper->user_stack == STACK_SKIPPED;
 }
 
-/* NULL for a row that chance had no part in. */
 static struct lot *lot_of(struct lot **lots, const struct sleeper *sleeper)
 {
 	struct lot wanted = {};
 	struct lot *lot;
 
-	if (sleeper->kind == ROW_WAIT && !sleeper->drawn)
-		return NULL;
 	wanted.key.cgroup = sleeper->cgroup;
+	wanted.key.kernel_stack = sleeper->kind == ROW_WAIT ? sleeper->kernel_stack : 0;
 	wanted.key.tid = sleeper->tid;
 	wanted.key.state = sleeper->state;
 	wanted.key.on_cpu = sleeper->kind != ROW_WAIT;
 	wanted.key.throttled = sleeper->throttled;
 	lot = hash_find(*lots, &wanted.key);
-	if (!lot) {
+	if (!lot && is_bare(sleeper)) {
 		lot = xmemdup(&wanted, sizeof(wanted));
 		hash_add(*lots, key, lot);
 	}
 	return lot;
+}
+
+/* The lot that the row takes time from, or NULL. */
+static struct lot *source_of(struct lot **lots, const struct sleeper *sleeper)
+{
+	struct lot *lot = is_bare(sleeper) ? NULL : lot_of(lots, sleeper);
+
+	return lot && sleeper->drawn == lot->has_drawn ? lot : NULL;
 }
 
 /* The last taker gets all that is left, so nothing is lost to rounding. */
@@ -126,28 +133,32 @@ void wait_rows_weigh(struct wait_rows *rows)
 	struct lot *lots = NULL, *lot;
 	struct raw_row *row;
 
-	for (row = rows->table; row; row = row->hh.next) {
+	for (row = rows->table; row; row = row->hh.next)
+		if (is_bare(&row->who.sleeper))
+			wait_sums_add(&lot_of(&lots, &row->who.sleeper)->bare, &row->sums);
+	for (row = rows->table; row && lots; row = row->hh.next)
+		if (row->who.sleeper.drawn && !is_bare(&row->who.sleeper) &&
+		    (lot = lot_of(&lots, &row->who.sleeper)))
+			lot->has_drawn = true;
+	for (row = rows->table; row && lots; row = row->hh.next) {
 		struct wait_sums weights = weights_of(row);
 
-		lot = lot_of(&lots, &row->who.sleeper);
-		if (lot)
-			wait_sums_add(is_bare(&row->who.sleeper) ? &lot->bare : &lot->weights,
-				      &weights);
+		if ((lot = source_of(&lots, &row->who.sleeper)))
+			wait_sums_add(&lot->weights, &weights);
 	}
-	for (row = rows->table; row; row = row->hh.next) {
+	for (row = rows->table; row && lots; row = row->hh.next) {
 		struct wait_sums weights = weights_of(row);
 
-		lot = lot_of(&lots, &row->who.sleeper);
-		if (!lot || is_bare(&row->who.sleeper))
+		if (!(lot = source_of(&lots, &row->who.sleeper)))
 			continue;
 		TAKE_SHARE(row, lot, count, weights.count);
 		TAKE_SHARE(row, lot, blocked_ns, weights.blocked_ns);
 		TAKE_SHARE(row, lot, runq_ns, weights.runq_ns);
 	}
 	for (row = rows->table; row; row = row->hh.next) {
-		lot = lot_of(&lots, &row->who.sleeper);
-		if (!lot || !is_bare(&row->who.sleeper))
+		if (!is_bare(&row->who.sleeper))
 			continue;
+		lot = lot_of(&lots, &row->who.sleeper);
 		give_up(&row->sums.count, &lot->given.count);
 		give_up(&row->sums.blocked_ns, &lot->given.blocked_ns);
 		give_up(&row->sums.runq_ns, &lot->given.runq_ns);

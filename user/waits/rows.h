@@ -34,8 +34,8 @@ void wait_rows_divide(struct wait_rows *rows, struct wait_rows *chained);
 
 /*
  * Gives each thread's time without stacks to those of its rows that have some, in proportion: that
- * of skipped waits to the others that were drawn, and that on the CPU to the samples. No total
- * changes.
+ * of skipped waits to the others with their kernel stack that were drawn, and that on the CPU to
+ * the samples. No total changes.
  */
 void wait_rows_weigh(struct wait_rows *rows);
 

@@ -73,7 +73,7 @@ static enum sampling choose_sampling(const struct waits_settings *settings, cons
 
 static bool looks_at_hangs(const struct waits_settings *settings)
 {
-	return settings->view == VIEW_CAUSES && settings->filter.objects;
+	return finds_causes(settings) && settings->filter.objects;
 }
 
 /* A parked goroutine is no thread, and has no known length, state or kernel stack to filter by. */
@@ -91,7 +91,7 @@ static void choose_programs(struct waits *self, const struct run *run)
 {
 	const struct waits_settings *settings = self->settings;
 	typeof(self->skel->progs) *programs = &self->skel->progs;
-	bool causes = settings->view == VIEW_CAUSES;
+	bool causes = finds_causes(settings);
 
 	bpf_program__set_autoload(programs->list_go_processes, samples_goroutines(settings, run));
 	bpf_program__set_autoload(programs->gather_memory, samples_goroutines(settings, run));
@@ -100,7 +100,7 @@ static void choose_programs(struct waits *self, const struct run *run)
 	bpf_program__set_autoload(programs->on_local_packet,
 				  has_journal(settings) && kernel_has_tracepoint("netif_rx"));
 	bpf_program__set_autoload(programs->list_waits, causes);
-	bpf_program__set_autoload(programs->on_call, settings->stalls);
+	bpf_program__set_autoload(programs->on_call, finds_stalls(settings));
 	bpf_program__set_autoattach(programs->on_call, false);
 	bpf_program__set_autoload(programs->look_at_threads, looks_at_hangs(settings));
 	bpf_program__set_autoload(programs->look_at_descriptors, looks_at_hangs(settings));
@@ -108,7 +108,8 @@ static void choose_programs(struct waits *self, const struct run *run)
 	bpf_program__set_autoload(programs->title_on_exec, causes);
 	bpf_program__set_autoload(programs->title_on_rename, causes);
 	bpf_program__set_autoload(programs->on_sample, self->sampling == SAMPLING_BY_TIMER);
-	bpf_program__set_autoload(programs->on_tick, self->sampling == SAMPLING_BY_TICK);
+	bpf_program__set_autoload(programs->on_tick,
+				  self->sampling == SAMPLING_BY_TICK || settings->history_stall_ns);
 }
 
 static void configure(struct waits *self, const struct run *run)
@@ -119,12 +120,16 @@ static void configure(struct waits *self, const struct run *run)
 
 	config.hide_idle = self->hide_idle;
 	config.send_each = timeline_of(settings, run);
-	config.passes = settings->stalls;
+	config.passes = finds_stalls(settings);
 	config.wall = has_wall(settings) || config.send_each;
-	config.causes = settings->view == VIEW_CAUSES;
+	config.causes = finds_causes(settings);
+	config.only_causes = settings->view == VIEW_CAUSES;
+	config.by_tick = self->sampling == SAMPLING_BY_TICK;
+	config.whole_lengths = settings->long_lived;
 	config.journal = has_journal(settings);
 	if (config.journal)
-		wait_journal_configure(skel->maps.journal, skel->maps.journal_cursors);
+		wait_journal_configure(skel->maps.journal, skel->maps.journal_cursors,
+				       settings->long_lived);
 	skel->rodata->waits = config;
 	meter_connect(settings->meter, skel->obj);
 	skel->rodata->stacks =
@@ -146,22 +151,26 @@ static int connect_journal(struct waits *self, struct run *run)
 	const struct looker looker = { skel->progs.look_at_threads, skel->progs.look_at_descriptors,
 				       &skel->bss->look_takes_stacks, &self->spool, reach };
 
-	if (settings->view == VIEW_CAUSES)
+	if (finds_causes(settings))
 		self->explainer = explainer_new(
 			&(struct explainer_settings){
 				.hops = settings->chain,
 				.top = settings->top,
 				.hist = settings->filter.hist,
+				.only_stalls = settings->stalls,
+				.beside_profile = settings->history_stall_ns,
 				.command = settings->path ? run->target.child.pid : 0,
 				.reach = reach,
-				.goroutines = &self->goroutines,
+				.goroutines = settings->history_stall_ns ? NULL : &self->goroutines,
 				.looker = looks_at_hangs(settings) ? &looker : NULL },
 			&self->feed);
 	else
 		self->chains = chains_new(&self->stacks.copies, reach, settings->chain);
-	if (settings->stalls) {
+	if (finds_stalls(settings)) {
 		self->stall_log =
-			stall_log_new(&run->output, settings->top, settings->filter.min_ns);
+			stall_log_new(&run->output, settings->top,
+				      settings->history_stall_ns ?: settings->filter.min_ns);
+		self->stall_log.only_keeps = settings->history_stall_ns;
 		explainer_watch_stalls(self->explainer, &self->stall_log, settings->idle);
 	}
 	return wait_journal_open(&self->journal, skel->maps.journal, skel->maps.journal_cursors);
@@ -183,6 +192,8 @@ static int connect_parts(struct waits *self, struct run *run)
 	self->namer.objects.images = &self->stacks.images;
 	self->feed = wait_feed_new(&self->stacks.copies, &self->namer, timeline_of(settings, run),
 				   hide_sleepers);
+	self->feed.whole_lengths = settings->long_lived;
+	self->parked.by_process = true;
 	self->goroutines = (struct goroutines){
 		.namer = &self->namer,
 		.lister = samples_goroutines(settings, run) ? skel->progs.list_go_processes : NULL,

@@ -42,6 +42,7 @@ struct waits {
 	struct stall_log stall_log;
 	uint64_t looked_for_stalls_ns;
 	struct bpf_link *call_hook; /* see stalls/call_hook.c */
+	struct causes parked; /* beside a profile: the goroutines since the last explanation */
 	uint64_t entries_reported;
 	struct report
 		pending; /* only its losses: those of stacks forgotten since the last report */
@@ -56,9 +57,19 @@ static inline bool has_wall(const struct waits_settings *settings)
 	return settings->view == VIEW_WALL || settings->view == VIEW_WAITS_AND_WALL;
 }
 
+static inline bool finds_causes(const struct waits_settings *settings)
+{
+	return settings->view == VIEW_CAUSES || settings->history_stall_ns;
+}
+
+static inline bool finds_stalls(const struct waits_settings *settings)
+{
+	return settings->stalls || settings->history_stall_ns;
+}
+
 static inline bool has_journal(const struct waits_settings *settings)
 {
-	return settings->view == VIEW_CAUSES || settings->chain;
+	return finds_causes(settings) || settings->chain;
 }
 
 /* In start.c: loads and attaches the object, and connects it to the parts above. */

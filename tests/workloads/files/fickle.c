@@ -28,7 +28,7 @@ static int on_getattr(const char *path, struct stat *about, struct fuse_file_inf
 
 static int on_open(const char *path, struct fuse_file_info *file)
 {
-	int fd = openat(backing, wait_then_find(path), O_RDONLY);
+	int fd = openat(backing, wait_then_find(path), file->flags & (O_ACCMODE | O_CREAT), 0600);
 
 	file->fh = fd;
 	file->keep_cache = true; /* so that a program which runs from here can go on */
@@ -39,6 +39,36 @@ static int on_read(const char *path, char *to, size_t size, off_t at, struct fus
 {
 	wait_then_find(path);
 	return (int)pread((int)file->fh, to, size, at);
+}
+
+static int on_create(const char *path, mode_t mode, struct fuse_file_info *file)
+{
+	(void)mode;
+	return on_open(path, file);
+}
+
+static int on_write(const char *path, const char *from, size_t size, off_t at,
+		    struct fuse_file_info *file)
+{
+	wait_then_find(path);
+	return (int)pwrite((int)file->fh, from, size, at);
+}
+
+static int on_truncate(const char *path, off_t size, struct fuse_file_info *file)
+{
+	wait_then_find(path);
+	return file ? ftruncate((int)file->fh, size) : -ENOSYS;
+}
+
+static int on_chmod(const char *path, mode_t mode, struct fuse_file_info *file)
+{
+	(void)file;
+	return fchmodat(backing, wait_then_find(path), mode, 0) ? -errno : 0;
+}
+
+static int on_unlink(const char *path)
+{
+	return unlinkat(backing, wait_then_find(path), 0) ? -errno : 0;
 }
 
 static int on_flush(const char *path, struct fuse_file_info *file)
@@ -66,6 +96,11 @@ int main(int argc, char **argv)
 {
 	static const struct fuse_operations operations = { .getattr = on_getattr,
 							   .open = on_open,
+							   .create = on_create,
+							   .write = on_write,
+							   .truncate = on_truncate,
+							   .chmod = on_chmod,
+							   .unlink = on_unlink,
 							   .read = on_read,
 							   .flush = on_flush,
 							   .release = on_release,

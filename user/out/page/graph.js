@@ -3,6 +3,8 @@
 const ROW_HEIGHT = 18, PADDING = 4, LEAST_WIDTH = 0.25;
 // A canvas can only be so high, and a stack may have thousands of frames.
 const MOST_ROWS = 400, MOST_ROWS_ABOVE = 100;
+// A hairline must not make the graph tall, so only a few rows are drawn that are thinner than this.
+const THIN_SHARE = 0.01, MOST_THIN_ROWS = 6;
 const MATCH = ["#a23bd6", "#fff"];
 
 // Draws a tree, root at the top, and knows what it drew where.
@@ -19,7 +21,7 @@ class Graph {
   layOut(width) {
     const {tree, sums, zoomed} = this;
     const above = tree.path(zoomed).slice(-MOST_ROWS_ABOVE), scale = width / sums[zoomed];
-    let row = [{node: zoomed, x: 0, width}];
+    let row = [{node: zoomed, x: 0, width}], thinRows = 0;
 
     this.rows = sums[zoomed] ? above.map(node => [{node, x: 0, width}]) : [];
     this.clipped = false;
@@ -33,7 +35,8 @@ class Graph {
           x += sums[child] * scale;
         }
       }
-      this.clipped = next.length > 0 && this.rows.length === MOST_ROWS;
+      thinRows += next.reduce((sum, box) => sum + box.width, 0) < THIN_SHARE * width;
+      this.clipped = next.length > 0 && (this.rows.length === MOST_ROWS || thinRows > MOST_THIN_ROWS);
       if (!next.length || this.clipped)
         break;
       this.rows.push(row = next);
@@ -58,7 +61,6 @@ class Graph {
     const box = this.find(this.selected);
 
     if (box) {
-      pen.globalAlpha = 1;
       pen.strokeStyle = style.color;
       pen.lineWidth = 2;
       pen.strokeRect(box.x + 1, box.y + 1, Math.max(box.width - 3, 1), ROW_HEIGHT - 3);
@@ -70,7 +72,6 @@ class Graph {
     const [fill, ink] = node && this.marks && this.marks[tree.name[node]] ? MATCH : this.paintOf(node);
     const room = Math.floor((width - 2 * PADDING) / this.charWidth), label = tree.label(node);
 
-    pen.globalAlpha = node < this.zoomed ? 0.55 : 1;
     pen.fillStyle = fill;
     if (width <= 3) {
       pen.fillRect(x, y, width, ROW_HEIGHT - 1);
@@ -81,7 +82,6 @@ class Graph {
     pen.fill();
     if (room < 3)
       return;
-    pen.globalAlpha = 1;
     pen.fillStyle = ink;
     pen.fillText(label.length > room ? `${label.slice(0, room - 1)}\u2026` : label, x + PADDING,
       y + ROW_HEIGHT - 6, width - 2 * PADDING);

@@ -108,7 +108,7 @@ static void begin_error(struct audit_row *row, const struct audit_record *record
 		record->op == OP_ERROR && !same_actor(&record->culprit, &row->event->is.owner);
 
 	row->event->in_error = true;
-	add_finding(row, &(struct finding){
+	add_finding(row, &(struct audit_finding){
 				 .kind = FOUND_ERROR_STATE,
 				 .severity = SEVERITY_FAULT,
 				 .row = row,
@@ -280,7 +280,7 @@ static void on_state(struct audit *audit, struct audit_event *event,
 /* The record of an eviction says more than a sighting of its result, which may overtake it. */
 static void forget_sighting(struct audit_row *row, uint64_t began_ns)
 {
-	const struct finding *last =
+	const struct audit_finding *last =
 		row->findings.len ? &row->findings.at[row->findings.len - 1] : NULL;
 
 	if (last && last->kind == FOUND_ERROR_STATE && !last->end_ns &&

@@ -32,7 +32,7 @@ enum severity {
 
 #define SEVERITIES (SEVERITY_FAULT + 1)
 
-struct finding {
+struct audit_finding {
 	enum finding_kind kind;
 	enum severity severity;
 	const struct audit_row *row;
@@ -46,7 +46,7 @@ struct finding {
 	double share;
 };
 
-typedef VEC(struct finding) finding_list;
+typedef VEC(struct audit_finding) finding_list;
 
 struct audit_status {
 	uint64_t time_ns, enabled_ns, running_ns;
@@ -121,7 +121,7 @@ struct audit {
 struct audit_verdict {
 	const struct audit *audit;
 	VEC(const struct audit_row *) rows; /* by event and CPU */
-	VEC(const struct finding *) findings; /* the gravest first */
+	VEC(const struct audit_finding *) findings; /* the gravest first */
 };
 
 extern const char *const finding_kind_names[FINDING_KINDS], *const severity_names[SEVERITIES];
@@ -142,32 +142,32 @@ void audit_free(struct audit *audit);
 /* Between those files. */
 
 /* A process, and how many of its events compete with some other. */
-struct rival {
+struct audit_rival {
 	struct perf_actor owner;
 	unsigned int events, pinned;
 };
 
-typedef VEC(struct rival) rival_list;
+typedef VEC(struct audit_rival) audit_rival_list;
 
 struct audit_row *audit_row_at(struct audit *audit, struct audit_event *event, int32_t cpu);
 void audit_forget_reported(struct audit *audit);
 
-void add_finding(struct audit_row *row, const struct finding *finding);
+void add_finding(struct audit_row *row, const struct audit_finding *finding);
 void judge_restart(struct audit_row *row, const struct audit_record *start, int32_t from_idx);
 void judge_standstill(const struct audit *audit, struct audit_row *row);
 /* Once all of a report's records are in. */
 void judge_event(struct audit *audit, struct audit_event *event);
 /* The owners of the events that competed with a finding's, those with the most first. */
-rival_list rivals_of(const struct audit *audit, const struct finding *finding);
+audit_rival_list rivals_of(const struct audit *audit, const struct audit_finding *finding);
 /* The part of its enabled time for which it had a counter; negative if that is not known. */
 double running_share(const struct audit *audit, const struct audit_event *event);
 
 /* What happened and what to do about it, and a guess at the hardware's part or NULL. */
-char *finding_sentence(const struct audit *audit, const struct finding *finding);
-const char *finding_hint(const struct audit *audit, const struct finding *finding);
+char *finding_sentence(const struct audit *audit, const struct audit_finding *finding);
+const char *finding_hint(const struct audit *audit, const struct audit_finding *finding);
 
 /* Whether it comes of too many events for too few counters. */
-static inline bool finding_is_crowding(const struct finding *finding)
+static inline bool finding_is_crowding(const struct audit_finding *finding)
 {
 	return finding->kind == FOUND_MULTIPLEXED || finding->kind == FOUND_STARVED ||
 	       finding->kind == FOUND_ERROR_STATE;

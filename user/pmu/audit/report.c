@@ -150,9 +150,9 @@ static json_t *add_row(const struct audit *audit, const struct audit_row *row, s
 	return object;
 }
 
-static json_t *rivals_json(const struct audit *audit, const struct finding *finding)
+static json_t *rivals_json(const struct audit *audit, const struct audit_finding *finding)
 {
-	rival_list rivals = rivals_of(audit, finding);
+	audit_rival_list rivals = rivals_of(audit, finding);
 	json_t *list = json_array();
 
 	vec_each(rival, &rivals) {
@@ -167,7 +167,7 @@ static json_t *rivals_json(const struct audit *audit, const struct finding *find
 	return list;
 }
 
-static void list_finding(const struct audit *audit, const struct finding *finding,
+static void list_finding(const struct audit *audit, const struct audit_finding *finding,
 			 struct table *table)
 {
 	autofree char *sentence = finding_sentence(audit, finding);
@@ -200,7 +200,7 @@ static int by_event(const void *left, const void *right)
 }
 
 /* 0 for findings that one sentence can stand for. */
-static int compare_stories(const struct finding *a, const struct finding *b)
+static int compare_stories(const struct audit_finding *a, const struct audit_finding *b)
 {
 	const struct perf_actor *a_owner = &a->row->event->is.owner;
 	const struct perf_actor *b_owner = &b->row->event->is.owner;
@@ -212,13 +212,14 @@ static int compare_stories(const struct finding *a, const struct finding *b)
 
 static int by_gravity(const void *left, const void *right)
 {
-	const struct finding *a = *(const void *const *)left, *b = *(const void *const *)right;
+	const struct audit_finding *a = *(const void *const *)left,
+				   *b = *(const void *const *)right;
 	int order = compare_stories(a, b) ?: compare(a->start_ns, b->start_ns);
 
 	return order ?: by_event(&a->row, &b->row);
 }
 
-static void tell(const struct audit *audit, const struct finding *finding, size_t alike,
+static void tell(const struct audit *audit, const struct audit_finding *finding, size_t alike,
 		 struct report *report)
 {
 	autofree char *sentence = finding_sentence(audit, finding);
@@ -233,7 +234,7 @@ static void tell(const struct audit *audit, const struct finding *finding, size_
 static void list_findings(const struct audit_verdict *verdict, struct report *report)
 {
 	struct table *table = report_add_table(report, "findings", NULL, NULL);
-	const struct finding *const *findings = verdict->findings.at;
+	const struct audit_finding *const *findings = verdict->findings.at;
 	size_t first = 0, count = verdict->findings.len;
 
 	for (size_t i = 0; i < count; i++) {

@@ -15,7 +15,7 @@
 #define MIN_DENIALS 10
 #define MAX_RIVALS_COMPARED 1024
 
-void add_finding(struct audit_row *row, const struct finding *finding)
+void add_finding(struct audit_row *row, const struct audit_finding *finding)
 {
 	if (row->findings.len < MAX_FINDINGS)
 		vec_push(&row->findings, *finding);
@@ -23,12 +23,12 @@ void add_finding(struct audit_row *row, const struct finding *finding)
 		row->omitted++;
 }
 
-static struct finding *earlier_like(struct audit_row *row, const struct finding *new)
+static struct audit_finding *earlier_like(struct audit_row *row, const struct audit_finding *new)
 {
 	bool crowded = row->findings.len >= MAX_RESTART_FINDINGS;
 
 	for (size_t i = row->findings.len; i--;) {
-		struct finding *old = &row->findings.at[i];
+		struct audit_finding *old = &row->findings.at[i];
 		bool same_churn =
 			old->kind == FOUND_CHURN && same_actor(&old->culprit, &new->culprit);
 
@@ -45,7 +45,7 @@ void judge_restart(struct audit_row *row, const struct audit_record *start, int3
 	bool moved = start->idx != from_idx;
 	bool own_doing =
 		actor_is_known(&pause->culprit) && same_actor(&pause->culprit, &event->owner);
-	const struct finding new = {
+	const struct audit_finding new = {
 		.kind = moved ? FOUND_MOVED : FOUND_CHURN,
 		.row = row,
 		.idx = start->idx,
@@ -54,7 +54,7 @@ void judge_restart(struct audit_row *row, const struct audit_record *start, int3
 		.culprit = pause->culprit,
 		.reason = pause->reason,
 	};
-	struct finding *finding;
+	struct audit_finding *finding;
 
 	if (pause->reason != REASON_OPEN && pause->reason != REASON_ENABLE &&
 	    pause->reason != REASON_UNKNOWN)
@@ -104,7 +104,7 @@ void judge_standstill(const struct audit *audit, struct audit_row *row)
 	if (still->ran_ns < STALL_MIN_NS || !(fault || never_counted))
 		return;
 	add_finding(row,
-		    &(struct finding){
+		    &(struct audit_finding){
 			    .kind = FOUND_STALLED,
 			    .severity = fault ? SEVERITY_FAULT : SEVERITY_INFO,
 			    .row = row,
@@ -126,7 +126,7 @@ static bool was_in_error(const struct audit_row *row, uint64_t when)
 	return false;
 }
 
-static bool competed(const struct finding *finding, const struct audit_row *row)
+static bool competed(const struct audit_finding *finding, const struct audit_row *row)
 {
 	const struct audit_event *victim = finding->row->event, *event = row->event;
 	uint64_t until = finding->kind == FOUND_ERROR_STATE ? finding->start_ns : finding->end_ns;
@@ -140,13 +140,13 @@ static bool competed(const struct finding *finding, const struct audit_row *row)
 	       (!event->closed_ns || event->closed_ns >= finding->start_ns);
 }
 
-static void add_rivals(const struct finding *finding, const struct audit_cpu *place,
-		       rival_list *rivals)
+static void add_rivals(const struct audit_finding *finding, const struct audit_cpu *place,
+		       audit_rival_list *rivals)
 {
 	for (size_t i = 0; i < MIN(place->rows.len, MAX_RIVALS_COMPARED); i++) {
 		const struct audit_row *row = place->rows.at[place->rows.len - 1 - i];
 		const struct audit_declaration *event = &row->event->is;
-		struct rival *rival = NULL;
+		struct audit_rival *rival = NULL;
 
 		if (!competed(finding, row))
 			continue;
@@ -154,7 +154,7 @@ static void add_rivals(const struct finding *finding, const struct audit_cpu *pl
 			if (same_actor(&known->owner, &event->owner))
 				rival = known;
 		if (!rival) {
-			vec_push(rivals, (struct rival){ .owner = event->owner });
+			vec_push(rivals, (struct audit_rival){ .owner = event->owner });
 			rival = &rivals->at[rivals->len - 1];
 		}
 		rival->events++;
@@ -164,14 +164,14 @@ static void add_rivals(const struct finding *finding, const struct audit_cpu *pl
 
 static int by_events(const void *left, const void *right)
 {
-	const struct rival *a = left, *b = right;
+	const struct audit_rival *a = left, *b = right;
 
 	return compare(b->events, a->events) ?: compare(a->owner.pid, b->owner.pid);
 }
 
-rival_list rivals_of(const struct audit *audit, const struct finding *finding)
+audit_rival_list rivals_of(const struct audit *audit, const struct audit_finding *finding)
 {
-	rival_list rivals = {};
+	audit_rival_list rivals = {};
 
 	/* An event that was never seen on a CPU may have lost on any. */
 	for (const struct audit_cpu *place = audit->cpus; place; place = place->hh.next)
@@ -197,12 +197,12 @@ static unsigned int slots_seen(const struct audit_row *victim)
  * The other process with the most events in the way, pinned ones first where nothing else explains
  * it. The owner is to blame if nobody else is there, or if it alone asks for more than there is.
  */
-static struct perf_actor blame(const struct audit *audit, const struct finding *finding)
+static struct perf_actor blame(const struct audit *audit, const struct audit_finding *finding)
 {
 	const struct perf_actor *owner = &finding->row->event->is.owner;
 	bool pinned_first = finding->kind == FOUND_STARVED;
-	rival_list rivals = rivals_of(audit, finding);
-	const struct rival *own = NULL, *other = NULL;
+	audit_rival_list rivals = rivals_of(audit, finding);
+	const struct audit_rival *own = NULL, *other = NULL;
 	struct perf_actor culprit = {};
 
 	vec_each(rival, &rivals) {
@@ -295,7 +295,7 @@ static void judge_share(const struct audit *audit, struct audit_event *event)
 		return;
 	if (timed)
 		add_unseen_wait(event, row);
-	vec_push(&row->findings, (struct finding){
+	vec_push(&row->findings, (struct audit_finding){
 					 .kind = starved ? FOUND_STARVED : FOUND_MULTIPLEXED,
 					 .severity = starved ? SEVERITY_FAULT : SEVERITY_WARNING,
 					 .row = row,

@@ -25,7 +25,7 @@ static void write_actor(FILE *out, const struct perf_actor *actor)
 	fputs(phrase, out);
 }
 
-static void write_cause(FILE *out, const struct finding *finding)
+static void write_cause(FILE *out, const struct audit_finding *finding)
 {
 	if (!actor_is_known(&finding->culprit) || finding->reason == REASON_UNKNOWN)
 		return;
@@ -37,12 +37,12 @@ static void write_cause(FILE *out, const struct finding *finding)
 		fprintf(out, " %s an event", finding->reason == REASON_OPEN ? "opened" : "enabled");
 }
 
-static void write_rivals(FILE *out, const struct audit *audit, const struct finding *finding)
+static void write_rivals(FILE *out, const struct audit *audit, const struct audit_finding *finding)
 {
-	rival_list rivals = rivals_of(audit, finding);
+	audit_rival_list rivals = rivals_of(audit, finding);
 
 	for (size_t i = 0; i < MIN(rivals.len, RIVALS_NAMED); i++) {
-		const struct rival *rival = &rivals.at[i];
+		const struct audit_rival *rival = &rivals.at[i];
 
 		fputs(i ? ", " : " The counters went to ", out);
 		write_actor(out, &rival->owner);
@@ -55,7 +55,7 @@ static void write_rivals(FILE *out, const struct audit *audit, const struct find
 	vec_free(&rivals);
 }
 
-static void write_remedy(FILE *out, const struct finding *finding, const char *own_remedy)
+static void write_remedy(FILE *out, const struct audit_finding *finding, const char *own_remedy)
 {
 	if (actor_is_known(&finding->culprit) &&
 	    !same_actor(&finding->culprit, &finding->row->event->is.owner)) {
@@ -67,7 +67,7 @@ static void write_remedy(FILE *out, const struct finding *finding, const char *o
 	}
 }
 
-static void write_moved(FILE *out, const struct finding *finding)
+static void write_moved(FILE *out, const struct audit_finding *finding)
 {
 	fprintf(out, " was moved from slot %d to slot %d", finding->from_idx, finding->idx);
 	write_cause(out, finding);
@@ -77,7 +77,7 @@ static void write_moved(FILE *out, const struct finding *finding)
 	fputs(". The kernel may do so; code that uses rdpmc must reread the slot each time.", out);
 }
 
-static void write_churn(FILE *out, const struct finding *finding)
+static void write_churn(FILE *out, const struct audit_finding *finding)
 {
 	fprintf(out, " was restarted in the same slot %" PRIu64 " time%s", finding->times,
 		plural(finding->times));
@@ -88,7 +88,7 @@ static void write_churn(FILE *out, const struct finding *finding)
 		(double)finding->stopped_ns / NS_PER_MS);
 }
 
-static void write_stalled(FILE *out, const struct finding *finding)
+static void write_stalled(FILE *out, const struct audit_finding *finding)
 {
 	double length = seconds(finding->end_ns - finding->start_ns);
 
@@ -108,7 +108,8 @@ static void write_stalled(FILE *out, const struct finding *finding)
 	fputs(". Discard its counts for that time, and disable and enable it to restart it.", out);
 }
 
-static void write_crowding(FILE *out, const struct audit *audit, const struct finding *finding)
+static void write_crowding(FILE *out, const struct audit *audit,
+			   const struct audit_finding *finding)
 {
 	const char *remedy = "ask for fewer events at once";
 
@@ -129,7 +130,7 @@ static void write_crowding(FILE *out, const struct audit *audit, const struct fi
 	write_remedy(out, finding, remedy);
 }
 
-char *finding_sentence(const struct audit *audit, const struct finding *finding)
+char *finding_sentence(const struct audit *audit, const struct audit_finding *finding)
 {
 	const struct audit_event *event = finding->row->event;
 	autofree char *subject = event_phrase(event->is.name, event->id, &event->is.owner);
@@ -155,7 +156,7 @@ char *finding_sentence(const struct audit *audit, const struct finding *finding)
 	return text;
 }
 
-const char *finding_hint(const struct audit *audit, const struct finding *finding)
+const char *finding_hint(const struct audit *audit, const struct audit_finding *finding)
 {
 	bool may_be_x86 = !audit->arch[0] || streq(audit->arch, "x86_64");
 

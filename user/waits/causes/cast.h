@@ -11,6 +11,12 @@
 
 #define RECENT_TRAILS 8
 
+enum ledger_id {
+	LEDGER_OF_WAITS,
+	LEDGER_OF_STALL,
+	LEDGERS,
+};
+
 /* What a site says of the threads that stand there. The last three kinds of site are no threads. */
 enum stance {
 	STANCE_BLOCKED,
@@ -51,7 +57,7 @@ struct site {
 	struct habits habits;
 	uint32_t rivals; /* of this name that have been told apart */
 	struct trail *recent[RECENT_TRAILS]; /* of those with this site at their head */
-	struct account *account; /* the ledger's, if it has one */
+	struct account *accounts[LEDGERS]; /* that each ledger has for it, or NULL */
 	bool used;
 	UT_hash_handle hh;
 };

@@ -11,6 +11,12 @@ static const struct loss_kind records_lost = {
 	"journal's entries are missing; give bpfprof a free CPU, or trace again",
 };
 
+static const struct loss_kind not_sampled = {
+	"causes_not_sampled_ns",
+	"nanoseconds of busy threads' waits are counted but not explained, to stay under the "
+	"ceiling; raise --max-overhead, or trace less with --cgroup",
+};
+
 static const struct loss_kind estimated = {
 	"causes_estimated_ns",
 	"nanoseconds of long waits began among detail that had been summed to save memory, and "
@@ -66,6 +72,7 @@ static void weigh_losses(const struct causes *causes, uint64_t waits, struct rep
 	uint64_t lost_ns = ns_at_root(causes, CAUSE_LOST);
 
 	add_loss_of_time(report, &records_lost, lost_ns, whole_ns);
+	add_loss_of_time(report, &not_sampled, ns_at_root(causes, CAUSE_NOT_SAMPLED), whole_ns);
 	add_loss_of_time(report, &estimated, causes->estimated_ns, whole_ns);
 	for (const struct cause *cause = causes->table; cause; cause = cause->hh.next)
 		report_add_loss(report, &hops_left_out, cause->key.has_gap ? cause->times.ns : 0);

@@ -8,7 +8,7 @@
 #include "waits/goroutines.h"
 
 #define BUDGET_BYTES (24U << 20)
-#define STALLS_BUDGET_BYTES (12U << 20)
+#define SMALL_BUDGET_BYTES (12U << 20)
 /* A path needs the detail of the whole run. */
 #define PATH_BUDGET_BYTES (256U << 20)
 /* JIT code may be renamed, and a file that could not be read may come back. */
@@ -37,11 +37,13 @@ struct explainer *explainer_new(const struct explainer_settings *settings, struc
 	past_init(&self->past, 0, settings->command ? PATH_BUDGET_BYTES : BUDGET_BYTES);
 	self->past.command.pid = settings->command;
 	self->past.ledger.hist = settings->hist;
+	self->past.ledger.by_process = settings->beside_profile;
 	self->past.blame = blame;
 	self->past.context = &self->settings.reach;
 	sites_init(&self->sites, &self->past.cast, feed->namer, feed->copies);
 	if (settings->looker)
-		self->past.ledger.hangs = self->hangs = hangs_new(settings->looker, &self->sites);
+		self->past.ledger.hangs = self->past.stall_ledger.hangs = self->hangs =
+			hangs_new(settings->looker, &self->sites);
 	return self;
 }
 
@@ -111,17 +113,6 @@ static struct thread *waker_of(struct explainer *self, const struct journal_entr
 	return thread;
 }
 
-/* Each hung wait has a root of its own, by whose number its row gets its hops. */
-static struct site *root_of(struct explainer *self, const struct journal_entry *entry)
-{
-	const struct sleeper *sleeper = &entry->sleeper;
-	struct site *hung = NULL;
-
-	if (self->hangs && !self->stalls && entry->waker.source == WAKE_NOT_YET)
-		hung = hangs_root(self->hangs, sleeper->pid, sleeper->tid, entry->switches);
-	return hung ?: root_of_waker(&self->sites, entry);
-}
-
 static struct wait_event event_of(struct explainer *self, const struct journal_entry *entry)
 {
 	const struct sleeper *sleeper = &entry->sleeper;
@@ -135,7 +126,7 @@ static struct wait_event event_of(struct explainer *self, const struct journal_e
 		.waker_switches = entry->waker_switches,
 		.limit = root_of_limit(&self->sites, entry),
 		.queue_cpu = entry->queue_cpu,
-		.counted = entry->flags & ENTRY_COUNTED && !self->stalls,
+		.counted = entry->flags & ENTRY_COUNTED && !self->settings.only_stalls,
 		.traced = entry->flags & ENTRY_TRACED,
 		.is_new = sleeper->state == STATE_NEW,
 		.interrupted = entry->flags & ENTRY_SIGNALLED,
@@ -148,7 +139,7 @@ static struct wait_event event_of(struct explainer *self, const struct journal_e
 		return event;
 	if (!event.is_new) {
 		event.site = site_of_wait(&self->sites, event.thread->track->actor, entry);
-		event.root = root_of(self, entry);
+		event.root = root_of_waker(&self->sites, entry);
 	}
 	if (entry->waker.source == WAKE_TIMER && entry->waker.tid)
 		event.holder = past_find(&self->past, entry->waker.tid);
@@ -237,7 +228,11 @@ void explainer_receive(void *context, const struct journal_entry *entry)
 {
 	struct explainer *self = context;
 
-	if (entry->kind == ENTRY_STRANGER || (entry->kind == ENTRY_WAIT && !entry->sleeper.tid))
+	if (entry->kind == ENTRY_GAP)
+		past_add_turn(&self->past, entry->cpu, NULL, entry->ran, entry->idle_from,
+			      entry->interrupt_ns);
+	else if (entry->kind == ENTRY_STRANGER ||
+		 (entry->kind == ENTRY_WAIT && !entry->sleeper.tid))
 		add_stranger(self, entry);
 	else if (entry->kind == ENTRY_WAIT)
 		add_wait(self, entry);
@@ -340,6 +335,14 @@ static struct actor *actor_of_row(struct explainer *self, const struct sleeper *
 	return actor;
 }
 
+static void book_times(struct ledger *ledger, struct site *site, struct actor *actor,
+		       const struct sleeper *sleeper, const struct cause_times *times)
+{
+	ledger_add_summed(ledger, site, actor, sleeper->tid, times);
+	if (sleeper->user_stack == STACK_SKIPPED)
+		ledger_add_unsampled(ledger, site, actor, times);
+}
+
 static void book_sums(struct explainer *self, const struct sleeper *sleeper,
 		      const struct wait_sums *sums)
 {
@@ -351,15 +354,22 @@ static void book_sums(struct explainer *self, const struct sleeper *sleeper,
 				     .max_ns = sums->max_ns };
 
 	if (times.ns)
-		ledger_add_summed(ledger, site_of_sleeper(&self->sites, actor, sleeper), actor,
-				  sleeper->tid, &times);
+		book_times(ledger, site_of_sleeper(&self->sites, actor, sleeper), actor, sleeper,
+			   &times);
 	times.ns = sums->runq_ns;
 	if (times.ns)
-		ledger_add_summed(ledger, actor_site(&self->past.cast, actor, queued), actor,
-				  sleeper->tid, &times);
+		book_times(ledger, actor_site(&self->past.cast, actor, queued), actor, sleeper,
+			   &times);
 }
 
-/* With stalls, the kernel sums only long waits, and the ledger is for one stall at a time. */
+void explainer_note_sums(struct explainer *self)
+{
+	for (const struct raw_row *row = self->feed->rows.table; row; row = row->hh.next)
+		if (row->who.sleeper.kind == ROW_WAIT)
+			book_sums(self, &row->who.sleeper, &row->sums);
+}
+
+/* For stalls alone, the kernel sums only long waits, and those go into no ledger. */
 void explainer_take_sums(struct explainer *self)
 {
 	const struct wait_rows *rows = &self->feed->rows;
@@ -367,14 +377,14 @@ void explainer_take_sums(struct explainer *self)
 	for (const struct raw_row *row = rows->table; row; row = row->hh.next) {
 		const struct sleeper *sleeper = &row->who.sleeper;
 
-		if (!self->stalls)
+		if (!self->settings.only_stalls)
 			book_sums(self, sleeper, &row->sums);
 		cut_stacks_add(&self->cut, store_end(self->feed->namer->store, sleeper->user_stack),
 			       &row->sums);
 		self->summed_ns += row->sums.blocked_ns + row->sums.runq_ns;
 		self->summed_waits += row->sums.count;
 	}
-	if (!self->stalls)
+	if (!self->settings.only_stalls)
 		self->past.ledger.overflow_ns += rows->overflow.blocked_ns + rows->overflow.runq_ns;
 	wait_feed_restart(self->feed);
 }
@@ -409,6 +419,18 @@ static bool is_over(struct explainer *self, const struct journal_entry *listed)
 	       (int32_t)(listed->switches - thread->switches) <= 0;
 }
 
+/* Each hung wait has a root of its own, by whose number its row gets its hops. */
+static struct wait_event event_of_listed(struct explainer *self, const struct journal_entry *entry)
+{
+	const struct sleeper *sleeper = &entry->sleeper;
+	struct wait_event event = event_of(self, entry);
+
+	if (self->hangs && event.site && event.unended)
+		event.root = hangs_root(self->hangs, sleeper->pid, sleeper->tid, entry->switches) ?:
+				     event.root;
+	return event;
+}
+
 static void add_listed(struct explainer *self, const struct report *report)
 {
 	for (const struct under_way *listed = self->under_way; listed; listed = listed->hh.next) {
@@ -418,11 +440,11 @@ static void add_listed(struct explainer *self, const struct report *report)
 		if (!(entry->flags & ENTRY_COUNTED) || hides(self, entry, report) ||
 		    is_over(self, entry))
 			continue;
-		if (report->last) {
-			event = event_of(self, entry);
+		if (self->past.end != UINT64_MAX) {
+			event = event_of_listed(self, entry);
 			past_add_wait(&self->past, &event);
 		} else if (entry->waker.source == WAKE_NOT_YET) {
-			event = event_of(self, entry);
+			event = event_of_listed(self, entry);
 			past_add_ongoing(&self->past, &event);
 		}
 	}
@@ -431,8 +453,9 @@ static void add_listed(struct explainer *self, const struct report *report)
 
 void explainer_watch_stalls(struct explainer *self, struct stall_log *log, bool tells_idle)
 {
-	self->past.budget = STALLS_BUDGET_BYTES;
+	self->past.budget = SMALL_BUDGET_BYTES;
 	self->stalls = stall_teller_new(&self->past, self->hangs, log, log->min_ns, tells_idle);
+	self->stalls->finder.tells_again = self->settings.beside_profile;
 }
 
 void explainer_look_for_stalls(struct explainer *self, uint64_t listed_at, bool last)
@@ -457,15 +480,14 @@ void explainer_look_for_stalls(struct explainer *self, uint64_t listed_at, bool 
 	stall_finder_running(&self->stalls->finder, listed_at, last);
 }
 
-static void report_causes(struct explainer *self, struct report *report)
+void explainer_report_causes(struct explainer *self, struct causes *causes, struct report *report)
 {
-	struct causes *causes = &self->causes;
-
-	causes_clear(causes);
 	add_listed(self, report);
 	past_report(&self->past, report->end_ns, causes, self->settings.hops);
-	if (self->settings.goroutines)
+	if (self->settings.goroutines) {
 		goroutines_to_causes(self->settings.goroutines, causes, report);
+		goroutines_restart(self->settings.goroutines, report);
+	}
 	if (report->last && self->settings.command)
 		path_find(&self->past, causes);
 	if (self->hangs)
@@ -483,7 +505,8 @@ void explainer_report(struct explainer *self, struct report *report)
 		explainer_look_for_stalls(self, report->end_ns, report->last);
 		stall_teller_report(self->stalls, report);
 	} else {
-		report_causes(self, report);
+		causes_clear(&self->causes);
+		explainer_report_causes(self, &self->causes, report);
 	}
 	cut_stacks_report(&self->cut, self->summed_ns, report);
 	self->summed_ns = self->summed_waits = 0;

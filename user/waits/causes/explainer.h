@@ -13,6 +13,8 @@ struct explainer_settings {
 	size_t hops; /* 0 follows every chain to its root */
 	size_t top;
 	bool hist;
+	bool only_stalls; /* no other wait is explained */
+	bool beside_profile; /* the sums are for that, and the reports are for a history */
 	uint32_t command; /* the pid whose critical path is wanted, or 0 */
 	struct reach reach;
 	struct goroutines *goroutines; /* may be NULL */
@@ -26,7 +28,7 @@ struct explainer {
 	struct past past;
 	struct sites sites;
 	struct hangs *hangs; /* may be NULL */
-	struct stall_teller *stalls; /* if set, only stalls are explained */
+	struct stall_teller *stalls; /* may be NULL */
 	uint64_t named_ns; /* when the sites were last forgotten */
 	struct under_way *under_way; /* the waits that were last listed, by thread */
 	struct cut_stacks cut; /* since the last report */
@@ -53,12 +55,16 @@ void explainer_tidy(struct explainer *self, uint64_t listed_at);
 
 /* Takes the feed's rows. Call it before reading the journal to the present. */
 void explainer_take_sums(struct explainer *self);
+/* Beside a profile: looks at the feed's rows before they are weighed, and leaves them. */
+void explainer_note_sums(struct explainer *self);
 /* Before the journal's last entries are read. */
 void explainer_end_at(struct explainer *self, uint64_t end_ns);
 /* Fills in `report`, which borrows the causes until the next call. */
 void explainer_report(struct explainer *self, struct report *report);
+/* Beside a profile: adds the causes since the last call to `causes`, and lends them to `report`. */
+void explainer_report_causes(struct explainer *self, struct causes *causes, struct report *report);
 
-/* From now on it tells stalls to `log`, and no longer explains every wait. */
+/* From now on it tells stalls to `log`. */
 void explainer_watch_stalls(struct explainer *self, struct stall_log *log, bool tells_idle);
 /* Shows them the waits that were listed at `listed_at`. With `last`, the trace is over. */
 void explainer_look_for_stalls(struct explainer *self, uint64_t listed_at, bool last);

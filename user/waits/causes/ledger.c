@@ -25,6 +25,7 @@ struct ledger_row {
 	struct row_key {
 		struct site *site;
 		struct trail *trail;
+		uint64_t pid; /* 0 unless the ledger keeps processes apart */
 	} key;
 	struct cause_times times;
 	uint64_t serial, serial_ns; /* the wait that was last booked here, and its time so far */
@@ -61,21 +62,28 @@ static unsigned int hash_pointers(const void *a, const void *b)
 
 static struct account *account_of(struct ledger *ledger, struct site *site)
 {
-	if (!site->account) {
-		site->account = xnew(struct account);
-		site->account->site = site;
-		site->account->next = ledger->accounts;
-		ledger->accounts = site->account;
+	struct account **account = &site->accounts[ledger->id];
+
+	if (!*account) {
+		*account = xnew(struct account);
+		(*account)->site = site;
+		(*account)->next = ledger->accounts;
+		ledger->accounts = *account;
 	}
-	return site->account;
+	return *account;
+}
+
+static uint32_t process_of(const struct ledger *ledger, const struct charge *charge)
+{
+	return ledger->by_process ? charge->actor->key.pid : 0;
 }
 
 static struct ledger_row *find_row(struct ledger *ledger, const struct charge *charge,
 				   const struct part *part)
 {
 	const struct witnesses sleeper = { .actors = { charge->actor }, .lead_ns = part->ns };
-	struct row_key key = { charge->site, part->trail };
-	unsigned int hash = hash_pointers(key.site, key.trail);
+	struct row_key key = { charge->site, part->trail, process_of(ledger, charge) };
+	unsigned int hash = hash_pointers(key.site, key.trail) + key.pid;
 	struct ledger_row *row;
 
 	HASH_FIND_BYHASHVALUE(hh, ledger->rows, &key, sizeof(key), hash, row);
@@ -99,7 +107,7 @@ static inline struct ledger_row *row_of(struct ledger *ledger, const struct char
 			 ->recent[mix(0, (uintptr_t)part->trail) % RECENT_ROWS];
 	struct ledger_row *row = *recent;
 
-	if (!row || row->key.trail != part->trail)
+	if (!row || row->key.trail != part->trail || row->key.pid != process_of(ledger, charge))
 		return *recent = find_row(ledger, charge, part);
 	if (row->sleeper.actors[0] == charge->actor)
 		row->sleeper.lead_ns += part->ns;
@@ -196,7 +204,7 @@ static void move_row(struct ledger *ledger, struct ledger_row *from, struct site
 		HASH_DEL(ledger->details, detail);
 		free(detail);
 	}
-	memset(from->key.site->account->recent, 0, sizeof(from->key.site->account->recent));
+	memset(account_of(ledger, from->key.site)->recent, 0, sizeof(ledger->accounts->recent));
 	HASH_DEL(ledger->rows, from);
 	row_free(from);
 }
@@ -314,6 +322,17 @@ static struct site *root_of_lost(struct cast *cast, const struct site *site)
 	if (site->stance == STANCE_LIMITED)
 		return cast_root(cast, WAKER_PREEMPTED, CAUSE_CPU_LIMIT, NULL);
 	return cast->roots[site->stance == STANCE_QUEUED ? ROOT_QUEUE : ROOT_LOST];
+}
+
+void ledger_add_unsampled(struct ledger *ledger, struct site *site, struct actor *actor,
+			  const struct cause_times *times)
+{
+	struct site *root = site->stance == STANCE_BLOCKED ?
+				    cast_root(ledger->cast, WAKER_NONE, CAUSE_NOT_SAMPLED, NULL) :
+				    root_of_lost(ledger->cast, site);
+	const struct charge charge = { .site = site, .actor = actor };
+
+	cause_times_add(&row_at_root(ledger, &charge, root, times->ns)->times, times);
 }
 
 static void add_lost(struct ledger *ledger, const struct account *account, uint64_t ns)
@@ -485,7 +504,8 @@ void ledger_close(struct ledger *ledger, struct causes *causes, size_t hops)
 	sum_slight_objects(ledger);
 	ledger_condense(ledger);
 	ledger->condense_at = 0;
-	balance(ledger);
+	if (!ledger->by_process)
+		balance(ledger);
 	for (account = ledger->accounts; account; account = account->next)
 		account->threads = count_waiters(account);
 	for (struct ledger_row *row = ledger->rows; row; row = row->hh.next) {
@@ -521,7 +541,7 @@ void ledger_free(struct ledger *ledger)
 		struct account *account = ledger->accounts;
 
 		ledger->accounts = account->next;
-		account->site->account = NULL;
+		account->site->accounts[ledger->id] = NULL;
 		hash_free(account->waiters, free);
 		free(account);
 	}

@@ -5,6 +5,7 @@
 
 struct ledger {
 	struct cast *cast;
+	enum ledger_id id;
 	struct hangs *hangs; /* knows the roots that have a number; may be NULL */
 	struct ledger_row *rows;
 	struct detail *details;
@@ -13,6 +14,11 @@ struct ledger {
 	uint64_t overflow_ns; /* summed in the kernel without a place */
 	int64_t carried_ns; /* not above 0: what the journal had before the sums did */
 	bool hist; /* set by the caller: rows get the spread of what each wait gave them */
+	/*
+	 * Set by the caller: each process has rows of its own. The sums then only count the
+	 * threads, as they cut waits at each report, which the journal has whole.
+	 */
+	bool by_process;
 	bool has_gaps; /* set by the caller once the journal has dropped entries */
 	uint64_t estimated_ns;
 };
@@ -40,6 +46,9 @@ void ledger_announce(struct ledger *ledger, const struct charge *charge, struct 
 void ledger_add_summed(struct ledger *ledger, struct site *site, struct actor *actor, uint32_t tid,
 		       const struct cause_times *times);
 void ledger_add_journalled(struct ledger *ledger, struct site *site, uint64_t ns);
+/* For waits that the sums have, and that were drawn to get no entry in the journal. */
+void ledger_add_unsampled(struct ledger *ledger, struct site *site, struct actor *actor,
+			  const struct cause_times *times);
 
 /* If rows are many, shortens the chains of the slight ones. Their roots stay as they are. */
 void ledger_condense(struct ledger *ledger);

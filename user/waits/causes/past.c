@@ -21,7 +21,8 @@ void past_init(struct past *past, uint64_t start, size_t budget)
 		.reports = 1,
 	};
 	cast_init(&past->cast);
-	past->ledger.cast = past->walk.cast = &past->cast;
+	past->ledger.cast = past->stall_ledger.cast = past->walk.cast = &past->cast;
+	past->stall_ledger.id = LEDGER_OF_STALL;
 	past->walk.tracks = &past->tracks;
 }
 
@@ -48,11 +49,11 @@ void past_blame(struct past *past)
 			past->blame(past->context, part->who.actors[hop]->key.pid);
 }
 
-void past_book(struct past *past, const struct charge *charge)
+void past_book(struct past *past, struct ledger *ledger, const struct charge *charge)
 {
 	past_blame(past);
-	ledger_charge(&past->ledger, charge, &past->walk.parts);
-	past->ledger.estimated_ns += past->walk.estimated_ns;
+	ledger_charge(ledger, charge, &past->walk.parts);
+	ledger->estimated_ns += past->walk.estimated_ns;
 	walk_reset(&past->walk);
 }
 
@@ -61,13 +62,15 @@ static void explain(struct past *past, const struct period *period, uint64_t ser
 {
 	if (period->blocked < period->woken) {
 		walk_blocked(&past->walk, period, period->blocked, period->woken);
-		past_book(past, &(struct charge){ period->site, period->actor, serial, since,
-						  period->behind });
+		past_book(past, &past->ledger,
+			  &(struct charge){ period->site, period->actor, serial, since,
+					    period->behind });
 	}
 	if (period->woken < period->end) {
 		walk_runnable(&past->walk, period, period->woken, period->end);
-		past_book(past, &(struct charge){ runnable_site(&past->cast, period), period->actor,
-						  ++past->serial, 0, 0 });
+		past_book(past, &past->ledger,
+			  &(struct charge){ runnable_site(&past->cast, period), period->actor,
+					    ++past->serial, 0, 0 });
 	}
 }
 

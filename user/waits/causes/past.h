@@ -56,6 +56,7 @@ struct past {
 	struct cast cast;
 	struct tracks tracks;
 	struct ledger ledger;
+	struct ledger stall_ledger; /* empty, except while a stall is explained */
 	struct walk walk;
 	struct thread *threads;
 	struct lock *locks;
@@ -131,7 +132,7 @@ void past_run_up_to(struct past *past, const struct wait_event *event);
 struct period past_open_period(struct past *past, const struct wait_event *event, uint64_t from);
 /* Has those blamed that the walk has passed through. */
 void past_blame(struct past *past);
-/* Does that too, and moves what the walk has found to the ledger. */
-void past_book(struct past *past, const struct charge *charge);
+/* Does that too, and moves what the walk has found to one of its ledgers. */
+void past_book(struct past *past, struct ledger *ledger, const struct charge *charge);
 /* Moves all that is explained into `causes`. `hops` is as for ledger_close(). */
 void past_report(struct past *past, uint64_t time, struct causes *causes, size_t hops);

@@ -8,7 +8,8 @@
 static void book(struct past *past, struct site *site, struct actor *actor, uint32_t behind,
 		 uint64_t since)
 {
-	past_book(past, &(struct charge){ site, actor, ++past->serial, since, behind });
+	past_book(past, &past->stall_ledger,
+		  &(struct charge){ site, actor, ++past->serial, since, behind });
 }
 
 /* A walk of the thread's own track has the thread as the first hop, where it is the sleeper. */
@@ -94,7 +95,7 @@ void stall_account(struct past *past, const struct spell *spell, struct site *hu
 		book_before_trace(past, spell);
 	book_track(past, spell->thread->track, MAX(from, past->start), to);
 	stall->causes.all_ranked = true;
-	ledger_close(&past->ledger, &stall->causes, 0);
+	ledger_close(&past->stall_ledger, &stall->causes, 0);
 	causes_end_at(&stall->causes, spell->to);
 	causes_rank(&stall->causes, spell->to - spell->from, 0);
 }

@@ -30,6 +30,7 @@ struct vigil {
 	struct stretch longest; /* of this absence */
 	uint64_t seen_at, look_at, looked_at;
 	uint64_t told; /* the id of a stall that was told as ongoing, or 0 */
+	uint64_t told_at;
 	bool told_idle;
 	uint8_t execs; /* the thread's, when it had these haunts */
 	struct wakee woke; /* the last since it last waited */
@@ -60,6 +61,7 @@ static void tell(struct stall_finder *finder, struct vigil *vigil, struct spell 
 	spell.id = vigil->told ?: ++finder->ids;
 	vigil->told = spell.ongoing ? spell.id : 0;
 	vigil->told_idle = spell.idle;
+	vigil->told_at = spell.to;
 	finder->found(finder->context, &spell);
 }
 
@@ -370,6 +372,15 @@ tid_list stall_finder_overdue(const struct stall_finder *finder, uint64_t now)
 	return tids;
 }
 
+/* Of a stall that began at `from`, and has been told as ongoing. */
+static uint64_t next_telling(const struct stall_finder *finder, const struct vigil *vigil,
+			     uint64_t from)
+{
+	if (!finder->tells_again || vigil->told_idle)
+		return NEVER;
+	return vigil->told_at + stall_told_again_after(vigil->told_at - MIN(from, vigil->told_at));
+}
+
 /* Tells it if it is due, and else plans the look at which it will be. */
 static void consider_ongoing(struct stall_finder *finder, struct vigil *vigil, struct spell spell,
 			     bool last)
@@ -382,9 +393,10 @@ static void consider_ongoing(struct stall_finder *finder, struct vigil *vigil, s
 		vigil->look_at = spell.to + ONGOING_NS;
 		return;
 	}
-	if (spell.to >= due && (!vigil->told || last))
+	if (spell.to >= due &&
+	    (!vigil->told || last || spell.to >= next_telling(finder, vigil, spell.from)))
 		tell(finder, vigil, spell);
-	vigil->look_at = vigil->told ? NEVER : due;
+	vigil->look_at = vigil->told ? next_telling(finder, vigil, spell.from) : due;
 }
 
 void stall_finder_waiting(struct stall_finder *finder, const struct visit *visit, bool last)

@@ -34,6 +34,7 @@ struct stall_finder {
 
 	/* Set by the caller: from when passes are reported; UINT64_MAX while they are not. */
 	uint64_t passes_from;
+	bool tells_again; /* set by the caller: a stall that goes on is told as it grows */
 	uint64_t passes_needed_at; /* the last time that a thread was busy enough to need that */
 
 	struct vigil *vigils;

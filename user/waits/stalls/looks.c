@@ -6,6 +6,8 @@
 /* For more threads than these, one pass over all is cheaper than a look at each. */
 #define LOOKED_AT_ONE_BY_ONE 16
 #define LOOK_EVERY_NS (40 * NS_PER_MS)
+/* A history is in no hurry, and has the threads of a whole machine. */
+#define HISTORY_LOOKS_EVERY_NS (2 * NS_PER_S)
 
 static int list_overdue(struct waits *self, const tid_list *tids, uint64_t now)
 {
@@ -24,7 +26,8 @@ int waits_look_for_stalls(struct waits *self)
 	tid_list tids;
 	int err;
 
-	if (now < self->looked_for_stalls_ns + LOOK_EVERY_NS)
+	if (now < self->looked_for_stalls_ns +
+			  (self->settings->stalls ? LOOK_EVERY_NS : HISTORY_LOOKS_EVERY_NS))
 		return teller->error;
 	tids = stall_finder_overdue(&teller->finder, now);
 	/* The first look finds the threads that have been asleep since before the trace. */

@@ -26,7 +26,7 @@ static const struct loss_kind stalls_unseen = {
 
 static bool take_allowance(struct stall_teller *self, uint64_t now)
 {
-	if (self->spent_to > now + (STALLS_AT_ONCE - 1) * STALL_EVERY_NS)
+	if (self->log->only_keeps || self->spent_to > now + (STALLS_AT_ONCE - 1) * STALL_EVERY_NS)
 		return false;
 	self->spent_to = MAX(self->spent_to, now) + STALL_EVERY_NS;
 	return true;
@@ -150,13 +150,18 @@ void stall_teller_wait(struct stall_teller *self, const struct visit *visit)
 	stall_finder_wait(&self->finder, visit);
 }
 
+void stall_teller_restart(struct stall_teller *self, struct report *report)
+{
+	report_add_loss(report, &stalls_not_told, self->not_told);
+	report_add_loss(report, &stalls_unseen, self->finder.unseen);
+	self->not_told = self->finder.unseen = self->finder.idle_waits = 0;
+	stall_tally_clear(&self->tally);
+}
+
 void stall_teller_report(struct stall_teller *self, struct report *report)
 {
 	stall_tally_sort(&self->tally);
 	stall_log_summarise(self->log, &self->tally, self->finder.idle_waits, report);
 	report->fault |= self->tally.count > 0;
-	report_add_loss(report, &stalls_not_told, self->not_told);
-	report_add_loss(report, &stalls_unseen, self->finder.unseen);
-	self->not_told = self->finder.unseen = self->finder.idle_waits = 0;
-	stall_tally_clear(&self->tally);
+	stall_teller_restart(self, report);
 }

@@ -31,3 +31,5 @@ void stall_teller_wait(struct stall_teller *self, const struct visit *visit);
 /* Adds the summary of all since the last report, which may borrow from the teller until the next.
  */
 void stall_teller_report(struct stall_teller *self, struct report *report);
+/* Adds only the losses, and counts afresh. */
+void stall_teller_restart(struct stall_teller *self, struct report *report);
