@@ -176,7 +176,10 @@ __noinline int list_wait(struct thread *thread, wait_claim claim, __u64 ran)
 	if (!has_journal() || !thread)
 		return 0;
 	describe_under_way(&wait, thread, claim, listed_at, ran);
-	counted = measure(thread, claim, until, &wait) && thread->counted;
+	/* Beside a profile, the report has just cut the wait here, and left nothing to measure. */
+	counted = measure(thread, claim, until, &wait) ||
+		  (waits.whole_lengths && thread->began < until);
+	counted &= thread->counted;
 	if (wait.sleeper.throttled)
 		thread->notes.limit = find_limit(&iterator_walker, thread->notes.task);
 	record.header.kind = RECORD_WAIT_UNDER_WAY;

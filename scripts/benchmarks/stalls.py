@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 
 from harness import (BPFPROF, WORKLOADS, Figures, best_of, map_bytes, mapped_map_bytes, running,
@@ -21,8 +22,19 @@ def ns_per_switch(attach: Attach, trips: int, way: str, idle: float) -> float:
     return truth["best_lap_ns"] + max(in_tracers - idle, 0) / truth["switches"]
 
 
+def once_calm(*command: str) -> Attach:
+    """stalls hooks system calls for its first two seconds, and then only while a thread is busy."""
+    def attach(stack: ExitStack, pid: int) -> list[int]:
+        tracers = ours(*command)(stack, pid)
+        time.sleep(2.5)
+        return tracers
+
+    return attach
+
+
 def switches(figures: Figures, options: argparse.Namespace) -> None:
-    contenders = {"": nothing, "why": ours("why"), "stalls": ours("stalls")}
+    contenders = {"": nothing, "why": once_calm("why"), "stalls": once_calm("stalls"),
+                  "hooked": once_calm("stalls", "-m", "99ms")}
     idle = {name: idle_ns(attach, "offwake/rally") for name, attach in contenders.items()}
     for way in ("pipe", "epoll"):
         best = best_of({name: partial(ns_per_switch, attach, options.trips, way, idle[name])
@@ -31,6 +43,8 @@ def switches(figures: Figures, options: argparse.Namespace) -> None:
         figures.add(f"{way}: added to a switch by why", why, "ns")
         figures.add(f"{way}: added to a switch by stalls", stalls, "ns")
         figures.add(f"{way}: stalls, in times why's cost", stalls / why, at_most=1, digits=2)
+        figures.add(f"{way}: the same while system calls are hooked",
+                    (best["hooked"] - best[""]) / why, digits=2)
 
 
 def delay(figures: Figures, options: argparse.Namespace) -> None:

@@ -42,8 +42,11 @@ while os.write(1, os.read(0, 4096)): time.sleep(0.01)'
 
 @test "the agent under requests from several clients at once" {
 	local path clients=() client
-	agent_start -p "$TARGET" --interval 50ms
-	for path in /metrics /metrics / /healthz '/debug/pprof/offwake?seconds=100ms' \
+	cd "$BATS_TEST_TMPDIR"
+	receive 503 200
+	agent_start -p "$TARGET" --interval 50ms --data-dir history --step 0.1 --push-interval 0.1 \
+		--otlp "$RECEIVER" --pyroscope "$RECEIVER"
+	for path in /metrics /metrics / /why /stalls /healthz '/debug/pprof/offwake?seconds=100ms' \
 		'/debug/pprof/wall?seconds=100ms&format=json'; do
 		background curl -sSf "$URL$path"{,,,} >/dev/null
 		clients+=("$!")

@@ -57,3 +57,19 @@ metrics_say() { assert_metrics "$@" 2>/dev/null; }
 daemonset_list() { # KEY
 	sed -n "s/^ *$1: \(\[.*\]\)$/\1/p" "$DEPLOY/daemonset.yml"
 }
+
+# Starts a receiver of pushes, and sets RECEIVER to its URL. It writes to ./requests and ./bodies/.
+receive() { # ANSWER...
+	mkdir -p bodies
+	background python3 "$REPO/tests/workloads/agent/receiver.py" bodies "$@" >requests 2>receiver.log
+	wait_for_line receiver.log port "$!"
+	RECEIVER=http://127.0.0.1:$(sed -n 's/^port //p' receiver.log)
+}
+
+# Writes a simulated host's history into ./history, up to a round time a few minutes ago. Sets FROM
+# and TO to its ends, and puts the sums of its steps in TRUTH.
+simulate() { # ROWS SECONDS
+	TO=$((EPOCHSECONDS / 300 * 300 - 300))
+	FROM=$((TO - $2))
+	"$WORKLOADS/agent/replay" history "$1" "$FROM" "$2" 10 >"$TRUTH"
+}

@@ -4,7 +4,7 @@
 
 passed() { # CHECK
 	has_line "$BATS_FILE_TMPDIR/results" "passed: $1" ||
-		fail "$(grep -A 24 "^failed: $1" "$BATS_FILE_TMPDIR/results")"
+		fail "$(grep -A 24 "^failed: $1" "$BATS_FILE_TMPDIR/results" | cut -c -300)"
 }
 
 # Writes a list to OUT, with what Firefox shows of each page.

@@ -56,7 +56,7 @@ class Browser {
       this.loaded();
     else if (/consoleAPICalled|exceptionThrown|Log.entryAdded|DialogOpening/.test(method) ||
       (method === "Network.requestWillBeSent" && params.type !== "Document" &&
-       params.request.url !== "data:,"))
+       !params.request.url.startsWith("data:")))
       this.complaints.push(JSON.stringify(params));
   }
 

@@ -54,8 +54,7 @@ void desk_poll(struct desk *self)
 
 	while ((order = mailbox_take(&self->exchange->to_desk)))
 		LL_APPEND(self->orders, order);
-	LL_FOREACH_SAFE(self->orders, order, next)
-	{
+	LL_FOREACH_SAFE(self->orders, order, next) {
 		if (order->abandoned)
 			turn_away(self, order, "the client hung up; keep the connection open");
 		else if (!waits)
@@ -136,8 +135,7 @@ void desk_fill_orders(struct desk *self, const struct report *report)
 {
 	struct order *order, *next;
 
-	LL_FOREACH_SAFE(self->orders, order, next)
-	{
+	LL_FOREACH_SAFE(self->orders, order, next) {
 		if (!report->profile)
 			turn_away(self, order,
 				  "waits are no longer collected; see the agent's log");

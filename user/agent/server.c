@@ -282,8 +282,7 @@ static uint64_t answer(struct server *self)
 		snapshot_free(self->snapshot);
 		self->snapshot = newest;
 	}
-	LL_FOREACH_SAFE(self->waiters, waiter, next)
-	{
+	LL_FOREACH_SAFE(self->waiters, waiter, next) {
 		if (waiter->order)
 			call_off_if_abandoned(self, waiter);
 		else if (self->snapshot->taken_ns >= waiter->asked_ns || now >= waiter->deadline_ns)

@@ -1,8 +1,29 @@
 /* uthash, with this program's answer to running out of memory. */
 #pragma once
 
+#include <stdint.h>
+#include <string.h>
+
 #include "base/alloc.h"
 
+/* Most keys are a few words, which uthash's own function would take a byte at a time. */
+static inline unsigned int hash_key(const void *key, size_t size)
+{
+	const uint64_t golden = 0x9e3779b97f4a7c15;
+	const unsigned char *at = key;
+	uint64_t hash = size, word;
+
+	for (; size >= sizeof(word); size -= sizeof(word), at += sizeof(word)) {
+		memcpy(&word, at, sizeof(word));
+		hash = (hash ^ word) * golden;
+		hash ^= hash >> 32;
+	}
+	for (word = 0; size; size--)
+		word = word << 8 | *at++;
+	return (unsigned int)((hash ^ word) * golden >> 32);
+}
+
+#define HASH_FUNCTION(key, size, hash) ((hash) = hash_key(key, size))
 #define uthash_fatal(message) out_of_memory()
 #include <uthash.h>
 

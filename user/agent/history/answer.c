@@ -53,8 +53,7 @@ static void set_origin(struct answering *self, struct time_span covered)
 	db_each_row(row, self->dictionary->db,
 		    "SELECT boot_ns, host, target, min_stall_ns FROM runs "
 		    "ORDER BY to_ns <= ?1, abs(from_ns - ?1) LIMIT 1",
-		    DB_NUMBER(covered.from))
-	{
+		    DB_NUMBER(covered.from)) {
 		origin->unix_offset_ns = (int64_t)MIN(db_number(row, 0), covered.from);
 		origin->host = rebuild_text(&self->rebuilder, db_text(row, 1));
 		origin->target = rebuild_text(&self->rebuilder, db_text(row, 2));
@@ -144,12 +143,25 @@ static uint64_t filter_facts(struct answering *self, struct fact **facts)
 		    dictionary_site_at(self->dictionary, fact->key.site)->idle)
 			*amounts = (struct amounts){ .runq_ns = amounts->runq_ns };
 		unknown_ns += match == MATCH_UNKNOWN ? amounts->ns + amounts->runq_ns : 0;
-		if (match != MATCH_YES || !(amounts->ns + amounts->runq_ns + amounts->ongoing_ns)) {
+		if (match != MATCH_YES || !(amounts->ns + amounts->runq_ns)) {
 			HASH_DEL(*facts, fact);
 			free(fact);
 		}
 	}
 	return unknown_ns;
+}
+
+/* No later report will count the waits that go on, so they count here, as far as they are in it. */
+static void count_ongoing(struct fact *facts, uint64_t length_ns)
+{
+	for (struct fact *fact = facts; fact; fact = fact->hh.next) {
+		struct amounts *amounts = &fact->amounts;
+		uint64_t ns = MIN(amounts->ongoing_ns, length_ns * MAX(amounts->count, 1));
+
+		amounts->ns += ns;
+		amounts->max_ns = MAX(amounts->max_ns, MIN(ns, length_ns));
+		amounts->ongoing_ns = 0;
+	}
 }
 
 /* Without a `profile` they are causes. */
@@ -162,6 +174,7 @@ static void add_rows(struct answering *self, const step_list *steps, struct prof
 
 	facts_read_all(&facts, self->dictionary->db, steps,
 		       profile ? SUBJECT_WAITS : SUBJECT_CAUSES);
+	count_ongoing(facts, report->end_ns - report->start_ns);
 	unknown_ns = filter_facts(self, &facts);
 	ranked = facts_weighed(facts, self->dictionary);
 	for (size_t i = 0; i < ranked.len; i++) {
@@ -215,28 +228,39 @@ static void answer_profile(struct answering *self)
 		add_base(self);
 }
 
-/* A deadlock has no cgroup of its own, so it goes by the threads that are seen to be in it. */
+/* A deadlock has no cgroup of its own, so it goes by those that its process was seen in. */
+static bool is_wanted(struct answering *self, const json_t *member)
+{
+	struct stored_thread thread = { number_in(member, "pid"), text_in(member, "comm"), NULL };
+	bool wanted = question_matches(self->question, &thread) == MATCH_YES;
+
+	db_each_row(row, self->dictionary->db, "SELECT DISTINCT cgroup FROM threads WHERE pid = ?",
+		    DB_NUMBER(thread.pid)) {
+		thread.cgroup = db_text(row, 0);
+		wanted |= question_matches(self->question, &thread) == MATCH_YES;
+	}
+	return wanted;
+}
+
 static bool involves_wanted(struct answering *self, const json_t *members)
 {
 	const json_t *member;
 	size_t index;
 
 	json_array_foreach(members, index, member)
-		db_each_row(row, self->dictionary->db,
-			    "SELECT DISTINCT cgroup FROM threads WHERE pid = ?",
-			    DB_NUMBER(number_in(
-				    member,
-				    "pid"))) if (question_matches(self->question,
-								  &(struct stored_thread){
-									  number_in(member, "pid"),
-									  text_in(member, "comm"),
-									  db_text(row, 0) }) ==
-						 MATCH_YES)
-		{
-			sqlite3_reset(row);
+		if (is_wanted(self, member))
 			return true;
-		}
-	return !self->question->pids.len && !self->question->comm && !self->question->cgroup;
+	return false;
+}
+
+static void tell_overhang(struct report *report, const struct causes *causes)
+{
+	vec_each(cause, &causes->ranked)
+		if ((*cause)->times.max_ns > report->end_ns - report->start_ns)
+			return report_add_remark(
+				report,
+				xstrdup("Some waits began before this range. A cause is known "
+					"when its wait ends, and then counts whole."));
 }
 
 static void answer_causes(struct answering *self)
@@ -249,8 +273,7 @@ static void answer_causes(struct answering *self)
 	db_each_row(row, self->dictionary->db,
 		    "SELECT detail, max(to_ns) FROM findings WHERE kind = 'deadlock' AND to_ns > ? "
 		    "AND from_ns < ? GROUP BY hash ORDER BY from_ns",
-		    DB_NUMBER(self->range.from), DB_NUMBER(self->range.to))
-	{
+		    DB_NUMBER(self->range.from), DB_NUMBER(self->range.to)) {
 		json_auto_t *members = json_loads(db_text(row, 0) ?: "", 0, NULL);
 
 		if (involves_wanted(self, members))
@@ -258,6 +281,7 @@ static void answer_causes(struct answering *self)
 	}
 	causes_end_at(causes, report->end_ns);
 	causes_rank(causes, report->end_ns - report->start_ns, self->question->top);
+	tell_overhang(report, causes);
 	report->causes = causes;
 	report->fault = causes->deadlocks.len;
 }

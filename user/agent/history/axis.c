@@ -65,8 +65,7 @@ static json_t *column_json(struct dictionary *dictionary, const struct question 
 
 	db_each_row(row, dictionary->db,
 		    "SELECT thread, site, ns, runq_ns FROM facts WHERE step = ? AND subject = ?",
-		    DB_NUMBER(step->id), DB_NUMBER(SUBJECT_WAITS))
-	{
+		    DB_NUMBER(step->id), DB_NUMBER(SUBJECT_WAITS)) {
 		struct waiter *waiter =
 			waiter_of(waiters, dictionary, question, sqlite3_column_int64(row, 0));
 		const struct stored_site *site =

@@ -8,8 +8,8 @@ struct time_span history_span(struct db *db)
 {
 	struct time_span span = {};
 
-	db_each_row(row, db, "SELECT min(from_ns), max(to_ns) FROM runs") span =
-		(struct time_span){ db_number(row, 0), db_number(row, 1) };
+	db_each_row(row, db, "SELECT min(from_ns), max(to_ns) FROM runs")
+		span = (struct time_span){ db_number(row, 0), db_number(row, 1) };
 	return span;
 }
 
@@ -64,8 +64,7 @@ span_list gaps_in(struct db *db, struct time_span range)
 	db_each_row(
 		row, db,
 		"SELECT from_ns, to_ns FROM runs WHERE to_ns > ? AND from_ns < ? ORDER BY from_ns",
-		DB_NUMBER(range.from), DB_NUMBER(range.to))
-	{
+		DB_NUMBER(range.from), DB_NUMBER(range.to)) {
 		if (db_number(row, 0) > reached)
 			vec_push(&gaps, (struct time_span){ reached, db_number(row, 0) });
 		reached = MAX(reached, db_number(row, 1));

@@ -173,11 +173,11 @@ static int check_version(struct db *db)
 
 static void check_pages(struct db *db)
 {
-	db_each_row(row, db, "PRAGMA quick_check(1)") if (!streq(db_text(row, 0) ?: "", "ok"))
-	{
-		db->error = SQLITE_CORRUPT;
-		snprintf(db->message, sizeof(db->message), "its pages do not fit together");
-	}
+	db_each_row(row, db, "PRAGMA quick_check(1)")
+		if (!streq(db_text(row, 0) ?: "", "ok")) {
+			db->error = SQLITE_CORRUPT;
+			snprintf(db->message, sizeof(db->message), "its pages do not fit together");
+		}
 }
 
 /* A lock of this kind is not passed on to children, which may outlive the agent. */

@@ -168,9 +168,10 @@ const struct stored_thread *dictionary_thread_at(struct dictionary *self, int64_
 
 	if (find_entry(&self->threads, number, &entry))
 		db_each_row(row, self->db, "SELECT pid, comm, cgroup FROM threads WHERE id = ?",
-			    DB_NUMBER(number)) entry->thread =
-			(struct stored_thread){ db_number(row, 0), keep_text(self, row, 1),
-						keep_text(self, row, 2) };
+			    DB_NUMBER(number))
+			entry->thread =
+				(struct stored_thread){ db_number(row, 0), keep_text(self, row, 1),
+							keep_text(self, row, 2) };
 	return &entry->thread;
 }
 
@@ -181,9 +182,9 @@ const struct stored_site *dictionary_site_at(struct dictionary *self, int64_t nu
 	if (!find_entry(&self->sites, number, &entry))
 		return &entry->site;
 	db_each_row(row, self->db, "SELECT kind, idle, throttled, summed FROM sites WHERE id = ?",
-		    DB_NUMBER(number)) entry->site =
-		(struct stored_site){ keep_text(self, row, 0), db_number(row, 1), db_number(row, 2),
-				      db_number(row, 3), 0 };
+		    DB_NUMBER(number))
+		entry->site = (struct stored_site){ keep_text(self, row, 0), db_number(row, 1),
+						    db_number(row, 2), db_number(row, 3), 0 };
 	entry->site.kind = entry->site.kind ?: intern(&self->pool, "other");
 	entry->site.wait_kind = wait_kind_named(entry->site.kind);
 	return &entry->site;

@@ -41,8 +41,7 @@ void facts_read(struct fact **facts, struct db *db, int64_t step, enum subject s
 		row, db,
 		"SELECT thread, site, count, ns, runq_ns, max_ns, ongoing_ns, since_ns, waiters, "
 		"behind FROM facts WHERE step = ? AND subject = ?",
-		DB_NUMBER(step), DB_NUMBER(subject))
-	{
+		DB_NUMBER(step), DB_NUMBER(subject)) {
 		struct amounts amounts = { .count = db_number(row, 2),
 					   .ns = db_number(row, 3),
 					   .runq_ns = db_number(row, 4),

@@ -51,8 +51,7 @@ static const struct stack *stack_of(struct rebuilder *self, const json_t *object
 		return known->stack;
 	parts = json_object();
 	db_each_row(row, self->dictionary->db, "SELECT frames, runtime FROM stacks WHERE id = ?",
-		    DB_NUMBER(number))
-	{
+		    DB_NUMBER(number)) {
 		json_object_set_new(parts, kernel ? "kernel_stack" : "user_stack", json_in(row, 0));
 		json_object_set_new(parts, "runtime", json_in(row, 1));
 	}
@@ -68,7 +67,8 @@ static json_t *detail_of(struct rebuilder *self, int64_t site)
 	json_t *detail = NULL;
 
 	db_each_row(row, self->dictionary->db, "SELECT detail FROM sites WHERE id = ?",
-		    DB_NUMBER(site)) detail = json_in(row, 0);
+		    DB_NUMBER(site))
+		detail = json_in(row, 0);
 	return detail;
 }
 
@@ -206,6 +206,7 @@ const struct loss_kind *rebuild_loss(struct rebuilder *self, int64_t site)
 	struct loss_kind kind = { "", rebuild_text(self, text_in(detail, "advice")) };
 
 	db_each_row(row, self->dictionary->db, "SELECT name FROM sites WHERE id = ?",
-		    DB_NUMBER(site)) kind.name = rebuild_text(self, db_text(row, 0) ?: "");
+		    DB_NUMBER(site))
+		kind.name = rebuild_text(self, db_text(row, 0) ?: "");
 	return intern_bytes(self->saved->pool, &kind, sizeof(kind));
 }

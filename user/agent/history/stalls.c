@@ -67,8 +67,7 @@ mark_list stored_stalls_find(struct dictionary *dictionary, const struct questio
 	db_each_row(row, dictionary->db,
 		    "SELECT rowid, start_ns, duration_ns, thread FROM stalls "
 		    "WHERE until_ns > ? AND start_ns < ?",
-		    DB_NUMBER(range.from), DB_NUMBER(range.to))
-	{
+		    DB_NUMBER(range.from), DB_NUMBER(range.to)) {
 		const struct stored_thread *thread =
 			dictionary_thread_at(dictionary, sqlite3_column_int64(row, 3));
 		uint64_t start_ns = db_number(row, 1);
@@ -97,8 +96,7 @@ static json_t *unpack(struct db *db, const struct stall_mark *mark)
 	json_t *stall = NULL;
 
 	db_each_row(row, db, "SELECT size, detail FROM stalls WHERE rowid = ?",
-		    DB_NUMBER(mark->row))
-	{
+		    DB_NUMBER(mark->row)) {
 		uLongf size = MIN(db_number(row, 0), LARGEST_STALL);
 		autofree char *text = xcalloc(size + 1, 1);
 		const Bytef *packed = sqlite3_column_blob(row, 1);
@@ -133,8 +131,7 @@ static void count_stall(struct rebuilder *rebuilder, const struct stall_mark *ma
 {
 	db_each_row(row, rebuilder->dictionary->db,
 		    "SELECT kind, wait_kind, function, thread FROM stalls WHERE rowid = ?",
-		    DB_NUMBER(mark->row))
-	{
+		    DB_NUMBER(mark->row)) {
 		bool busy = streq(db_text(row, 0) ?: "", stall_kind_name(STALL_BUSY));
 		const struct stored_thread *thread =
 			dictionary_thread_at(rebuilder->dictionary, sqlite3_column_int64(row, 3));

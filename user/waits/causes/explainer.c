@@ -445,7 +445,9 @@ static void add_listed(struct explainer *self, const struct report *report)
 			past_add_wait(&self->past, &event);
 		} else if (entry->waker.source == WAKE_NOT_YET) {
 			event = event_of_listed(self, entry);
-			past_add_ongoing(&self->past, &event);
+			/* One that is new, or was preempted just now, is blocked nowhere. */
+			if (event.site)
+				past_add_ongoing(&self->past, &event);
 		}
 	}
 	explainer_drop_listed(self);
