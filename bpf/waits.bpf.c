@@ -105,10 +105,11 @@ static __always_inline __u64 place_of(const struct pt_regs *regs)
 /* Whether chance leaves this wait without stacks. */
 static __always_inline bool draws_blank(struct thread *thread, struct task_struct *task, __u64 now)
 {
+	bool preempted = thread->sleepers[BY_HOOK].state == TASK_RUNNING;
 	__u32 share = stack_share;
 
 	if (share >= ALL_WAITS || (now - thread->began) * share >= CALM_NS * ALL_WAITS ||
-	    task->nvcsw <= FIRST_WAITS)
+	    (preempted ? task->nivcsw : task->nvcsw) <= FIRST_WAITS)
 		return false;
 	thread->sleepers[BY_HOOK].drawn = true;
 	if (bpf_get_prandom_u32() % ALL_WAITS < share)

@@ -93,7 +93,7 @@ def mapped_map_bytes(pid: int) -> int:
     for line in Path(f"/proc/{pid}/smaps").read_text().splitlines():
         if not line.split()[0].endswith(":"):
             counts = line.endswith("anon_inode:bpf-map")
-        elif counts and line.startswith("Pss:"):
+        elif counts and line.startswith("Rss:"):
             total += int(line.split()[1]) * 1024
     return total
 
@@ -103,8 +103,11 @@ def peak_rss_bytes(pid: int) -> int:
 
 
 def tracer_peak_bytes(pid: int) -> int:
-    """Pages that bpfprof shares with its reader count twice."""
-    return sum(map(peak_rss_bytes, with_reader(pid)))
+    """Of its reader, which is forked from it, only the pages count that the two do not share."""
+    return peak_rss_bytes(pid) + sum(
+        int(line.split()[1]) * 1024 for reader in with_reader(pid) if reader != pid
+        for line in Path(f"/proc/{reader}/smaps_rollup").read_text().splitlines()
+        if line.startswith("Private_"))
 
 
 @contextmanager

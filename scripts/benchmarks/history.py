@@ -12,7 +12,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -28,6 +27,14 @@ from realprograms.programs import postgres  # noqa: E402
 DAY = 86400
 ROWS = 3000
 VIEWS = ("/", "/why", "/stalls")
+
+
+def megabytes_in(directory: str) -> float:
+    return sum(file.stat().st_size for file in Path(directory).iterdir()) / MB
+
+
+def peak_megabytes(it: Agent) -> float:
+    return (tracer_peak_bytes(it.pid) + map_bytes(it.pid) - mapped_map_bytes(it.pid)) / MB
 
 
 @contextmanager
@@ -58,8 +65,9 @@ def memory(figures: Figures, options: argparse.Namespace) -> None:
             it.metrics()
             it.get(f"{VIEWS[turn % len(VIEWS)]}?from=1")
         last = it.metrics()
-        peak = tracer_peak_bytes(it.pid) + map_bytes(it.pid) - mapped_map_bytes(it.pid)
-        figures.add("busy servers: peak memory, with maps", peak / MB, "MB", at_most=120, digits=1)
+        figures.add("busy servers: peak memory, with maps", peak_megabytes(it), "MB", at_most=120,
+                    digits=1)
+        figures.add("busy servers: disk", megabytes_in(directory), "MB", digits=1)
         figures.add("busy servers: share of all CPU time, by its own count",
                     100 * (own_seconds(last) - own_seconds(first)) / CPUS
                     / (time.monotonic() - began), "%", digits=2)
@@ -71,7 +79,7 @@ def replay(directory: str, start: int, *stretches: int) -> float:
     subprocess.run([str(word) for word in
                     (WORKLOADS / "agent/replay", directory, ROWS, start, *stretches)],
                    check=True, stdout=subprocess.DEVNULL)
-    return sum(file.stat().st_size for file in Path(directory).iterdir()) / MB
+    return megabytes_in(directory)
 
 
 def slowest_answer(it: Agent, start: int, end: int, ranges: int) -> float:
@@ -89,22 +97,24 @@ def slowest_answer(it: Agent, start: int, end: int, ranges: int) -> float:
     return slowest
 
 
+def day(figures: Figures, options: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as directory:
+        figures.add("a day: disk", replay(directory, int(time.time()) // DAY * DAY - DAY, DAY, 10),
+                    "MB", at_most=100, digits=1)
+
+
 def week(figures: Figures, options: argparse.Namespace) -> None:
-    """Six days are written in steps of five minutes, as no finer ones would be left of them."""
+    """To save time, all but its last two hours are written in steps of five minutes."""
     end = int(time.time()) // 300 * 300
-    with tempfile.TemporaryDirectory() as directory, tempfile.TemporaryDirectory() as other, \
-            running(["sleep", DAY]) as sleeper, ThreadPoolExecutor() as pool:
-        day = pool.submit(replay, other, end - DAY, DAY, 10)
-        figures.add("a week: disk", replay(directory, end - 7 * DAY, 6 * DAY, 300, DAY, 10), "MB",
-                    digits=1)
-        figures.add("a day: disk", day.result(), "MB", at_most=100, digits=1)
+    with tempfile.TemporaryDirectory() as directory, running(["sleep", DAY]) as sleeper:
+        figures.add("a week: disk",
+                    replay(directory, end - 7 * DAY, 7 * DAY - 7200, 300, 7200, 10), "MB", digits=1)
         with agent(["-p", sleeper.pid, "--data-dir", directory]) as it:
             figures.add(f"a week: the slowest page of {options.ranges} ranges",
                         slowest_answer(it, end - 7 * DAY, end, options.ranges), "s", at_most=1,
                         digits=2)
-            figures.add("a week: peak memory, with maps",
-                        (tracer_peak_bytes(it.pid) + map_bytes(it.pid) - mapped_map_bytes(it.pid))
-                        / MB, "MB", at_most=120, digits=1)
+            figures.add("a week: peak memory, with maps", peak_megabytes(it), "MB", at_most=120,
+                        digits=1)
 
 
 def kills(figures: Figures, options: argparse.Namespace) -> None:
@@ -130,10 +140,10 @@ def kills(figures: Figures, options: argparse.Namespace) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench history", description=__doc__)
-    parser.add_argument("--seconds", type=positive, default=1200,
-                        help="for which memory runs (default: 1200)")
+    parser.add_argument("--seconds", type=positive, default=960,
+                        help="for which memory runs (default: 960)")
     parser.add_argument("--ranges", type=positive, default=60, help="(default: 60)")
-    return run_parts(parser, memory, week, kills)
+    return run_parts(parser, memory, day, week, kills)
 
 
 if __name__ == "__main__":

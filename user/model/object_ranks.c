@@ -65,30 +65,30 @@ static uint64_t place_of(const struct wait_identity *who)
 /* Objects are ranked by name, so a lock is one object however many held it. */
 struct wait_times profile_limit_objects(struct profile *profile, struct pool *pool)
 {
-	struct profile whole = *profile;
 	struct object_ranks ranks = {};
 	struct wait_times summed = {};
-	const struct wait_row *row;
+	struct wait_row *row, *next;
 
-	for (row = whole.rows; row; row = row->hh.next)
+	for (row = profile->rows; row; row = row->hh.next)
 		if (row->who.object && !is_other_objects(row->who.object))
 			object_ranks_add(&ranks, place_of(&row->who),
 					 (uintptr_t)row->who.object->name, total_ns(&row->times));
 	object_ranks_close(&ranks);
-	profile->rows = NULL;
-	for (row = whole.rows; row; row = row->hh.next) {
+	HASH_ITER(hh, profile->rows, row, next) {
 		struct wait_identity who = row->who;
 		const struct object_rank *rank =
 			who.object ? find(&ranks, place_of(&who), (uintptr_t)who.object->name) :
 				     NULL;
 
-		if (who.object && (!rank || rank->rank >= MOST_OBJECTS)) {
-			who.object = other_objects(pool, who.object->kind);
-			wait_times_add(&summed, &row->times);
-		}
+		if (!rank || rank->rank < MOST_OBJECTS)
+			continue;
+		who.object = other_objects(pool, who.object->kind);
 		spread_add(&profile_add(profile, &who, &row->times)->spread, row->spread);
+		profile_remove(profile, row);
 	}
-	profile_clear(&whole);
+	for (row = profile->rows; row; row = row->hh.next)
+		if (row->who.object && is_other_objects(row->who.object))
+			wait_times_add(&summed, &row->times);
 	object_ranks_free(&ranks);
 	return summed;
 }

@@ -43,6 +43,12 @@ static void row_free(struct wait_row *row)
 	free(row);
 }
 
+void profile_remove(struct profile *profile, struct wait_row *row)
+{
+	HASH_DEL(profile->rows, row);
+	row_free(row);
+}
+
 void profile_clear(struct profile *profile)
 {
 	hash_free(profile->rows, row_free);

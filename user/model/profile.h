@@ -99,6 +99,7 @@ struct wait_row *profile_add(struct profile *profile, const struct wait_identity
 			     const struct wait_times *times);
 /* The part of its row's times that the slice stands for. */
 struct wait_times slice_times(const struct slice *slice);
+void profile_remove(struct profile *profile, struct wait_row *row);
 void profile_clear(struct profile *profile);
 /* Largest first. The caller frees the list. */
 ranked_rows profile_ranked(const struct profile *profile);

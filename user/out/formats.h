@@ -38,7 +38,7 @@ bool text_write_heading(const struct output *output, const struct report *report
 json_t *waited_object_json(const struct object *object);
 json_t *cause_json(const struct cause *cause, int64_t unix_offset_ns);
 json_t *deadlock_json(const struct deadlock *deadlock);
-json_t *stall_json(const struct stall *stall, int64_t unix_offset_ns);
+json_t *stall_json(const struct stall *stall, int64_t unix_offset_ns, size_t most_causes);
 void html_write_stalls(const struct output *output, const struct report *report);
 void timeline_write_stalls(struct timeline *timeline, const struct stall_log *log);
 /* These two take NULL. */

@@ -11,12 +11,11 @@
 #include "out/object_words.h"
 #include "out/sentence.h"
 
-#define MOST_CAUSES 64
 #define MOST_STORIES 5
 #define NEGLIGIBLE 100
 
 /* Past the limit, one row stands for the rest, so that the rows still add up. */
-static json_t *causes_json(const struct stall *stall, int64_t unix_offset_ns)
+static json_t *causes_json(const struct stall *stall, int64_t unix_offset_ns, size_t most)
 {
 	const cause_list *causes = &stall->causes.ranked;
 	static const struct stack no_stack = {};
@@ -27,7 +26,7 @@ static json_t *causes_json(const struct stall *stall, int64_t unix_offset_ns)
 	json_t *rows = json_array();
 
 	for (size_t i = 0; i < causes->len; i++) {
-		if (i < MOST_CAUSES) {
+		if (i < most) {
 			json_array_append_new(rows, cause_json(causes->at[i], unix_offset_ns));
 			continue;
 		}
@@ -193,7 +192,7 @@ static void set_place(json_t *object, const struct cause *place)
 			    waited_object_json(place ? place->sleeper.object : NULL));
 }
 
-json_t *stall_json(const struct stall *stall, int64_t unix_offset_ns)
+json_t *stall_json(const struct stall *stall, int64_t unix_offset_ns, size_t most_causes)
 {
 	cleanup_with(stories_free) story_list stories = stories_of(&stall->causes.ranked);
 	const struct cause *place = stall_main_place(stall);
@@ -219,7 +218,7 @@ json_t *stall_json(const struct stall *stall, int64_t unix_offset_ns)
 	json_object_set_new(object, "breakdown", breakdown_json(stall, &stories));
 	json_object_set_new(object, "root", stories.len ? root_json(stories.at) : json_null());
 	json_object_set_new(object, "deadlock", cycle_json(&stall->causes));
-	json_object_set_new(object, "causes", causes_json(stall, unix_offset_ns));
+	json_object_set_new(object, "causes", causes_json(stall, unix_offset_ns, most_causes));
 	set_lanes(object, stall);
 	return object;
 }

@@ -122,9 +122,9 @@ static const char *excuse(const char *name)
 static void say_rival(FILE *out, const struct cause *cause)
 {
 	const struct rival *rival = cause->rivals.at;
-	const char *how = cause->rivals.len == 1	  ? "" :
-			  rival->ns > cause->times.ns / 2 ? " mostly" :
-							    " most often";
+	const char *how = cause->rivals.len == 1 && rival->ns > cause->times.ns / 2 ? "" :
+			  rival->ns > cause->times.ns / 2			    ? " mostly" :
+										      " most often";
 
 	if (streq(rival->comm, RIVAL_IDLE)) {
 		fprintf(out, ", which was%s waking from idle", how);
@@ -137,6 +137,16 @@ static void say_rival(FILE *out, const struct cause *cause)
 				rival->cgroup ?: "");
 		fprintf(out, "%s had", how);
 	}
+}
+
+/* Those who had the CPU in the few waits that were recorded say nothing of all the others. */
+static bool knows_rivals(const struct cause *cause)
+{
+	uint64_t known_ns = 0;
+
+	vec_each(rival, &cause->rivals)
+		known_ns += rival->ns;
+	return known_ns > cause->times.ns / 4;
 }
 
 /* What ended the last wait, to follow "waited for the disk". */
@@ -153,7 +163,7 @@ static void say_ending(FILE *out, const struct cause *cause)
 		fprintf(out, ", %s", excuse(key->name));
 	else if (key->file)
 		fprintf(out, ", set in %s", key->file);
-	else if (cause->rivals.len)
+	else if (knows_rivals(cause))
 		say_rival(out, cause);
 }
 

@@ -52,10 +52,15 @@ void stall_log_free(struct stall_log *log)
 	vec_free(&log->incidents);
 }
 
+static size_t most_kept(const struct stall_log *log)
+{
+	return log->only_keeps ? STALLS_KEPT_IN_STEP : STALLS_KEPT;
+}
+
 bool stall_log_would_keep(const struct stall_log *log, uint64_t duration_ns)
 {
-	return log->reported || log->kept.len < STALLS_KEPT ||
-	       duration_ns > log->kept.at[STALLS_KEPT - 1].duration_ns;
+	return log->reported || log->kept.len < most_kept(log) ||
+	       duration_ns > log->kept.at[most_kept(log) - 1].duration_ns;
 }
 
 static int longest_first(const void *a, const void *b)
@@ -86,7 +91,7 @@ static void keep(struct stall_log *log, const json_t *stall)
 		vec_push(&log->kept, kept);
 	}
 	vec_sort(&log->kept, longest_first);
-	drop_kept(log, STALLS_KEPT);
+	drop_kept(log, most_kept(log));
 }
 
 static void gather(struct stall_log *log, json_t *stall)

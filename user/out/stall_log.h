@@ -10,6 +10,7 @@
 
 /* Of each report, so many of the longest are kept whole. */
 #define STALLS_KEPT 200
+#define STALLS_KEPT_IN_STEP 64 /* of the agent's history */
 
 struct kept_stall {
 	uint64_t id, duration_ns;

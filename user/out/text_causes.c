@@ -36,8 +36,11 @@ static void write_thread(const struct page *page, const struct standpoint *point
 {
 	fprintf(page->out, "      %s", style(page->output, colour));
 	escape_write(page->out, point->comm, ESCAPE_TERMINAL);
-	fprintf(page->out, "%s  pid %" PRIu32 "%s, %s", style(page->output, STYLE_PLAIN),
-		example->pid, example->among_others ? " and others" : "", standpoint_words(point));
+	fprintf(page->out, "%s  ", style(page->output, STYLE_PLAIN));
+	if (example->pid)
+		fprintf(page->out, "pid %" PRIu32 "%s, ", example->pid,
+			example->among_others ? " and others" : "");
+	fputs(standpoint_words(point), page->out);
 	if (example->title && !streq(example->title, point->comm)) {
 		fputs(": ", page->out);
 		escape_write(page->out, example->title, ESCAPE_TERMINAL);

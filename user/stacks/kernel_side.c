@@ -21,9 +21,9 @@ static void set_entries(struct bpf_object *object, const char *map, uint32_t ent
 	bpf_map__set_max_entries(bpf_object__find_map_by_name(object, map), entries);
 }
 
-void kernel_side_size(struct bpf_object *object, uint32_t ids, bool few_programs)
+void kernel_side_size(struct bpf_object *object, uint32_t ids, uint32_t rows)
 {
-	uint32_t rows = few_programs ? MIB : 4 * MIB, ring = LEAST_RING;
+	uint32_t ring = LEAST_RING;
 
 	while (ring < room_for_cpus(RING_PER_CPU, LEAST_RING, LARGEST_RING))
 		ring *= 2;

@@ -49,8 +49,8 @@ struct kernel_side {
 	struct ksyms *ksyms;
 };
 
-/* Before the object is loaded. `ids` is a power of two. */
-void kernel_side_size(struct bpf_object *object, uint32_t ids, bool few_programs);
+/* Before the object is loaded. `ids` is a power of two, and `rows` are of unwind rules. */
+void kernel_side_size(struct bpf_object *object, uint32_t ids, uint32_t rows);
 /* After it is loaded. `side` must not move afterwards. */
 int kernel_side_open(struct kernel_side *side, struct bpf_object *object,
 		     struct stack_variables variables);

@@ -31,13 +31,13 @@ int stacks_start_reader(void)
 }
 
 struct stacks_config stacks_configure(struct bpf_object *object,
-				      const struct stack_settings *settings, bool few_programs)
+				      const struct stack_settings *settings, uint32_t unwind_rows)
 {
 	uint32_t seen = 1;
 
 	while (seen < 2 * (settings->storage + most_left_over(settings->storage) + OTHER_SEEN_IDS))
 		seen *= 2;
-	kernel_side_size(object, seen, few_programs);
+	kernel_side_size(object, seen, unwind_rows);
 	return (struct stacks_config){
 		.max_stacks = settings->storage,
 		.seen_mask = seen - 1,

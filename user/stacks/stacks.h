@@ -31,7 +31,7 @@ bool stacks_read_runtimes(const struct stack_settings *settings);
 /* In this order: before the object is opened, before it is loaded, and after that. */
 int stacks_start_reader(void);
 struct stacks_config stacks_configure(struct bpf_object *object,
-				      const struct stack_settings *settings, bool few_programs);
+				      const struct stack_settings *settings, uint32_t unwind_rows);
 /* `stacks` must not move afterwards. The spool is kept filling while a file is waited for. */
 int stacks_open(struct stacks *stacks, struct bpf_object *object,
 		const struct stack_settings *settings, struct stack_variables variables,

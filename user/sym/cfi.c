@@ -116,22 +116,30 @@ static bool first_try(struct cfi *cfi, struct elf_file *elf)
 	return elffile_is_64(elf);
 }
 
+#define USES_PER_TABLE 4096
+
 Dwarf_CFI *cfi_eh_frame(struct cfi *cfi, struct elf_file *elf)
 {
 	struct view_part *frames, *index = NULL;
 	struct index_header header;
 
+	/* libdw keeps every entry that it has read, and with an index finds them again at once. */
+	if (cfi->indexed && cfi->table && ++cfi->uses % USES_PER_TABLE == 0) {
+		dwarf_cfi_end(cfi->table);
+		cfi->table = dwarf_getcfi_elf(cfi->view.elf);
+	}
 	if (!first_try(cfi, elf))
 		return cfi->table;
+	/* libdw sees the index only if it comes first. Without one, it reads all the frames. */
+	if (read_index(elf, cfi_index_extent(elf), &header))
+		index = view_add(&cfi->view, ".eh_frame_hdr", cfi_index_extent(elf));
 	frames = view_add(&cfi->view, ".eh_frame", cfi_frames_extent(elf));
 	if (!frames)
 		return NULL;
-	/* Without a sound index, libdw searches the frames themselves. */
-	if (read_index(elf, cfi_index_extent(elf), &header))
-		index = view_add(&cfi->view, ".eh_frame_hdr", cfi_index_extent(elf));
 	if (view_open(&cfi->view) && view_load_all(&cfi->view, frames) &&
 	    view_load_all(&cfi->view, index))
 		cfi->table = dwarf_getcfi_elf(cfi->view.elf);
+	cfi->indexed = index;
 	elf->damaged |= !cfi->table;
 	return cfi->table;
 }

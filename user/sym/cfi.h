@@ -11,6 +11,8 @@ struct cfi {
 	struct view view;
 	Dwarf *dwarf; /* only for .debug_frame */
 	Dwarf_CFI *table;
+	bool indexed;
+	unsigned int uses;
 };
 
 /* Each loads the table on first use. NULL where the file has none. */

@@ -297,7 +297,9 @@ static int report_profiles(struct waits *self, struct report *report)
 	enum waits_view view = self->settings->view;
 	const struct wait_models models = {
 		.waits = view == VIEW_WALL ? NULL : &self->profile,
-		.wall = has_wall(self->settings) ? &self->wall : NULL,
+		.wall = view == VIEW_WALL || self->skel->data->running_from != UINT64_MAX ?
+				&self->wall :
+				NULL,
 	};
 	int err = cut_and_collect(self, report);
 

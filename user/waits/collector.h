@@ -60,6 +60,7 @@ const struct profile *waits_wall_profile(struct collector *collector);
 struct explanation {
 	struct causes causes;
 	VEC(struct kept_stall) stalls; /* the longest */
+	uint64_t shorter_stalls; /* that were told, and are not among those */
 	struct stall_counts {
 		uint64_t count, total_ns;
 	} by_kind[STALL_KINDS]; /* of all that ended */

@@ -29,6 +29,7 @@ static void take_stalls(struct waits *self, struct report *report, struct explan
 	stall_teller_restart(teller, report);
 	vec_each(stall, &self->stall_log.kept)
 		vec_push(&found->stalls, *stall);
+	found->shorter_stalls = self->stall_log.added - self->stall_log.kept.len;
 	self->stall_log.kept.len = self->stall_log.added = 0;
 }
 

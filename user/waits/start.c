@@ -112,6 +112,12 @@ static void choose_programs(struct waits *self, const struct run *run)
 				  self->sampling == SAMPLING_BY_TICK || settings->history_stall_ns);
 }
 
+/* A run that goes on forgets the rules that it no longer needs, and so does with less room. */
+static uint32_t unwind_rows(const struct waits_settings *settings, const struct run *run)
+{
+	return run->target.config.by_id ? 1U << 20 : settings->long_lived ? 2U << 20 : 4U << 20;
+}
+
 static void configure(struct waits *self, const struct run *run)
 {
 	const struct waits_settings *settings = self->settings;
@@ -133,7 +139,7 @@ static void configure(struct waits *self, const struct run *run)
 	skel->rodata->waits = config;
 	meter_connect(settings->meter, skel->obj);
 	skel->rodata->stacks =
-		stacks_configure(skel->obj, &settings->stacks, run->target.config.by_id);
+		stacks_configure(skel->obj, &settings->stacks, unwind_rows(settings, run));
 	target_configure(&run->target, skel->obj, &skel->rodata->target);
 	bpf_map__set_max_entries(skel->maps.totals, settings->stacks.storage);
 	if (config.objects) {

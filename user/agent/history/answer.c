@@ -290,8 +290,14 @@ static void answer_stalls(struct answering *self)
 {
 	mark_list marks = stored_stalls_find(self->dictionary, self->question, self->range);
 	struct answer *answer = self->answer;
+	size_t detailed = 0;
 
-	answer->stalls = stored_stalls_read(&self->rebuilder, &marks, &answer->tally);
+	answer->stalls = stored_stalls_read(&self->rebuilder, &marks, &answer->tally, &detailed);
+	if (detailed < json_array_size(answer->stalls))
+		report_add_remark(&answer->report,
+				  xasprintf("Only the %zu longest have their causes and timelines; "
+					    "a shorter range has those of the others.",
+					    detailed));
 	answer->report.fault = marks.len;
 	vec_free(&marks);
 }

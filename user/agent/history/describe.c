@@ -3,6 +3,8 @@
 #include <math.h>
 
 #include "agent/history/condense.h"
+#include "base/cleanup.h"
+#include "base/numbering.h"
 #include "model/idle.h"
 #include "model/site.h"
 #include "out/formats.h"
@@ -15,6 +17,7 @@ struct draft {
 	const struct wait_row *wait;
 	const struct cause *cause;
 	const struct rival *rival;
+	bool pooled; /* it stands for several processes */
 	struct stored_site site;
 	struct amounts amounts;
 	uint64_t weight;
@@ -78,6 +81,16 @@ static json_t *party_json(struct dictionary *dictionary, const struct standpoint
 	return party;
 }
 
+/* Without these, the same cause is the same site in every step. */
+static json_t *without_process(json_t *party, bool pooled)
+{
+	static const char *const keys[] = { "pid", "tid", "among_others", "title" };
+
+	for (size_t i = 0; pooled && i < ARRAY_SIZE(keys); i++)
+		json_object_del(party, keys[i]);
+	return party;
+}
+
 static json_t *root_json(const struct cause_key *key, const struct rival *rival)
 {
 	json_t *root = json_object(), *by;
@@ -98,14 +111,17 @@ static int64_t site_of_cause(struct dictionary *dictionary, const struct draft *
 {
 	const struct cause *cause = draft->cause;
 	const struct cause_key *key = &cause->key;
-	json_auto_t *detail = party_json(dictionary, &key->sleeper, &cause->sleeper);
+	json_auto_t *detail = without_process(
+		party_json(dictionary, &key->sleeper, &cause->sleeper), draft->pooled);
 	json_t *hops = json_array();
 
 	/* The fact's thread has these. */
 	json_object_del(detail, "comm");
 	json_object_del(detail, "pid");
 	for (size_t i = 0; i < key->hop_count; i++)
-		json_array_append_new(hops, party_json(dictionary, &key->hops[i], &cause->hops[i]));
+		json_array_append_new(hops, without_process(party_json(dictionary, &key->hops[i],
+								       &cause->hops[i]),
+							    draft->pooled));
 	json_object_set_new(detail, "hops", hops);
 	json_object_set_new(detail, "cause", root_json(key, draft->rival));
 	set_number(detail, "has_gap", key->has_gap);
@@ -154,6 +170,7 @@ static void draft_cause(draft_list *drafts, const struct cause *cause, int64_t u
 		.site = { .kind = wait_kind_name(cause->key.sleeper.kind),
 			  .idle = cause->idle,
 			  .wait_kind = cause->key.sleeper.kind },
+		.pooled = !cause->sleeper.pid,
 		.amounts = { .count = times->count,
 			     .max_ns = times->max_ns,
 			     .ongoing_ns = times->ongoing_ns,
@@ -187,18 +204,57 @@ static int64_t thread_of(struct dictionary *dictionary, const struct draft *draf
 	const struct wait_identity *who = cause ? NULL : &draft->wait->who;
 
 	if (cause)
-		return dictionary_traced_thread(dictionary, cause->sleeper.pid,
+		return dictionary_traced_thread(dictionary, draft->pooled ? 0 : cause->sleeper.pid,
 						cause->key.sleeper.comm, cause->cgroup);
 	return dictionary_traced_thread(dictionary, who->sleeper.pid,
 					who->summed_kind ? NULL : who->sleeper.name, who->cgroup);
 }
 
-static void add_drafts(struct fact **facts, struct dictionary *dictionary, draft_list *drafts,
-		       size_t most)
+static void rank_drafts(draft_list *drafts)
 {
 	vec_each(draft, drafts)
 		draft->weight = fact_weight(&draft->site, &draft->amounts);
 	vec_sort(drafts, heaviest_first);
+}
+
+/* A build's thousand compilers are too slight one by one, so all but the first `apart` are pooled.
+ */
+static void pool_processes(draft_list *drafts, size_t apart)
+{
+	cleanup_with(numbering_free) struct numbering pools = {};
+	size_t kept = MIN(apart, drafts->len), first = kept;
+
+	for (size_t i = first; i < drafts->len; i++) {
+		const struct draft draft = drafts->at[i];
+		struct {
+			struct cause_key cause;
+			const char *cgroup, *rival;
+			uint64_t idle;
+		} key = { draft.cause->key, draft.cause->cgroup,
+			  draft.rival ? draft.rival->comm : NULL, draft.site.idle };
+		struct draft *pool;
+		bool fresh;
+
+		key.cause.pid = 0;
+		pool = &drafts->at[first + number_of(&pools, &key, sizeof(key), &fresh) - 1];
+		if (fresh) {
+			drafts->at[kept++] = draft;
+		} else {
+			amounts_add(&pool->amounts, &draft.amounts);
+			pool->pooled |= pool->cause != draft.cause;
+		}
+	}
+	drafts->len = kept;
+}
+
+static void add_drafts(struct fact **facts, struct dictionary *dictionary, draft_list *drafts,
+		       size_t most)
+{
+	rank_drafts(drafts);
+	if (drafts->len > most && drafts->at[0].cause) {
+		pool_processes(drafts, most / 2);
+		rank_drafts(drafts);
+	}
 	vec_each(draft, drafts) {
 		struct fact_key key = { .thread = thread_of(dictionary, draft) };
 

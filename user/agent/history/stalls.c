@@ -9,6 +9,8 @@
 #include "saved/parts.h"
 
 #define LARGEST_STALL (16 << 20)
+/* Of JSON text, which takes ten times the room once it is parsed. */
+#define MOST_DETAIL_BYTES (1 << 20)
 
 bool stored_stall_exists(struct db *db, uint64_t trace, uint64_t id)
 {
@@ -90,8 +92,8 @@ char *stored_stall_sentence(struct db *db, const struct stall_mark *mark)
 	return sentence ?: xstrdup("");
 }
 
-/* NULL if it is damaged. */
-static json_t *unpack(struct db *db, const struct stall_mark *mark)
+/* NULL if it is damaged. Its size is added to `bytes`. */
+static json_t *unpack(struct db *db, const struct stall_mark *mark, size_t *bytes)
 {
 	json_t *stall = NULL;
 
@@ -103,6 +105,7 @@ static json_t *unpack(struct db *db, const struct stall_mark *mark)
 
 		if (uncompress((Bytef *)text, &size, packed, sqlite3_column_bytes(row, 1)) == Z_OK)
 			stall = json_loads(text, JSON_ALLOW_NUL, NULL);
+		*bytes += size;
 	}
 	return stall;
 }
@@ -163,15 +166,22 @@ static int earliest_first(const void *a, const void *b)
 }
 
 json_t *stored_stalls_read(struct rebuilder *rebuilder, const mark_list *marks,
-			   struct stall_tally *tally)
+			   struct stall_tally *tally, size_t *detailed)
 {
+	static const char *const details[] = { "causes", "lanes", "stacks" };
 	json_t *list = json_array();
+	size_t bytes = 0;
 	VEC(struct listed) listed = {};
 
 	vec_each(mark, marks) {
-		json_t *stall =
-			listed.len < STALLS_LISTED ? unpack(rebuilder->dictionary->db, mark) : NULL;
+		bool has_room = bytes < MOST_DETAIL_BYTES;
+		json_t *stall = listed.len < STALLS_LISTED ?
+					unpack(rebuilder->dictionary->db, mark, &bytes) :
+					NULL;
 
+		for (size_t i = 0; !has_room && i < ARRAY_SIZE(details); i++)
+			json_array_clear(json_object_get(stall, details[i]));
+		*detailed += stall && has_room;
 		count_stall(rebuilder, mark, stall, tally);
 		if (stall)
 			vec_push(&listed, (struct listed){ mark->span.from, stall });

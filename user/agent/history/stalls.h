@@ -27,7 +27,7 @@ char *stored_stall_sentence(struct db *db, const struct stall_mark *mark);
 
 /*
  * Counts all in `tally`, and returns the longest as a list in the order of time, with their times
- * on the report's clock. The caller frees it.
+ * on the report's clock. The caller frees it. Only so many, `detailed`, have causes and lanes.
  */
 json_t *stored_stalls_read(struct rebuilder *rebuilder, const mark_list *marks,
-			   struct stall_tally *tally);
+			   struct stall_tally *tally, size_t *detailed);

@@ -65,7 +65,7 @@ static bool may_keep_stall(struct store *store, uint64_t now)
 /* They come longest first. One that is told again takes no more room. */
 static void add_stalls(struct store *store, struct step_piece *piece)
 {
-	uint64_t not_kept = 0;
+	uint64_t not_kept = piece->found.shorter_stalls;
 
 	vec_each(stall, &piece->found.stalls) {
 		if (stored_stall_exists(&store->db, piece->trace, stall->id) ||

@@ -9,6 +9,9 @@
 #define RECENT_ROWS 16
 /* Past so many rows, those with less than one part in MANY_ROWS / 4 of the time lose hops. */
 #define MANY_ROWS 8192
+/* Past so many rows, slight ones are no longer kept apart by process. */
+#define ROWS_BY_PROCESS 1000
+#define SLIGHT_NS (20 * NS_PER_MS)
 
 /* A sample's function with its votes, or a rival with its time. */
 struct detail {
@@ -476,6 +479,9 @@ static void add_row(struct ledger *ledger, struct causes *causes, const struct l
 		.behind = row->times.ns ? row->behind_ns / (double)row->times.ns : 0,
 	};
 
+	if (ledger->by_process && HASH_COUNT(ledger->rows) > ROWS_BY_PROCESS &&
+	    row->times.ns + row->times.ongoing_ns < SLIGHT_NS)
+		finding.sleeper.pid = 0;
 	for (; trail->key.next; trail = trail->key.next, finding.hop_count++) {
 		if (most_hops && (finding.hop_count == most_hops || trail->key.after_gap)) {
 			finding.kind = WAKER_NONE;

@@ -15,6 +15,7 @@ void past_init(struct past *past, uint64_t start, size_t budget)
 		.start = start,
 		.end = UINT64_MAX,
 		.now = start,
+		.coarsest_ratio = 8,
 		.budget = budget,
 		.tidy_at = budget / 4,
 		.ratio = FINEST_RATIO,

@@ -66,6 +66,7 @@ struct past {
 	uint64_t now; /* of the latest event */
 	bool has_gaps; /* set by the caller once events have been dropped */
 	uint64_t serial, reports;
+	uint64_t coarsest_ratio; /* that the budget may force; see past_tidy() */
 	size_t budget, tidy_at; /* in bytes */
 	uint64_t ratio; /* by which the tracks were last coarsened */
 

@@ -6,7 +6,6 @@
 /* One that has exited may still be named by a thread that it woke, and that waits for a CPU. */
 #define KEEP_ENDED_NS (2 * NS_PER_S)
 #define LONG_WAIT_NS (100 * NS_PER_MS)
-#define COARSEST_RATIO 8
 
 static size_t bytes_of(const struct past *past)
 {
@@ -61,9 +60,9 @@ void past_tidy(struct past *past, uint64_t horizon, void (*mark)(void *context),
 		if (mark)
 			mark(context);
 		sweep(past);
-		if (bytes_of(past) <= past->budget / 2 || past->ratio <= COARSEST_RATIO)
+		if (bytes_of(past) <= past->budget / 2 || past->ratio <= past->coarsest_ratio)
 			break;
-		past->ratio = MAX(past->ratio / 4, COARSEST_RATIO);
+		past->ratio = MAX(past->ratio / 4, past->coarsest_ratio);
 	}
 	/* While all can be dropped, less memory stays in the CPU's cache. */
 	past->tidy_at =

@@ -11,17 +11,19 @@
 #define STALL_EVERY_NS (20 * NS_PER_MS)
 #define BLAME_EVERY_NS NS_PER_MS
 
+#define MOST_CAUSES 64
+#define CAUSES_IN_HISTORY 8
+
 static const struct loss_kind stalls_not_told = {
 	"stalls_not_told",
 	"stalls came too fast to explain each, so these are only counted in the summary; none was "
-	"among the longest, and a higher -m leaves fewer",
+	"among the longest, and a higher -m, or --min-stall, leaves fewer",
 };
 
 static const struct loss_kind stalls_unseen = {
 	"stalls_unseen",
 	"records are missing for stretches as long as a stall, so there may have been so many "
-	"more; "
-	"give bpfprof a free CPU",
+	"more; give bpfprof a free CPU",
 };
 
 static bool take_allowance(struct stall_teller *self, uint64_t now)
@@ -111,7 +113,9 @@ static void on_spell(void *context, const struct spell *spell)
 	if (!stall.id)
 		explain(self, spell, &stall);
 	stall_draw_lanes(self->finder.past, spell, &stall);
-	stall_log_add(self->log, stall_json(&stall, stall_log_clock(self->log)));
+	stall_log_add(self->log,
+		      stall_json(&stall, stall_log_clock(self->log),
+				 self->log->only_keeps ? CAUSES_IN_HISTORY : MOST_CAUSES));
 }
 
 struct stall_teller *stall_teller_new(struct past *past, struct hangs *hangs, struct stall_log *log,
