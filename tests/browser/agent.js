@@ -89,7 +89,8 @@ runChecks({
   async stalls(browser) {
     await browser.visit(whole);
     await follow(browser, "#navigator svg a:nth-of-type(3) .mark");
-    assert.match(await browser.text("#summary"), /1 stall /);
+    assert.match(await browser.text("#summary"), /\n1 stall /);
+    assert.equal(await browser.run(() => document.querySelector(".stall").offsetHeight), 0);
     assert.match(await browser.text("main"), /waited 250 ms in commit for <\/script>/);
     assert.equal(await browser.text("[aria-current]"), "Stalls");
   },

@@ -125,6 +125,17 @@ ASLEEP='.rows | map(select(.wait_kind == "sleep")) | total(.blocked_ns)'
 	assert_metrics 'metric("blocked_seconds_total"; [is("kind"; "sleep")]) | at_least(0.95)'
 }
 
+@test "under the ceiling, why puts the time that it cannot explain where the profile has it" {
+	workload_start "$STALL" hiccups
+	remember -p "$WORKLOAD_PID" --max-overhead 0.0001
+	wait_until metrics_say 'metric("stack_share_ratio") | at_most(0.01)'
+	workload_run
+	fetch '/why?format=json'
+	assert_jq "$BODY" '[.rows[], .idle[] | select(.cause.name == "not sampled")]
+		| total(.blocked_ns) as $all | ($all | at_least(1e6)),
+		(map(select(any(.user_stack[]; . == "read"))) | total(.blocked_ns) | at_least(0.9 * $all))'
+}
+
 @test "downloads have a name, and replies are gzipped on request" {
 	background sleep 600
 	remember -p "$!" --host 'db "1"'

@@ -41,13 +41,13 @@ decode() { # PROTOCOL
 
 # The agent sees a /var/log as a kubelet keeps it.
 push_naps_of_a_pod() { # PROTOCOL
-	local cgroup=kubepods/pod$POD/cri-containerd-$ID.scope
-	make_cgroups "$cgroup"
+	local below=kubepods/pod$POD/cri-containerd-$ID.scope
+	make_cgroups "$below"
 	mkdir -p log/containers
 	ln -s "/var/log/pods/shop_cart-7d9_$POD/server/0.log" "log/containers/cart-7d9_shop_server-$ID.log"
 	receive 200
 	workload_start "$STALL" naps
-	echo "$WORKLOAD_PID" >"$CGROUP/$cgroup/cgroup.procs"
+	echo "$WORKLOAD_PID" >"$CGROUP/$below/cgroup.procs"
 	TRACE_PREFIX=(unshare --mount sh -c 'mount --bind log /var/log && exec "$@"' sh)
 	agent_start -p "$WORKLOAD_PID" --collect waits --host node-3 "--$1" "$RECEIVER/" --push-interval 1
 	workload_run
@@ -137,7 +137,6 @@ make_certificate() {
 @test "TLS is verified, and headers come from a file however it was saved" {
 	make_certificate
 	receive --tls both.pem 200
-	RECEIVER=${RECEIVER/http/https}
 	printf '\xef\xbb\xbfAuthorization: Bearer s3cret \r\n\r\n# the tenant\r\nx-scope-orgid:shop' >headers
 	push pyroscope --pyroscope-headers headers
 	wait_for_line "$ERR" 'bpfprof: warning: pyroscope: cannot push: SSL certificate' "$TRACER_PID"
@@ -153,7 +152,6 @@ make_certificate() {
 	"$DEPLOY/make-root" "$BPFPROF" root
 	make_certificate
 	receive --tls both.pem 200
-	RECEIVER=${RECEIVER/http/https}
 	cat ca.pem >>root/etc/ssl/certs/ca-certificates.crt
 	mkdir root/{proc,sys}
 	TRACE_PREFIX=(unshare --mount sh -c

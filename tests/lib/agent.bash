@@ -64,6 +64,7 @@ receive() { # ANSWER...
 	background python3 "$REPO/tests/workloads/agent/receiver.py" bodies "$@" >requests 2>receiver.log
 	wait_for_line receiver.log port "$!"
 	RECEIVER=http://127.0.0.1:$(sed -n 's/^port //p' receiver.log)
+	[[ $1 != --tls ]] || RECEIVER=${RECEIVER/http/https}
 }
 
 # Writes a simulated host's history into ./history, up to a round time a few minutes ago. Sets FROM

@@ -132,6 +132,14 @@ struct table *report_add_table(struct report *report, const char *key, const cha
 	return table;
 }
 
+void report_open_with(struct report *report, char *sentence)
+{
+	vec_push(&report->remarks, sentence);
+	memmove(report->remarks.at + 1, report->remarks.at,
+		(report->remarks.len - 1) * sizeof(sentence));
+	report->remarks.at[0] = sentence;
+}
+
 void report_add_remark(struct report *report, char *sentence)
 {
 	vec_push(&report->remarks, sentence);

@@ -70,3 +70,5 @@ struct table *report_add_table(struct report *report, const char *key, const cha
 			       const struct column *columns);
 /* Takes over `sentence`. */
 void report_add_remark(struct report *report, char *sentence);
+/* The same, before all others. */
+void report_open_with(struct report *report, char *sentence);

@@ -248,9 +248,9 @@ void stall_log_restore(struct stall_log *log, json_t *summary, struct report *re
 	json_object_update(report->fields, summary);
 	json_object_del(report->fields, "rows");
 	json_array_extend(report_add_table(report, "rows", NULL, NULL)->rows, places);
-	report_add_remark(report, xasprintf("%" PRIu64 " stall%s of %s or more.", count,
-					    count == 1 ? "" : "s",
-					    format_duration(number_in(summary, "min_ns")).text));
+	report_open_with(report, xasprintf("%" PRIu64 " stall%s of %s or more.", count,
+					   count == 1 ? "" : "s",
+					   format_duration(number_in(summary, "min_ns")).text));
 	if (idle)
 		report_add_remark(report,
 				  xasprintf("%" PRIu64 " long wait%s taken to be for work; --idle "

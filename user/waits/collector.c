@@ -309,6 +309,7 @@ static int report_profiles(struct waits *self, struct report *report)
 	/* The ring buffer may have waits of the next report by now, so it is not read again. */
 	read_journal(self, report->end_ns, UINT64_MAX);
 	wait_rows_divide(&self->feed.rows, &self->chains.found);
+	wait_rows_weigh(&self->feed.rows);
 	if (self->explainer)
 		explainer_note_sums(self->explainer);
 	profile_clear(&self->profile);
@@ -316,7 +317,6 @@ static int report_profiles(struct waits *self, struct report *report)
 	if (!report->last && should_forget(self, report->end_ns))
 		forget(self);
 	images_refresh(&self->stacks.images);
-	wait_rows_weigh(&self->feed.rows);
 	name_rows(&self->namer, &self->feed.rows, models, report);
 	goroutines_to_profile(&self->goroutines, &self->profile);
 	if (self->explainer)

@@ -101,18 +101,18 @@ static struct lot *source_of(struct lot **lots, const struct sleeper *sleeper)
 }
 
 /* The last taker gets all that is left, so nothing is lost to rounding. */
-static void take_share(__u64 *amount, __u64 weight, __u64 *left, __u64 *weights_left, __u64 *given)
+static uint64_t take_share(__u64 weight, __u64 *left, __u64 *weights_left, __u64 *given)
 {
 	uint64_t share = weight ? portion(*left, weight, *weights_left) : 0;
 
 	*left -= share;
 	*weights_left -= weight;
 	*given += share;
-	*amount += share;
+	return share;
 }
 
-#define TAKE_SHARE(row, lot, member, weight) \
-	take_share(&(row)->sums.member, weight, &(lot)->bare.member, &(lot)->weights.member, \
+#define TAKE_SHARE(lot, member, weights) \
+	take_share((weights).member, &(lot)->bare.member, &(lot)->weights.member, \
 		   &(lot)->given.member)
 
 /* A sample has no time of its own to weigh with. */
@@ -151,9 +151,10 @@ void wait_rows_weigh(struct wait_rows *rows)
 
 		if (!(lot = source_of(&lots, &row->who.sleeper)))
 			continue;
-		TAKE_SHARE(row, lot, count, weights.count);
-		TAKE_SHARE(row, lot, blocked_ns, weights.blocked_ns);
-		TAKE_SHARE(row, lot, runq_ns, weights.runq_ns);
+		row->taken = (struct wait_sums){ .count = TAKE_SHARE(lot, count, weights),
+						 .blocked_ns = TAKE_SHARE(lot, blocked_ns, weights),
+						 .runq_ns = TAKE_SHARE(lot, runq_ns, weights) };
+		wait_sums_add(&row->sums, &row->taken);
 	}
 	for (row = rows->table; row; row = row->hh.next) {
 		if (!is_bare(&row->who.sleeper))

@@ -13,6 +13,7 @@ struct raw_row {
 		size_t link_count;
 	} who;
 	struct wait_sums sums;
+	struct wait_sums taken; /* that part of those which wait_rows_weigh() has added */
 	UT_hash_handle hh;
 };
 

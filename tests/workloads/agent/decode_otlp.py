@@ -1,4 +1,4 @@
-"""decode_otlp.py FILE...: reads requests with OpenTelemetry's own classes, and lists the samples."""
+"""decode_otlp.py FILE...: lists the samples of requests, by OpenTelemetry's own classes."""
 import json
 import sys
 from pathlib import Path

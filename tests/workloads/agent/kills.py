@@ -1,4 +1,4 @@
-"""kills.py REPLAY DIRECTORY KILLS: kills the history's writer at random moments, and checks what is left.
+"""kills.py REPLAY DIRECTORY KILLS: kills the history's writer at random, and checks what is left.
 
 Every step that was written before the last must be there, and the last whole or not at all.
 """

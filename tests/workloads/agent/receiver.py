@@ -17,6 +17,8 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+BODIES = {"200": b"", "partial": b"\n\x0b\x08\x01\x12\x07too old"}
+
 parser = argparse.ArgumentParser()
 parser.add_argument("directory", type=Path)
 parser.add_argument("--tls")
@@ -50,7 +52,7 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"\x1b[2J this is no HTTP\r\n\r\n")
         else:
             status, _, pause = answer.replace("partial", "200").partition(":")
-            body = {"200": b"", "partial": b"\n\x0b\x08\x01\x12\x07too old"}.get(answer, b"no\x1b[2J")
+            body = BODIES.get(answer, b"no\x1b[2J")
             self.send_response(int(status))
             self.send_header("Content-Length", str(len(body)))
             self.send_header("Location", "/elsewhere")

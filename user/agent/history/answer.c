@@ -174,7 +174,8 @@ static void add_rows(struct answering *self, const step_list *steps, struct prof
 
 	facts_read_all(&facts, self->dictionary->db, steps,
 		       profile ? SUBJECT_WAITS : SUBJECT_CAUSES);
-	count_ongoing(facts, report->end_ns - report->start_ns);
+	if (steps->len)
+		count_ongoing(facts, span_length(span_of_steps(steps)));
 	unknown_ns = filter_facts(self, &facts);
 	ranked = facts_weighed(facts, self->dictionary);
 	for (size_t i = 0; i < ranked.len; i++) {

@@ -18,7 +18,7 @@ struct answer {
 
 /* With `navigable`, a page gets the time axis and the filters. Tells why it fails. */
 int history_answer(struct dictionary *dictionary, const struct question *question, bool navigable,
-		   struct answer **answer);
+		   struct answer **result);
 /* Takes NULL. */
 void answer_free(struct answer *answer);
 

@@ -245,7 +245,7 @@ int db_open_for_reading(struct db *db, const char *directory)
 	int result;
 
 	name_file(db, directory);
-	if (access(db->path, R_OK))
+	if (!db->path || access(db->path, R_OK))
 		return log_error(-errno,
 				 "cannot read %s: %m; name the --data-dir of an agent, as the user "
 				 "that owns it",

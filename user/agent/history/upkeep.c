@@ -81,7 +81,7 @@ static bool roll_up(struct upkeep *self, enum tier tier, uint64_t now)
 		if (root->span.from < end)
 			vec_push(&children, *root);
 	}
-	due = end && end + RECENT_NS <= now;
+	due = children.len && end + RECENT_NS <= now;
 	if (due)
 		give_parent(self->dictionary, &children, tier);
 	vec_free(&children);

@@ -6,7 +6,7 @@ const VIEWS = [["offwake", "./", "Flame graph"], ["why", "why", "Causes"],
 const MINUTE = 60000, HOUR = 60 * MINUTE, DAY = 24 * HOUR;
 
 const facts = JSON.parse($("#range").textContent);
-const [from, to] = facts.range, length = to - from;
+const [from, to] = facts.range, span = to - from;
 const asked = new URLSearchParams(
   [...new URLSearchParams(location.search)].map(([name, value]) => [name.toLowerCase(), value]));
 const rangeOf = (range, prefix = "") => ({
@@ -57,15 +57,15 @@ function tabs() {
 
 function presets() {
   const last = (label, ms) => button(label, () => go({from: "", to: "", seconds: ms / 1000}));
-  const [first, latest] = facts.whole, wider = Math.min(to + length, Math.max(latest, to));
+  const [first, latest] = facts.whole, wider = Math.min(to + span, Math.max(latest, to));
 
   return element("div", [
     last("Last minute", MINUTE), last("Hour", HOUR), last("Day", DAY),
     button("All", () => go({from: rangeOf(facts.whole).from, to: ""})),
-    button("\u2039", () => go(rangeOf([from - length, from])),
+    button("\u2039", () => go(rangeOf([from - span, from])),
       {title: "Earlier", disabled: from <= first}),
-    button("\u203a", () => go(rangeOf([to, to + length])), {title: "Later", disabled: to >= latest}),
-    button("Wider", () => go(rangeOf([wider - 3 * length, wider]))),
+    button("\u203a", () => go(rangeOf([to, to + span])), {title: "Later", disabled: to >= latest}),
+    button("Wider", () => go(rangeOf([wider - 3 * span, wider]))),
   ], {id: "presets"});
 }
 
@@ -104,7 +104,7 @@ function filters() {
 }
 
 function comparison() {
-  const bases = {before: length, hour: HOUR, day: DAY, kept: 0};
+  const bases = {before: span, hour: HOUR, day: DAY, kept: 0};
   const given = asked.get("base_from") || "";
   const start = new Date(Number(given) * 1000 || given).toLocaleString("en-GB");
 
