@@ -130,10 +130,13 @@ ASLEEP='.rows | map(select(.wait_kind == "sleep")) | total(.blocked_ns)'
 	remember -p "$WORKLOAD_PID" --max-overhead 0.0001
 	wait_until metrics_say 'metric("stack_share_ratio") | at_most(0.01)'
 	workload_run
-	fetch '/why?format=json'
-	assert_jq "$BODY" '[.rows[], .idle[] | select(.cause.name == "not sampled")]
-		| total(.blocked_ns) as $all | ($all | at_least(1e6)),
-		(map(select(any(.user_stack[]; . == "read"))) | total(.blocked_ns) | at_least(0.9 * $all))'
+	trace_stop TERM
+	"$BPFPROF" report -i history --format json -o profile
+	"$BPFPROF" report -i history --view why --format json -o "$OUT"
+	assert_jq "$OUT" 'def stackless: map(select(.user_stack == ["[not sampled]"])) | total(.blocked_ns);
+		[.rows[], .idle[] | select(.cause.name == "not sampled")]
+		| some(any(.user_stack[]; . == "read")), (stackless | equals($profile[0].rows | stackless))' \
+		--slurpfile profile profile
 }
 
 @test "downloads have a name, and replies are gzipped on request" {

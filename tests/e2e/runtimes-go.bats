@@ -47,9 +47,11 @@ setup() { use_run parked; }
 }
 
 @test "why ranks the mutex, and takes the scheduler's sleeps for idle" {
+	# At its gate it waits for as long as this test takes to start and stop the tracers.
 	assert_jq "$RUN.why" '(.rows | map(select(.wait_kind == "lock"))[0] | (.sampled | equals(true)),
 			(.sentence | test("^Goroutines of parked were parked .* in main.contend for a mutex, by samples"))),
-		(.rows | map(select(.wait_kind != "cpu_queue" and (.sampled | not))) | total(.blocked_ns) | at_most(5e8)),
+		(.rows | map(select(.wait_kind != "cpu_queue" and (.sampled or calls("main.gate") | not)))
+			| total(.blocked_ns) | at_most(5e8)),
 		(.idle | some(.wait_kind == "idle" and calls("runtime.stopm")), some(.sampled and .function == "main.receive"))'
 }
 
