@@ -79,6 +79,15 @@ def convert(source: Path, result: Path) -> float:
     return time.monotonic() - start
 
 
+def memory_over_size(source: Path) -> float:
+    """Of reading the same stacks as JSON. GNU time has only the child's own peak."""
+    saved = source.with_suffix(".json")
+    convert(source, saved)
+    timed = subprocess.run([require("/usr/bin/time", "time"), "-f", "%M", BPFPROF, "report", "-i",
+                            saved], check=True, capture_output=True)
+    return 1024 * int(timed.stderr.split()[-1]) / saved.stat().st_size
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
@@ -96,6 +105,8 @@ def main() -> int:
         for name, result in results.items():
             figures.add(f"  report: to {name}", seconds[name], "s", digits=2)
             figures.add(f"  size as {name}", result.stat().st_size / MB, "MB", digits=1)
+        figures.add("  report: memory, over the size of their JSON", memory_over_size(source),
+                    at_most=2, digits=2)
         blank = Path(directory, "blank.html")
         blank.touch()
         rounds = [json.loads(line) for line in subprocess.check_output(

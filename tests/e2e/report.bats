@@ -137,7 +137,7 @@ server;main;parse;[runnable] 400000"
 	assert_refused 1 "this is not text" "$BPFPROF" report -i /dev/zero
 	assert_refused 1 "go tool pprof" "$BPFPROF" report -i waits.pb.gz
 	assert_refused 1 "cannot read missing: No such file" "$BPFPROF" report -i missing
-	assert_refused 1 "Is a directory" "$BPFPROF" report -i .
+	assert_refused 1 "name the --data-dir of an agent" "$BPFPROF" report -i .
 	assert_refused 2 "-i FILE" "$BPFPROF" report
 	assert_refused 2 "trace with --format perfetto" "$BPFPROF" report -i "$DATA/waits.folded" -o t.pftrace
 }

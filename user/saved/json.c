@@ -4,6 +4,21 @@
 #include "base/util.h"
 #include "out/output.h"
 #include "saved/readers.h"
+#include "saved/row_text.h"
+
+/* Returns NULL if it is bad, and tells why. */
+static json_t *parse_whole(struct saved *saved, const struct json_piece *piece)
+{
+	json_error_t error;
+	json_t *object = json_loadb(piece->text, piece->size, JSON_REJECT_DUPLICATES, &error);
+	/* A line that was cut short is only found out on the next. */
+	const bool one_line = piece->text[1] == '"';
+
+	if (!object)
+		infile_error(&saved->file, piece->line + (one_line ? 0 : MAX(error.line, 1) - 1),
+			     "bad JSON: %s; mend the line, or remove it", error.text);
+	return object;
+}
 
 int saved_each_object(struct saved *saved, take_object take, void *context)
 {
@@ -12,18 +27,9 @@ int saved_each_object(struct saved *saved, take_object take, void *context)
 
 	infile_rewind(&saved->file);
 	while ((found = infile_next_object(&saved->file, SIZE_MAX, &piece)) > 0) {
-		json_error_t error;
-		json_auto_t *object =
-			json_loadb(piece.text, piece.size, JSON_REJECT_DUPLICATES, &error);
-		/* A line that was cut short is only found out on the next. */
-		const bool one_line = piece.text[1] == '"';
-		int err;
+		json_auto_t *object = parse_whole(saved, &piece);
+		int err = object ? take(object, piece.line, context) : -EINVAL;
 
-		if (!object)
-			return infile_error(
-				&saved->file, piece.line + (one_line ? 0 : MAX(error.line, 1) - 1),
-				"bad JSON: %s; mend the line, or remove it", error.text);
-		err = take(object, piece.line, context);
 		if (err)
 			return err;
 	}
@@ -102,24 +108,27 @@ static void read_fields(struct saved *saved, json_t *object)
 		json_object_del(saved->report.fields, known[i]);
 }
 
+static int read_row(struct saved *saved, const json_t *row, size_t index, size_t line)
+{
+	const char *fault = saved->report.profile ? read_json_row(saved, row) : NULL;
+
+	return fault ? infile_error(&saved->file, line,
+				    "in row %zu, %s; mend the row, or remove it", index + 1,
+				    fault) :
+		       0;
+}
+
 static int read_rows(struct saved *saved, const json_t *rows, size_t line)
 {
-	const json_t *row;
-	size_t index;
+	int err = 0;
 
 	if (!json_is_array(rows))
 		return infile_error(
 			&saved->file, line,
 			"\"rows\" is missing, or no list; give what --format json wrote");
-	json_array_foreach(rows, index, row) {
-		const char *fault = read_json_row(saved, row);
-
-		if (fault)
-			return infile_error(&saved->file, line,
-					    "in row %zu, %s; mend the row, or remove it", index + 1,
-					    fault);
-	}
-	return 0;
+	for (size_t i = 0; i < json_array_size(rows) && !err; i++)
+		err = read_row(saved, json_array_get(rows, i), i, line);
+	return err;
 }
 
 static int read_command(struct saved *saved, const json_t *object, size_t line)
@@ -218,9 +227,8 @@ static int read_times(struct saved *saved, const json_t *object, size_t line)
 	return 0;
 }
 
-static int read_object(json_t *object, size_t line, void *context)
+static int read_object(struct saved *saved, json_t *object, size_t line)
 {
-	struct saved *saved = context;
 	int err;
 
 	if (!is_report(object)) {
@@ -248,10 +256,34 @@ static int read_object(json_t *object, size_t line, void *context)
 	return read_rows(saved, json_object_get(object, "rows"), line);
 }
 
+/* Only the parser of the whole can say what is wrong with bad JSON, and where. */
+static int read_piece(struct saved *saved, const struct json_piece *piece)
+{
+	struct row_text rows;
+	json_auto_t *object = parse_without_rows(piece, &rows);
+	size_t index = 0;
+	int err;
+
+	if (!object) {
+		object = parse_whole(saved, piece);
+		return object ? read_object(saved, object, piece->line) : -EINVAL;
+	}
+	err = read_object(saved, object, piece->line);
+	for (json_t *row; !err && (row = parse_next_row(&rows)); json_decref(row))
+		err = is_report(object) ? read_row(saved, row, index++, piece->line) : 0;
+	if (rows.broken)
+		json_decref(parse_whole(saved, piece));
+	return rows.broken ? -EINVAL : err;
+}
+
 int read_json(struct saved *saved)
 {
-	int err = saved_each_object(saved, read_object, saved);
+	struct json_piece piece;
+	int err;
 
+	while ((err = infile_next_object(&saved->file, SIZE_MAX, &piece)) > 0 &&
+	       !(err = read_piece(saved, &piece)))
+		continue;
 	if (!err && !saved->reports)
 		return log_error(-EINVAL,
 				 "%s has events but not the report that ends them, so it was cut "
