@@ -82,9 +82,6 @@ static int agent_begin(struct collector *collector, struct run *run, uint64_t no
 	cost_begin(&self->cost, &self->sources, self->settings->max_overhead);
 	recorder_begin(&self->recorder, now);
 	publish(self, now);
-	/* With an arena for each thread, what one has freed could neither serve another nor be
-	 * trimmed. */
-	mallopt(M_ARENA_MAX, 1);
 	err = historian_start(self->settings->historian, &self->exchange);
 	err = err ?: fleet_start(self->settings->fleet, now);
 	err = err ?: renderer_start(&self->renderer, &self->exchange) ?: server_start(self->server);
@@ -147,6 +144,8 @@ struct collector *agent_new(const struct agent_settings *settings)
 {
 	struct agent *self = xnew(struct agent);
 
+	/* What a thread with an arena of its own has freed could serve no other. */
+	mallopt(M_ARENA_MAX, 1);
 	self->collector = (struct collector){
 		.start = agent_start,
 		.begin = agent_begin,

@@ -25,8 +25,15 @@ struct chunk {
 	bool published, kept;
 	UT_hash_handle hh;
 	size_t count;
-	uint32_t rows[];
+	uint32_t *rows; /* in the kernel's table once it is published, else its own */
 };
+
+static void chunk_free(struct chunk *chunk)
+{
+	if (!chunk->published)
+		free(chunk->rows);
+	free(chunk);
+}
 
 static uint32_t number_of(struct tables *tables, const struct unwind_rule *rule)
 {
@@ -65,12 +72,12 @@ struct tables tables_new(struct images *images, struct rule_maps maps)
 void tables_free(struct tables *tables)
 {
 	hash_free(tables->numbers, free);
-	hash_free(tables->chunks, free);
+	hash_free(tables->chunks, chunk_free);
 	vec_free(&tables->rules);
 }
 
 /* The map's update is what makes the rows, and the rules that they name, reachable. */
-static bool publish(struct tables *tables, const struct chunk *chunk)
+static bool publish(struct tables *tables, struct chunk *chunk)
 {
 	const struct unwind_chunk place = { tables->rows_used, chunk->count };
 
@@ -84,6 +91,8 @@ static bool publish(struct tables *tables, const struct chunk *chunk)
 	if (!tables->maps.set_chunk(tables->maps.context, chunk->key, &place))
 		return false;
 	tables->rows_used += chunk->count;
+	free(chunk->rows);
+	chunk->rows = &tables->maps.rows[place.first_row];
 	return true;
 }
 
@@ -97,7 +106,8 @@ static const struct chunk *chunk_at(struct tables *tables, uint64_t image, uint6
 	if (chunk)
 		return chunk;
 	provisional = !images_spans(tables->images, image, start, start + CHUNK_SIZE, &spans);
-	chunk = xcalloc(1, sizeof(*chunk) + spans.len * sizeof(chunk->rows[0]));
+	chunk = xnew(struct chunk);
+	chunk->rows = xcalloc(spans.len, sizeof(*chunk->rows));
 	chunk->key = key;
 	chunk->image = image;
 	chunk->provisional = provisional;
@@ -156,7 +166,7 @@ static bool drop_unkept(struct tables *tables)
 	for (const struct chunk *chunk = tables->chunks; chunk; chunk = chunk->hh.next)
 		if (chunk->published && !chunk->kept)
 			tables->maps.set_chunk(tables->maps.context, chunk->key, NULL);
-	hash_sweep(tables->chunks, kept, free);
+	hash_sweep(tables->chunks, kept, chunk_free);
 	return HASH_COUNT(tables->chunks) < before;
 }
 

@@ -10,7 +10,7 @@
 #include "out/style.h"
 
 /* Further facts of a range are summed. */
-#define MOST_ROWS 4000
+#define MOST_ROWS 2500
 #define GAPS_IN_WORDS 5
 /* What is left of a request that reaches up to the present. */
 #define LEAST_GAP_NS NS_PER_S

@@ -10,7 +10,7 @@
 
 #define LARGEST_STALL (16 << 20)
 /* Of JSON text, which takes ten times the room once it is parsed. */
-#define MOST_DETAIL_BYTES (1 << 20)
+#define MOST_DETAIL_BYTES (400 << 10)
 
 bool stored_stall_exists(struct db *db, uint64_t trace, uint64_t id)
 {

@@ -8,7 +8,8 @@
 static const struct loss_kind records_lost = {
 	"records_lost_ns",
 	"nanoseconds of waiting are counted but not explained, as the kernel's events or the "
-	"journal's entries are missing; give bpfprof a free CPU, or trace again",
+	"journal's entries are missing; give bpfprof a free CPU, or the agent a higher "
+	"--max-overhead",
 };
 
 static const struct loss_kind not_sampled = {

@@ -10,6 +10,7 @@
 #define BUDGET_BYTES (24U << 20)
 #define SMALL_BUDGET_BYTES (12U << 20)
 #define AGENT_BUDGET_BYTES (6U << 20)
+#define AGENT_HORIZON_NS (60 * NS_PER_S)
 /* A path needs the detail of the whole run. */
 #define PATH_BUDGET_BYTES (256U << 20)
 /* JIT code may be renamed, and a file that could not be read may come back. */
@@ -465,6 +466,7 @@ void explainer_watch_stalls(struct explainer *self, struct stall_log *log, bool 
 	if (self->settings.beside_profile) {
 		self->past.budget = AGENT_BUDGET_BYTES;
 		self->past.coarsest_ratio = 2;
+		self->past.longest_ns = AGENT_HORIZON_NS;
 	}
 	self->stalls = stall_teller_new(&self->past, self->hangs, log, log->min_ns, tells_idle);
 	self->stalls->finder.tells_again = self->settings.beside_profile;

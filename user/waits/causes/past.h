@@ -67,6 +67,9 @@ struct past {
 	bool has_gaps; /* set by the caller once events have been dropped */
 	uint64_t serial, reports;
 	uint64_t coarsest_ratio; /* that the budget may force; see past_tidy() */
+	/* Unless 0, older detail goes even if a wait needs it, as on a host some wait always does.
+	 */
+	uint64_t longest_ns;
 	size_t budget, tidy_at; /* in bytes */
 	uint64_t ratio; /* by which the tracks were last coarsened */
 

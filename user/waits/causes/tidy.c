@@ -51,6 +51,8 @@ void past_tidy(struct past *past, uint64_t horizon, void (*mark)(void *context),
 			horizon = MIN(horizon, thread->paused.since);
 	if (past->command.pid)
 		horizon = 0;
+	if (past->longest_ns && past->now > past->longest_ns)
+		horizon = MAX(horizon, past->now - past->longest_ns);
 	past->walk.expects_long_waits = horizon + LONG_WAIT_NS < past->now;
 	tracks_trim(&past->tracks);
 	walk_summarise(&past->walk, horizon);

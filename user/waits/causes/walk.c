@@ -219,7 +219,8 @@ void walk_file(struct walk *walk, struct track *track, const struct period *peri
 
 static void keep_summary(struct walk *walk, struct block *block, uint64_t horizon)
 {
-	if (block->to <= horizon && (block->periods.len || block->blocks.len)) {
+	if (block->to <= horizon &&
+	    (block->periods.len || block->blocks.len || block->summary.len > 1)) {
 		block_empty(walk->tracks, block);
 		add_root(walk, walk->cast->roots[ROOT_LOST], NULL, block->to - block->from);
 		vec_push(&block->summary, walk->parts.at[--walk->parts.len]);
