@@ -52,6 +52,7 @@ setup() { use_run parked; }
 			(.sentence | test("^Goroutines of parked were parked .* in main.contend for a mutex, by samples"))),
 		(.rows | map(select(.wait_kind != "cpu_queue" and (.sampled or calls("main.gate") | not)))
 			| total(.blocked_ns) | at_most(5e8)),
+		(.rows | map(select(calls("runtime.gcstopm") and .wait_kind != "cpu_queue")) | equals([])),
 		(.idle | some(.wait_kind == "idle" and calls("runtime.stopm")), some(.sampled and .function == "main.receive"))'
 }
 

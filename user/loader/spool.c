@@ -28,13 +28,13 @@ static int append(void *context, void *record, size_t size)
 	spool->count++;
 	spool->bytes += sizeof(*item) + size;
 	spool->received += size;
-	return spool->bytes < MAX_BYTES ? 0 : -ENOBUFS;
+	return spool->bytes < spool->most_bytes ? 0 : -ENOBUFS;
 }
 
 /* Returns whether that emptied the ring. The only error is append()'s, for reaching the limit. */
 static bool refill(struct spool *spool)
 {
-	bool emptied = spool->bytes < MAX_BYTES && ring_buffer__consume(spool->ring) >= 0;
+	bool emptied = spool->bytes < spool->most_bytes && ring_buffer__consume(spool->ring) >= 0;
 
 	spool->refilled_ns = now_ns();
 	return emptied;
@@ -96,6 +96,7 @@ int spool_open(struct spool *spool, const struct bpf_map *ring, record_handler h
 	       void *context)
 {
 	*spool = (struct spool){ .ring_size = bpf_map__max_entries(ring),
+				 .most_bytes = MAX_BYTES,
 				 .handle = handle,
 				 .context = context };
 	spool->ring = ring_buffer__new(bpf_map__fd(ring), append, spool, NULL);

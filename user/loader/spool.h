@@ -14,6 +14,7 @@ struct spool {
 	struct ring_buffer *ring;
 	struct spooled *first, *last;
 	size_t count, bytes, ring_size;
+	size_t most_bytes; /* may be lowered once it is open */
 	uint64_t refilled_ns;
 	uint64_t arrived_ns; /* when the record that was last handled left the ring */
 	uint64_t received; /* bytes of all records so far */

@@ -8,6 +8,7 @@
 #include "waits/state.h"
 
 #define PRELOAD_BYTES (8U << 20)
+#define AGENT_SPOOL_BYTES (4U << 20)
 /* That takes about a hundredth of a CPU. The agent looks at a tenth as many. */
 #define GOROUTINES_PER_SECOND 3000
 
@@ -214,6 +215,8 @@ static int connect_parts(struct waits *self, struct run *run)
 	if (!err && has_journal(settings))
 		err = connect_journal(self, run);
 	err = err ?: spool_open(&self->spool, skel->maps.records, on_record, self);
+	if (settings->long_lived)
+		self->spool.most_bytes = AGENT_SPOOL_BYTES;
 	return err ?: run_watch(run, spool_fd(&self->spool));
 }
 

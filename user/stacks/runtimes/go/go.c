@@ -60,11 +60,10 @@ static enum recognition recognise(struct installation *found, const struct candi
 	return minor >= OLDEST && minor <= NEWEST ? RUNTIME_IS_KNOWN : RUNTIME_IS_UNKNOWN;
 }
 
-/* The scheduler's own sleeps. */
+/* The scheduler's own sleeps. One that began for the collector goes on until there is work. */
 static enum frame_wait judge(const struct arrangement *stack)
 {
-	if (arrangement_has(stack, NEAR_THE_LEAF,
-			    PREFIXES("runtime.gcstopm", "runtime.stopTheWorldWithSema")))
+	if (arrangement_has(stack, NEAR_THE_LEAF, PREFIXES("runtime.stopTheWorldWithSema")))
 		return WAITS_FOR_SAFEPOINT;
 	if (arrangement_has(stack, NEAR_THE_LEAF,
 			    PREFIXES("runtime.findRunnable", "runtime.stopm", "runtime.stoplockedm",
