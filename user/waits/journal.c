@@ -64,7 +64,7 @@ void wait_journal_configure(struct bpf_map *entries, struct bpf_map *cursors, bo
 	struct ring_sizes sizes = size_rings(online.len, SIZE_MAX);
 
 	if (small)
-		sizes = size_rings(online.len, sizes.total / 4);
+		sizes = size_rings(online.len, MAX(sizes.total / 8, online.len * LEAST_ONLINE));
 	vec_free(&online);
 	bpf_map__set_max_entries(entries, sizes.total);
 	bpf_map__set_max_entries(cursors, possible_cpus());

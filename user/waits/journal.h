@@ -18,7 +18,7 @@ struct wait_journal {
 	uint64_t handled;
 };
 
-/* Before the object is loaded. A `small` journal has a quarter of the room. */
+/* Before the object is loaded. A `small` journal has down to an eighth of the room. */
 void wait_journal_configure(struct bpf_map *entries, struct bpf_map *cursors, bool small);
 int wait_journal_open(struct wait_journal *journal, const struct bpf_map *entries,
 		      const struct bpf_map *cursors);

@@ -143,7 +143,7 @@ static void open_handle(struct db *db, int access)
 	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
 	sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS);
-	run_script(db, "PRAGMA temp_store = MEMORY");
+	run_script(db, "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -1024");
 }
 
 /* Returns 1 if it is empty. */

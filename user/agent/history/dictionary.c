@@ -7,7 +7,7 @@
 #include "base/util.h"
 #include "out/frames.h"
 
-#define MOST_CACHED 20000
+#define MOST_CACHED 10000
 
 /* Seeds for their hashes. */
 enum {

@@ -10,7 +10,7 @@
 #define BUDGET_BYTES (24U << 20)
 #define SMALL_BUDGET_BYTES (12U << 20)
 #define AGENT_BUDGET_BYTES (6U << 20)
-#define AGENT_HORIZON_NS (60 * NS_PER_S)
+#define AGENT_HORIZON_NS (30 * NS_PER_S)
 /* A path needs the detail of the whole run. */
 #define PATH_BUDGET_BYTES (256U << 20)
 /* JIT code may be renamed, and a file that could not be read may come back. */
