@@ -142,7 +142,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench history", description=__doc__)
     parser.add_argument("--seconds", type=positive, default=960,
                         help="for which memory runs (default: 960)")
-    parser.add_argument("--ranges", type=positive, default=60, help="(default: 60)")
+    parser.add_argument("--ranges", type=positive, default=36, help="(default: 36)")
     return run_parts(parser, memory, day, week, kills)
 
 
