@@ -102,7 +102,7 @@ function followButton(sample) {
 // Drawing the view
 
 function showSummary(hidesIdle) {
-  const {thread} = view.now, chosen = threads.members(thread).length > 0;
+  const members = threads.members(view.now.thread), chosen = members.length > 0;
   const count = tree.shown.reduce((sum, sample) => sum + sample.count, 0);
   const whole = threads.all.reduce((sum, each) => sum + each.ns, 0);
   const amount = data.diff ? `from ${duration(tree.before[0])} to ${duration(tree.after[0])}` :
@@ -110,7 +110,7 @@ function showSummary(hidesIdle) {
       (count ? `, in ${counted(count, "wait")}` : "");
 
   $("#summary").textContent = !chosen && !hidesIdle ? wholeSummary :
-    `${chosen ? threads.title(thread) : "All threads"}${hidesIdle ? ", without idle waits" : ""}` +
+    `${chosen ? threads.title(members) : "All threads"}${hidesIdle ? ", without idle waits" : ""}` +
     `: ${amount}.`;
 }
 

@@ -50,8 +50,8 @@ class Threads {
       (sample.thread === first.node && (wholePool || this.idOf(sample) === first.id));
   }
 
-  title(choice) {
-    const members = this.members(choice), [{id, node}] = members;
+  title(members) {
+    const [{id, node}] = members;
 
     return this.tree.label(node) +
       (members.length > 1 ? `, ${counted(members.length, "thread")}` : id ? ` ${id}` : "");
@@ -60,9 +60,8 @@ class Threads {
   option(members, indent = "") {
     const [first] = members, pool = members.length > 1;
     const ns = members.reduce((sum, thread) => sum + thread.ns, 0);
-    const which = pool ? `, ${counted(members.length, "thread")}` : first.id ? ` ${first.id}` : "";
 
-    return element("option", `${indent}${this.tree.label(first.node)}${which}: ${duration(ns)}`,
+    return element("option", `${indent}${this.title(members)}: ${duration(ns)}`,
       {value: this.choiceOf({id: pool ? 0 : first.id, node: first.node})});
   }
 
