@@ -42,6 +42,7 @@ setup_file() { publish; }
 		(.rows | some(.state == "running" and .complete and any(.user_stack[]; . == "hot_three")))'
 }
 
+# The tick's own frames must be cut. It may well interrupt a softirq, or a tracepoint's program.
 @test "where perf_event_open is refused, wall takes its samples at the tick" {
 	[[ $TEST_PLACE == amd64-* ]] || skip "the same on every kernel"
 	assert_equal "$(</proc/sys/kernel/perf_event_paranoid)" 3
@@ -52,5 +53,5 @@ setup_file() { publish; }
 	assert_jq "$OUT" '. as $report | (.losses.cpu_not_sampled_ns | equals(null)), (.rows
 		| (total(.ns) | within($report.duration_ns; 3)),
 		(map(select(.state == "running")) | some(.complete),
-			every(all(.kernel_stack[]; test("hrtimer|bpf_trace") | not))))'
+			every(all(.kernel_stack[]; . != "hrtimer_interrupt"))))'
 }

@@ -99,6 +99,7 @@ def test(batches: list[plan.Batch], arguments: argparse.Namespace) -> Tally:
     print_matrix(outcomes)
     tally = total(outcomes)
     tally.remarks += [line for outcome in outcomes for line in outcome.second_tries]
+    tally.remarks += [line for outcome in outcomes for line in outcome.failures]
     if not tally.passed + tally.failed + tally.skipped:
         tally.fail("no test ran; check --filter")
     return tally

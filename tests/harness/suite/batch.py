@@ -32,6 +32,13 @@ class Outcome:
             total.add(tally)
         return total
 
+    @property
+    def failures(self) -> list[str]:
+        """Said again when the run ends, where a reader of a long log looks first."""
+        return [line for name, tally in self.tallies.items() if tally.failed
+                for line in (f"failed: {self.place} {name}",
+                             *(f"     {remark:.300}" for remark in tally.remarks))]
+
     def record(self, name: object, tally: tap.Tally, seconds: float) -> None:
         self.tallies[name] = tally
         head = f"{'FAIL' if tally.failed else 'ok':4} {self.place:12} {name}: {tally}"
