@@ -45,6 +45,28 @@ static __always_inline void settle_task(struct cpu *cpu, const struct instant *n
 	record_so_far(cpu, &state->stint, SOURCE_KTHREAD, shows(KWORK_KTHREAD) && concerns(task));
 }
 
+static long forget_cpu(__u32 number, void *unused)
+{
+	struct cpu *cpu = array_at(&cpus, number);
+
+	if (!cpu)
+		return 1;
+	cpu->depth = 0;
+	cpu->softirq.open = cpu->deferred.open = false;
+	cpu->running = NULL;
+	for (int i = 0; i < SOFTIRQ_ROOM; i++)
+		cpu->raises[i] = (struct raises){};
+	return 0;
+}
+
+/* Run by the loader in a pause, after which nothing is still running that was before. */
+SEC("raw_tp")
+int forget_runs(void *ctx)
+{
+	bpf_loop(1 << 16, forget_cpu, NULL, 0);
+	return 0;
+}
+
 SEC("raw_tp")
 int turn(void *ctx)
 {

@@ -19,6 +19,7 @@
 #include "objects/ending.h"
 #include "objects/runtime_lock.h"
 #include "waits/goroutines.h"
+#include "waits/iterators.h"
 #include "waits/looks.h"
 #include "waits/samples.h"
 #include "waits/titles.h"
@@ -31,8 +32,6 @@
 
 /* Set by the loader: how many of ALL_WAITS get stacks. */
 __u32 stack_share = ALL_WAITS;
-/* Set by the loader: a wait that began before this is too long to be left to chance. */
-__u64 stalled_before;
 
 /* For kernel_stack(). A waker's site is its enum wake_source. */
 enum {
@@ -40,48 +39,11 @@ enum {
 	SITE_PREEMPTED
 };
 
-static __always_inline bool state_wanted(__u32 state)
-{
-	/* An idle kernel thread has the D bit too, but is not what --state 2 asks for. */
-	if (state & TASK_NOLOAD)
-		state &= ~TASK_UNINTERRUPTIBLE;
-	return !waits.by_state || (waits.state_mask ? state & waits.state_mask : !state);
-}
-
-static __always_inline bool wait_wanted(struct task_struct *task, __u32 state)
-{
-	return (task->flags & PF_KTHREAD ? waits.kernel_threads : waits.user_threads) &&
-	       state_wanted(state);
-}
-
-/* Whether the wait that is about to begin matters, if only to explain others'. */
-static __always_inline bool admit(struct thread *thread, struct task_struct *task, bool traced,
-				  __u32 state)
-{
-	thread->counted = traced && wait_wanted(task, state);
-	if (has_journal())
-		note_for_journal(thread, task, traced, state);
-	return has_journal() || thread->counted;
-}
-
-/* Call it once for each wait. */
-static __always_inline bool gets_stacks(struct thread *thread, const struct sleeper *sleeper)
-{
-	if (!has_journal())
-		return !sleeper->idle;
-	if (sleeper->tid) {
-		thread->notes.pid = sleeper->pid;
-		thread->notes.tid = sleeper->tid;
-	}
-	thread->in_reach = take_reach(thread, sleeper->pid);
-	return thread->in_reach;
-}
-
 /* The exchange orders the sleeper's description before it, for an iterator on another CPU. */
 static __always_inline void start_clock(struct thread *thread, struct task_struct *task, __u64 now,
 					__u32 state)
 {
-	thread->cpu_time = task->se.sum_exec_runtime;
+	note_kernel_sums(thread, task);
 	/* A claim rounds its time, and all three must agree to the nanosecond. */
 	now = claim_start(claim_of(now, BY_HOOK));
 	thread->began = now;
@@ -322,14 +284,21 @@ int BPF_PROG(on_wakeup, struct task_struct *task)
 	return 0;
 }
 
-/* Loaded only to follow wakers. No scheduler lock is held here. */
+/*
+ * Loaded to follow wakers, or for a child that may become a target in a pause. No scheduler lock is
+ * held here.
+ */
 SEC("tp_btf/task_newtask")
-int BPF_PROG(watch_on_fork, struct task_struct *child)
+int LIFE_PROG(watch_on_fork, struct task_struct *child)
 {
 	struct task_struct *parent = bpf_get_current_task_btf();
 	struct thread *from = known_thread(parent), *to = watch_thread(child);
 
-	if (!from || !to)
+	if (has_pauses() && to) {
+		to->sums.ran_at = bpf_ktime_get_ns();
+		to->era = era;
+	}
+	if (!has_journal() || !from || !to)
 		return 0;
 	from->notes.delivered = true;
 	lend_reach(to, from, parent,
@@ -338,7 +307,7 @@ int BPF_PROG(watch_on_fork, struct task_struct *child)
 }
 
 SEC("tp_btf/sched_wakeup_new")
-int BPF_PROG(on_new_thread, struct task_struct *task)
+int LIFE_PROG(on_new_thread, struct task_struct *task)
 {
 	struct task_struct *creator = bpf_get_current_task_btf();
 	struct thread *traced = target_thread(task);
@@ -373,6 +342,8 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	__u64 now = 0;
 
 	cpu_context_reset();
+	if (is_behind(arriving))
+		catch_up_at_switch(arriving, next, POSTURE_READY);
 	if (arriving && arriving->claim) {
 		now = bpf_ktime_get_ns();
 		end_wait(arriving, now, 0);
@@ -388,7 +359,12 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	leaving = has_journal() && !traced ? known_thread(prev) : traced;
 	if (!leaving)
 		return 0;
+	if (is_behind(leaving)) {
+		catch_up_at_switch(leaving, prev, POSTURE_LEAVING);
+		now = 0;
+	}
 	now = now ?: bpf_ktime_get_ns();
+	compare_clocks(prev, now);
 	if (leaving->claim)
 		end_wait(leaving, now, run_unseen(leaving, prev));
 	if (leaving->generation != generation) {
@@ -413,116 +389,4 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (admit(leaving, prev, traced, prev_state))
 		begin_wait(ctx, leaving, prev, prev_state, now);
 	return 0;
-}
-
-static __always_inline void describe_resting(struct thread *thread, struct task_struct *task,
-					     __u32 state)
-{
-	struct sleeper *sleeper = &thread->sleepers[BY_ITERATOR];
-
-	describe_sleeper(sleeper, task, state, &iterator_walker);
-	if (!gets_stacks(thread, sleeper))
-		return;
-	if (waits.kernel_stacks)
-		sleeper->kernel_stack = resting_kernel_stack(task);
-	if (waits.user_stacks)
-		sleeper->user_stack = resting_user_stack(
-			task, (struct copy_purpose){ task->pid, ROLE_FOUND_ASLEEP });
-	if (waits.objects)
-		sleeper->object = resting_object(task, state);
-}
-
-/* At the start: gives a wait to each thread that left the CPU before the hooks were attached. */
-SEC("iter.s/task")
-int find_sleepers(struct bpf_iter__task *ctx)
-{
-	struct task_struct *task = ctx->task;
-	struct thread *traced, *thread;
-	__u64 switches;
-	__u32 state;
-
-	if (!task || task->exit_state)
-		return 0;
-	traced = target_thread(task);
-	thread = has_journal() ? watch_thread(task) : traced;
-	if (!thread)
-		return 0;
-	switches = count_switches(task);
-	state = task->__state;
-	if (waits.wall && traced && is_on_cpu(task))
-		__sync_val_compare_and_swap(&thread->running_since, 0, 1);
-	if (thread->claim || !admit(thread, task, traced, state) || is_on_cpu(task))
-		return 0;
-	describe_resting(thread, task, state);
-	if (waits.passes && traced)
-		note_spot(thread, task, state, 1);
-	if (waits.causes && !thread->began)
-		thread->began = estimate_start(task);
-	thread->cpu_time = task->se.sum_exec_runtime;
-	__sync_val_compare_and_swap(&thread->claim, NO_CLAIM, claim_of(0, BY_ITERATOR));
-	/* If it has run meanwhile, that wait is over, and the hooks have seen all since. */
-	if (is_on_cpu(task) || count_switches(task) != switches)
-		__sync_val_compare_and_swap(&thread->claim, claim_of(0, BY_ITERATOR), NO_CLAIM);
-	else if (task->__state == TASK_RUNNING && !thread->runnable_at)
-		join_queue(thread, task, 1);
-	return pace(ctx);
-}
-
-/*
- * While only a share of waits get stacks: takes those of a busy thread that has stalled. Its wait
- * then gets a waker too, and stands for itself alone.
- */
-SEC("iter.s/task")
-int find_stalls(struct bpf_iter__task *ctx)
-{
-	struct task_struct *task = ctx->task;
-	struct thread *thread = task ? known_thread(task) : NULL;
-	wait_claim claim = read_claim(thread);
-	__u32 state;
-
-	/* The mappings that were sent in an earlier pass may have changed. */
-	if (!ctx->meta->seq_num)
-		iterator_walker.space_sent = (struct space_version){};
-	if (!claim || claim_author(claim) == BY_ITERATOR || !thread->sleepers[BY_HOOK].drawn ||
-	    thread->began >= stalled_before)
-		return 0;
-	state = thread->sleepers[BY_HOOK].state;
-	/* Too late for the waker, or the kernel did not tell of the wait's end. */
-	if ((state != TASK_RUNNING && thread->runnable_at) || run_unseen(thread, task))
-		return 0;
-	describe_resting(thread, task, state);
-	__sync_val_compare_and_swap(&thread->claim, claim,
-				    claim_of(claim_start(claim), BY_ITERATOR));
-	return pace(ctx);
-}
-
-/* At each report: sends the part so far of every wait, and every run, that is under way. */
-SEC("iter/task")
-int cut_waits(struct bpf_iter__task *ctx)
-{
-	struct task_struct *task = ctx->task;
-	struct thread *thread = task ? known_thread(task) : NULL;
-	wait_claim claim = read_claim(thread);
-
-	if (!thread)
-		return 0;
-	if (claim && thread->counted)
-		cut_wait(thread, claim, run_unseen(thread, task));
-	if (counts_running() && target_thread(task))
-		cut_run(thread, task);
-	return pace(ctx);
-}
-
-/* At each report, with a journal: tells of the waits in reach that are under way. */
-SEC("iter/task")
-int list_waits(struct bpf_iter__task *ctx)
-{
-	struct task_struct *task = ctx->task;
-	struct thread *thread = task ? known_thread(task) : NULL;
-	wait_claim claim = read_claim(thread);
-
-	if (!claim || !thread->in_reach || sleeper_of(thread, claim)->user_stack == STACK_SKIPPED)
-		return 0;
-	list_wait(thread, claim, run_unseen(thread, task));
-	return pace(ctx);
 }

@@ -113,7 +113,9 @@ struct sched_entity {
 } CORE;
 
 struct sched_info {
+	unsigned long long run_delay;
 	unsigned long long last_arrival;
+	unsigned long long last_queued;
 } CORE;
 
 typedef struct {

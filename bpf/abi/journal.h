@@ -28,7 +28,11 @@ enum entry_flag {
 	ENTRY_DELIVERED = 1 << 7, /* since it last blocked, it has woken or started a user thread */
 	ENTRY_FOR_OUTPUT = 1 << 8, /* it polled only for room to write, or for a connection */
 	ENTRY_IN_EPOLL = 1 << 9, /* the passes were in epoll */
+	ENTRY_CUT_SHORT = 1 << 10, /* it went on into a pause, and nobody knows for how long */
 };
+
+/* In an entry that says nothing of who has a CPU. */
+#define NO_CPU 0xffff
 
 /*
  * `switches` is the kernel's own count of the times that a thread has left the CPU. It rises by one

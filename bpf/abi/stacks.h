@@ -85,6 +85,7 @@ enum record_kind {
 	RECORD_OBJECT,
 	RECORD_SCRIPT_CODE,
 	RECORD_SCRIPT_THREAD,
+	RECORD_LATE_ENTRY, /* of what happened in a pause */
 };
 
 #define SOURCE_ITERATOR 0xffffffffU

@@ -32,7 +32,8 @@ struct waits_config {
 	bool objects; /* find what threads wait on */
 	bool passes; /* the journal also has the calls that would have waited for work */
 	bool hist; /* rows get the distribution of their lengths */
-	bool unused[4];
+	bool pauses; /* the loader may detach the hooks for a while */
+	bool unused[3];
 };
 
 enum wake_source {

@@ -120,7 +120,7 @@ static __always_inline void advance(struct cpu *cpu, struct task_struct *task,
 		.irq_ns = now->irq_ns - mark.irq_ns,
 		.softirq_ns = now->softirq_ns - mark.softirq_ns,
 	};
-	bool seen_to_start = cpu->running == task;
+	const void *seen_to_start = cpu->running;
 	struct run *run;
 
 	/* The caller was preempted after it read the clock, and the switch has done this. */
@@ -131,8 +131,9 @@ static __always_inline void advance(struct cpu *cpu, struct task_struct *task,
 	if (!state && !config.per_task)
 		return;
 	/* Its switch was before the trace, or skipped: not all time since the mark is its own. */
-	if (!seen_to_start) {
-		count_loss(KWORK_LOSS_UNPAIRED);
+	if (seen_to_start != task) {
+		if (seen_to_start)
+			count_loss(KWORK_LOSS_UNPAIRED);
 		return;
 	}
 	if (config.per_task)

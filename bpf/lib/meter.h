@@ -45,12 +45,21 @@ static __always_inline void meter_stop(const __u64 *started)
 #define METERED \
 	const __u64 meter_started __attribute__((cleanup(meter_stop), unused)) = meter_start()
 
+/* Set by the loader before it detaches hooks for a while, so that all stop and start as one. */
+bool paused;
+
 #undef BPF_PROG
-#define BPF_PROG(name, ...) \
+#define BPF_PROG(name, ...) HOOK_UNLESS(metering &&paused, name, ##__VA_ARGS__)
+/* For the events of a task's life, which are rare, and followed through a pause too. */
+#define LIFE_PROG(name, ...) HOOK_UNLESS(false, name, ##__VA_ARGS__)
+
+#define HOOK_UNLESS(idle, name, ...) \
 	name(__u64 *ctx); \
 	static __always_inline int name##_body(__u64 *ctx, ##__VA_ARGS__); \
 	int name(__u64 *ctx) \
 	{ \
+		if (idle) \
+			return 0; \
 		METERED; \
 		_Pragma("clang diagnostic push"); \
 		_Pragma("clang diagnostic ignored \"-Wint-conversion\""); \

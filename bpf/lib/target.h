@@ -164,7 +164,7 @@ int target_enrol(struct bpf_iter__task *ctx)
  * such as io_uring's workers.
  */
 SEC("tp_btf/task_newtask")
-int BPF_PROG(target_on_fork, struct task_struct *child)
+int LIFE_PROG(target_on_fork, struct task_struct *child)
 {
 	struct task_struct *parent = bpf_get_current_task_btf();
 	struct thread *from = target_thread(parent) ?: known_thread(parent), *to;
@@ -184,7 +184,7 @@ int BPF_PROG(target_on_fork, struct task_struct *child)
 }
 
 SEC("tp_btf/sched_process_exec")
-int BPF_PROG(target_on_exec, struct task_struct *task)
+int LIFE_PROG(target_on_exec, struct task_struct *task)
 {
 	struct thread *thread = known_thread(task);
 

@@ -24,6 +24,12 @@ struct space {
 
 DEFINE_MAP(spaces, BPF_MAP_TYPE_PERCPU_ARRAY, SPACE_SLOTS, __u32, struct space);
 
+static __always_inline bool kernel_counts_changes(void)
+{
+	return bpf_core_field_exists(((struct mm_struct___seqcount *)0)->mm_lock_seq.sequence) ||
+	       bpf_core_field_exists(((struct mm_struct *)0)->mm_lock_seq);
+}
+
 static __always_inline __u64 count_changes(const struct mm_struct *mm, __u64 previous)
 {
 	const struct mm_struct___seqcount *newer = (const void *)mm;

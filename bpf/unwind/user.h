@@ -5,6 +5,7 @@
 #include "unwind/frame.h"
 #include "unwind/peek_image.h"
 #include "unwind/plain.h"
+#include "unwind/shapes.h"
 
 static long walk_further(__u32 index, struct walker **context)
 {
@@ -129,8 +130,15 @@ static __always_inline __u64 finish_user_stack(struct walker *walker, struct cop
 {
 	struct user_stack_record *stack = &walker->stack;
 	__u64 fresh = stacks.self_check ? walk_afresh(walker) : 0;
+	__u64 id = remembers_walks(walker) ? recall_walk(walker) : 0;
 	__u8 runtime = walker->script.layout.kind;
 
+	if (id) {
+		forget_script_results(&walker->script);
+		if (fresh)
+			self_check(id, fresh);
+		return id;
+	}
 	walk(walker, false);
 	if (fresh && stack->end != WALK_UNREADABLE && runtime == walker->script.layout.kind)
 		self_check(stack->id, fresh);
@@ -141,7 +149,10 @@ static __always_inline __u64 finish_user_stack(struct walker *walker, struct cop
 			return walker->copy_id;
 	}
 	stack->header.kind = RECORD_USER_STACK;
-	return announce_stack(stack->id, stack, filled_size(stack, frames, stack->depth), true);
+	id = announce_stack(stack->id, stack, filled_size(stack, frames, stack->depth), true);
+	if (remembers_walks(walker) && id != STACK_LOST && stack->end == WALK_COMPLETE)
+		remember_walk(walker);
+	return id;
 }
 
 /*

@@ -23,6 +23,17 @@ struct copy_range {
 	__u64 from, to;
 };
 
+#define SHAPE_WORDS 64
+
+/* See unwind/shapes.h. Places count words from the stack pointer. */
+struct shape {
+	__u32 tag;
+	__u16 end; /* beyond the last place */
+	__u8 count;
+	__u8 by_frame_pointer : 1, by_first_frame_pointer : 1;
+	__u16 places[SHAPE_WORDS];
+} __attribute__((aligned(8)));
+
 /* Kernel pointers are plain numbers here, so that global functions may be given them. */
 struct walker {
 	struct stack_memory memory;
@@ -38,6 +49,8 @@ struct walker {
 	__u64 scanned; /* how far back the search for a sign has come */
 	__u32 sign;
 	struct script_walk script;
+	struct shape shape; /* that is being learned */
+	__u64 fp_saved_at, walks;
 
 	struct maple_cursor areas;
 	struct mapping found;

@@ -61,6 +61,13 @@ struct spot {
 	bool in_epoll;
 };
 
+/* The kernel's own sums when the last wait began, beside `cpu_time`. See waits/pauses.h. */
+struct kernel_sums {
+	__u64 delay; /* on run queues; once that wait has ended, with its part */
+	__u64 ran_at; /* when it ended; 0 if that is not known */
+	__u32 switches, sleeps;
+};
+
 struct thread {
 	struct target_mark mark;
 	wait_claim claim; /* NO_CLAIM unless it is waiting */
@@ -73,6 +80,7 @@ struct thread {
 	__u64 ask_name_at; /* see waits/thread_names.h */
 	__u32 began_in_tick;
 	__u32 generation; /* in which its cgroup was announced */
+	__u32 era; /* up to which it has been caught up */
 	bool counted; /* false for a wait that is followed only to explain others' */
 	bool in_reach; /* with a journal: the wait has stacks, and so has its waker */
 	struct waker waker;
@@ -80,6 +88,7 @@ struct thread {
 	__u64 ending_object; /* set with `waker`: what only the end of the wait has shown */
 	struct journal_notes notes;
 	struct loan loan;
+	struct kernel_sums sums;
 	struct spot spots[SPOTS];
 };
 
@@ -91,6 +100,7 @@ static __always_inline void count_interrupt_time(__u64 ns);
 
 #include "lib/cgroup.h"
 #include "lib/context.h"
+#include "lib/last_run.h"
 #include "lib/target.h"
 #include "unwind/kernel.h"
 #include "unwind/user.h"
@@ -100,6 +110,32 @@ static __always_inline void count_interrupt_time(__u64 ns);
 __u64 window_start = ~0ULL, window_end = ~0ULL;
 __u64 cut_at; /* the last report's end */
 __u64 epoch; /* its lowest bit: the loader switches it, and drains the other half in peace */
+__u32 era; /* the number of pauses that have ended */
+
+/* How far our clock is ahead of the scheduler's, and when that was last looked at. */
+__u64 clock_lead, clocks_compared_at;
+
+static __always_inline bool has_pauses(void)
+{
+	return waits.pauses && kernel_dates_runs();
+}
+
+/* Whether what is known of the thread dates from before a pause. */
+static __always_inline bool is_behind(const struct thread *thread)
+{
+	return has_pauses() && thread && thread->era != era;
+}
+
+static __always_inline void note_kernel_sums(struct thread *thread, struct task_struct *task)
+{
+	thread->cpu_time = task->se.sum_exec_runtime;
+	if (!has_pauses())
+		return;
+	thread->sums = (struct kernel_sums){ .delay = task->sched_info.run_delay,
+					     .switches = count_switches(task),
+					     .sleeps = task->nvcsw };
+	thread->era = era;
+}
 
 /* For an iterator, under which the hooks may change it at any time. */
 static __always_inline wait_claim read_claim(const struct thread *thread)

@@ -60,7 +60,7 @@ static __always_inline bool wants_title(struct task_struct *task)
 
 /* A short-lived program may never leave the CPU while it has its memory. */
 SEC("tp_btf/sched_process_exec")
-int BPF_PROG(title_on_exec, struct task_struct *task)
+int LIFE_PROG(title_on_exec, struct task_struct *task)
 {
 	if (wants_title(task))
 		send_title(task, NULL, false);
@@ -69,7 +69,7 @@ int BPF_PROG(title_on_exec, struct task_struct *task)
 
 /* Nor need it leave the CPU between its exec and taking another name. */
 SEC("tp_btf/task_rename")
-int BPF_PROG(title_on_rename, struct task_struct *task, const char *comm)
+int LIFE_PROG(title_on_rename, struct task_struct *task, const char *comm)
 {
 	if (task == bpf_get_current_task_btf() && wants_title(task))
 		send_title(task, comm, false);

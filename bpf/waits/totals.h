@@ -73,6 +73,11 @@ __noinline int end_wait(struct thread *thread, __u64 now, __u64 ran)
 		thread->waker.source = WAKE_UNKNOWN;
 	if (waits.wall)
 		thread->running_since = now - ran;
+	if (has_pauses()) {
+		thread->sums.ran_at = now - ran;
+		if (thread->runnable_at > 1 && thread->runnable_at < now - ran)
+			thread->sums.delay += now - ran - thread->runnable_at;
+	}
 	counted = measure(thread, claim, now - ran, wait) && thread->counted;
 	if (waits.causes && wait->sleeper.throttled)
 		thread->notes.limit = find_limit(array_at(&walkers, 0), thread->notes.task);
@@ -100,7 +105,7 @@ static __always_inline __u64 run_unseen(const struct thread *thread, struct task
 /* For the current task. The journal must have its wait before anything that it then does. */
 static __always_inline void end_missed_wait(struct thread *thread, struct task_struct *task)
 {
-	if (thread->claim)
+	if (thread->claim && !is_behind(thread))
 		end_wait(thread, bpf_ktime_get_ns(), run_unseen(thread, task));
 }
 

@@ -119,7 +119,7 @@ ASLEEP='.rows | map(select(.wait_kind == "sleep")) | total(.blocked_ns)'
 
 @test "a short life's one wait has its kind and its stack under the lowest ceiling" {
 	make_cgroups .
-	remember --cgroup "$CGROUP" --max-overhead 0.0001
+	remember --cgroup "$CGROUP" --max-overhead 0.0001 --no-pauses
 	wait_until metrics_say 'metric("stack_share_ratio") | at_most(0.01)'
 	"${IN_CGROUP[@]}" "$CGROUP" bash -c 'for _ in {1..50}; do sleep 0.02; done'
 	assert_metrics 'metric("blocked_seconds_total"; [is("kind"; "sleep")]) | at_least(0.95)'
@@ -127,7 +127,7 @@ ASLEEP='.rows | map(select(.wait_kind == "sleep")) | total(.blocked_ns)'
 
 @test "under the ceiling, why puts the time that it cannot explain where the profile has it" {
 	workload_start "$STALL" hiccups
-	remember -p "$WORKLOAD_PID" --max-overhead 0.0001
+	remember -p "$WORKLOAD_PID" --max-overhead 0.0001 --no-pauses
 	wait_until metrics_say 'metric("stack_share_ratio") | at_most(0.01)'
 	workload_run
 	trace_stop TERM

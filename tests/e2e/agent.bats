@@ -69,7 +69,7 @@ share_has_risen() { sleep 1 && metrics_say 'metric("stack_share_ratio") | at_lea
 
 @test "past the ceiling, a busy thread's long waits keep their own stacks and wakers" {
 	workload_start "$STALL" hiccups
-	agent_start -p "$WORKLOAD_PID" --collect waits --max-overhead 0.0001
+	agent_start -p "$WORKLOAD_PID" --collect waits --max-overhead 0.0001 --no-pauses
 	wait_until metrics_say 'metric("stack_share_ratio") | at_most(0.01)'
 	workload_run
 	fetch '/?format=json'
@@ -78,8 +78,16 @@ share_has_risen() { sleep 1 && metrics_say 'metric("stack_share_ratio") | at_lea
 		(map(select(.waker.kind == "timer")) | total(.count) | equals($truth[0].naps))'
 }
 
+@test "a waker whose stack the loader finishes is no loss" {
+	workload_start "$STALL" volley 1
+	agent_start -p "$WORKLOAD_PID" --collect waits
+	workload_run
+	fetch /why
+	assert_metrics 'metric("losses_total"; ["stack_store_full"]) | equals(0)'
+}
+
 @test "a ceiling below the cost of exact totals is told" {
-	watch_cgroup --collect waits --max-overhead 0.0001
+	watch_cgroup --collect waits --max-overhead 0.0001 --no-pauses
 	wait_for_line "$ERR" 'bpfprof: warning: even with next to no stacks' "$TRACER_PID"
 	assert_metrics 'metric("overhead_limit_ratio") as $limit | ($limit | within(1e-6; 1e-6)),
 		(metric("overhead_ratio") | at_least($limit))'

@@ -24,7 +24,8 @@ static double simulate(struct ceiling *ceiling, double floor, double stacks, int
 	double sum = 0;
 
 	for (int step = 0; step < steps; step++) {
-		double cost = (floor + ceiling->share * stacks) * (0.7 + 0.6 * erand48(seed));
+		double cost = ceiling->watched * (floor + ceiling->share * stacks) *
+			      (0.7 + 0.6 * erand48(seed));
 
 		cost += step % 50 ? 0 : 3 * LIMIT;
 		ceiling_update(ceiling, cost, STEP_S);
@@ -59,6 +60,23 @@ static void a_burst_costs_no_stacks_and_a_high_floor_is_told(UNUSED void **state
 	assert_true(ceiling.share == 1);
 	simulate(&ceiling, 1.5 * LIMIT, LIMIT, 100, seed);
 	assert_true(ceiling_is_broken(&ceiling));
+}
+
+static void pauses_hold_it_where_the_floor_is_above_it(UNUSED void **state)
+{
+	unsigned short seed[3] = { 10 };
+
+	for (int round = 0; round < 200; round++) {
+		double floor = 1.5 * LIMIT * pow(20, erand48(seed));
+		struct ceiling ceiling = ceiling_new(LIMIT);
+
+		ceiling.may_pause = true;
+		simulate(&ceiling, floor, floor, 50, seed);
+		assert_in_range(100 * simulate(&ceiling, floor, floor, 300, seed) / LIMIT, 75, 110);
+		assert_false(ceiling_is_broken(&ceiling));
+		simulate(&ceiling, LIMIT / 10, LIMIT / 10, 100, seed);
+		assert_true(ceiling.watched == 1 && ceiling.share == 1);
+	}
 }
 
 static void assert_exposes(const struct metrics *metrics, const char *part, bool wanted)
@@ -243,6 +261,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_ceiling_holds_and_is_used),
 		cmocka_unit_test(a_burst_costs_no_stacks_and_a_high_floor_is_told),
+		cmocka_unit_test(pauses_hold_it_where_the_floor_is_above_it),
 		cmocka_unit_test(series_overflow_into_other_and_buckets_add_up),
 		cmocka_unit_test(a_finding_counts_once_for_as_long_as_it_lasts),
 		cmocka_unit_test(a_dead_cgroup_makes_room_only_once_it_is_scraped),

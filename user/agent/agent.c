@@ -93,9 +93,12 @@ static int agent_begin(struct collector *collector, struct run *run, uint64_t no
 static int agent_poll(struct collector *collector, struct run *run)
 {
 	struct agent *self = (struct agent *)collector;
+	int err;
 
-	cost_poll(&self->cost);
 	desk_poll(&self->desk);
+	err = cost_poll(&self->cost, run);
+	if (err)
+		return err;
 	run->report_due_ns = MIN(desk_due_ns(&self->desk),
 				 MIN(self->recorder.due_ns, fleet_due_ns(self->settings->fleet)));
 	return sources_poll(&self->sources, run);
@@ -104,8 +107,10 @@ static int agent_poll(struct collector *collector, struct run *run)
 static int agent_report(struct collector *collector, struct run *run, struct report *report)
 {
 	struct agent *self = (struct agent *)collector;
-	int err;
+	int err = cost_end_pause(&self->cost);
 
+	if (err)
+		return err;
 	self->sources.wait_metrics.scraped_ns = self->exchange.scraped_ns;
 	report->provenance.host = self->settings->host ?: report->provenance.host;
 	err = sources_report(&self->sources, run, report);

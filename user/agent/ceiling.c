@@ -13,6 +13,7 @@
 #define SETTLE_WITHIN 2.0
 
 #define AVERAGE_OVER 5.0
+#define PAUSE_AFTER 1.0
 #define BROKEN_AFTER 5.0
 #define STEEPEST_CUT (1.0 / 16)
 #define STEEPEST_RISE 1.5
@@ -24,12 +25,15 @@ static double clamp(double value, double least, double most)
 
 struct ceiling ceiling_new(double limit)
 {
-	return (struct ceiling){ .limit = limit, .share = 1, .debt = -MAX_SAVINGS * limit };
+	return (struct ceiling){
+		.limit = limit, .share = 1, .watched = 1, .debt = -MAX_SAVINGS * limit
+	};
 }
 
 void ceiling_update(struct ceiling *ceiling, double cost, double elapsed)
 {
 	double limit = ceiling->limit, allowance, step;
+	bool over;
 
 	ceiling->recent += (cost - ceiling->recent) * -expm1(-elapsed / AVERAGE_OVER);
 	ceiling->debt = clamp(ceiling->debt + (cost - limit) * elapsed, -MAX_SAVINGS * limit,
@@ -41,11 +45,16 @@ void ceiling_update(struct ceiling *ceiling, double cost, double elapsed)
 		step = 1;
 	else if (cost > 0)
 		step = fmin(step, limit / cost);
-	ceiling->share = clamp(ceiling->share * step, LEAST_SHARE, 1);
-	if (ceiling->share > LEAST_SHARE || ceiling->recent <= limit)
-		ceiling->helpless = 0;
-	else
-		ceiling->helpless += elapsed;
+	if (!ceiling->may_pause)
+		ceiling->watched = 1;
+	else if (ceiling->watched < 1 || (ceiling->pressed >= PAUSE_AFTER && step < 1))
+		ceiling->watched = clamp(ceiling->watched * step, LEAST_WATCHED, 1);
+	if (ceiling->watched == 1)
+		ceiling->share = clamp(ceiling->share * step, LEAST_SHARE, 1);
+	over = ceiling->share <= LEAST_SHARE && ceiling->recent > limit;
+	ceiling->pressed = over ? ceiling->pressed + elapsed : 0;
+	over &= !ceiling->may_pause || (ceiling->watched <= LEAST_WATCHED && cost > limit);
+	ceiling->helpless = over ? ceiling->helpless + elapsed : 0;
 }
 
 bool ceiling_is_broken(const struct ceiling *ceiling)

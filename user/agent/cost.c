@@ -13,6 +13,14 @@
  */
 #define SPREAD_OVER_NS (120 * NS_PER_S)
 #define WARN_EVERY_NS (3600 * NS_PER_S)
+/*
+ * A round is a watch and the pause after it. A wait of a second meets two watches, and gets its
+ * stacks. The length varies, so that it keeps step with no program's period.
+ */
+#define SHORTEST_ROUND_NS (500 * NS_PER_MS)
+#define LONGEST_ROUND_NS (800 * NS_PER_MS)
+/* Of one CPU. Hooks that take less are cheaper than detaching and attaching them. */
+#define WORTH_A_PAUSE 0.01
 
 #define GAUGE(name_, help_) \
 	{ \
@@ -36,6 +44,8 @@ static const struct metric overhead = GAUGE(
 static const struct metric limit = GAUGE("overhead_limit_ratio", "The value of --max-overhead.");
 static const struct metric share =
 	GAUGE("stack_share_ratio", "The part of all waits whose stacks are being taken.");
+static const struct metric watched =
+	GAUGE("watched_ratio", "The part of the time for which the hooks are being attached.");
 static const struct metric cpus =
 	GAUGE("cpus", "Online CPUs, of whose time the overhead is a part.");
 static const struct metric resident =
@@ -96,13 +106,14 @@ static struct spending spending_of(struct cost *cost)
 {
 	uint64_t own_ns = read_clock(CLOCK_THREAD_CPUTIME_ID), reader_ns = 0;
 	uint64_t process_ns = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t hooks_ns = sources_cpu_ns(cost->sources);
 	clockid_t reader;
 
 	if (reader_pid() && clock_getcpuclockid(reader_pid(), &reader) == 0)
 		reader_ns = read_clock(reader);
 	set(cost, &loader_time, seconds(process_ns + reader_ns));
-	return (struct spending){ own_ns + reader_ns + sources_cpu_ns(cost->sources),
-				  process_ns - MIN(own_ns, process_ns) };
+	return (struct spending){ own_ns + reader_ns + hooks_ns,
+				  process_ns - MIN(own_ns, process_ns), hooks_ns };
 }
 
 static double online_cpus(void)
@@ -135,26 +146,85 @@ static void warn_if_broken(struct cost *cost, uint64_t now)
 		    100 * cost->ceiling.recent);
 }
 
-void cost_poll(struct cost *cost)
+static bool may_pause(const struct cost *cost)
+{
+	const struct collector *waits = sources_waits(cost->sources);
+
+	return cost->sources->waits.filter.pauses && (!waits || waits_can_pause(waits));
+}
+
+static void measure(struct cost *cost, uint64_t now)
 {
 	struct collector *waits = sources_waits(cost->sources);
-	uint64_t now = now_ns(), elapsed_ns = now - cost->measured_ns, collecting_ns, others_ns;
+	uint64_t elapsed_ns = now - cost->measured_ns, collecting_ns, others_ns;
+	uint64_t watched_ns = elapsed_ns - MIN(cost->pause.spent_ns, elapsed_ns);
+	struct spending spent = spending_of(cost);
 	double elapsed = seconds(elapsed_ns);
-	struct spending spent;
 
-	if (elapsed_ns < MEASURE_EVERY_NS)
-		return;
-	cost->measured_ns = now;
-	spent = spending_of(cost);
 	collecting_ns = spent.collecting_ns - MIN(cost->billed.collecting_ns, spent.collecting_ns);
 	others_ns = portion(spent.others_ns - MIN(cost->billed.others_ns, spent.others_ns),
 			    elapsed_ns, SPREAD_OVER_NS);
-	cost->billed = (struct spending){ spent.collecting_ns, cost->billed.others_ns + others_ns };
+	cost->ceiling.may_pause =
+		may_pause(cost) && seconds(spent.hooks_ns - cost->billed.hooks_ns) >=
+					   WORTH_A_PAUSE * seconds(watched_ns);
+	cost->billed = (struct spending){ spent.collecting_ns, cost->billed.others_ns + others_ns,
+					  spent.hooks_ns };
+	cost->measured_ns = now;
+	cost->pause.spent_ns = 0;
 	ceiling_update(&cost->ceiling, seconds(collecting_ns + others_ns) / elapsed / cost->cpus,
 		       elapsed);
 	if (waits)
 		waits_set_stack_share(waits, cost->ceiling.share);
 	warn_if_broken(cost, now);
+}
+
+static void plan_pause(struct cost *cost, uint64_t now)
+{
+	double round_ns = SHORTEST_ROUND_NS +
+			  erand48(cost->pause.seed) * (LONGEST_ROUND_NS - SHORTEST_ROUND_NS);
+	bool needed = cost->ceiling.watched < 1;
+
+	cost->pause.from = needed ? now + (uint64_t)(round_ns * cost->ceiling.watched) : 0;
+	cost->pause.until = needed ? now + (uint64_t)round_ns : 0;
+}
+
+int cost_end_pause(struct cost *cost)
+{
+	uint64_t now = now_ns();
+	int err;
+
+	if (!cost->sources->paused)
+		return 0;
+	cost->pause.spent_ns += now - cost->pause.from;
+	if (now >= cost->measured_ns + MEASURE_EVERY_NS)
+		measure(cost, now);
+	err = sources_pause(cost->sources, false);
+	plan_pause(cost, now_ns());
+	return err;
+}
+
+/* While there are pauses, the cost is measured over whole rounds. */
+int cost_poll(struct cost *cost, struct run *run)
+{
+	uint64_t now = now_ns(), next;
+	int err = 0;
+
+	if (cost->sources->paused) {
+		if (now >= cost->pause.until || !may_pause(cost))
+			err = cost_end_pause(cost);
+	} else if (!cost->pause.from || !may_pause(cost)) {
+		if (now >= cost->measured_ns + MEASURE_EVERY_NS) {
+			measure(cost, now);
+			plan_pause(cost, now);
+		}
+	} else if (now >= cost->pause.from) {
+		cost->pause.until += now - cost->pause.from;
+		cost->pause.from = now;
+		err = sources_pause(cost->sources, true);
+	}
+	next = cost->sources->paused ? cost->pause.until : cost->pause.from;
+	run->tick_ns = next > now ? MIN(next - now, MEASURE_EVERY_NS) : 0;
+	return err;
 }
 
 void cost_export(struct cost *cost)
@@ -167,6 +237,7 @@ void cost_export(struct cost *cost)
 	set(cost, &cpus, cost->cpus);
 	set(cost, &overhead, cost->ceiling.recent);
 	set(cost, &share, cost->ceiling.share);
+	set(cost, &watched, cost->ceiling.watched);
 	set(cost, &resident,
 	    1024 * (proc_number("/proc/self/status", "VmRSS:") +
 		    proc_number(reader_status, "RssAnon:")));

@@ -1,5 +1,7 @@
 #include "agent/kwork_metrics.h"
 
+#include <math.h>
+
 #include "base/cleanup.h"
 #include "base/escape.h"
 #include "base/util.h"
@@ -38,21 +40,32 @@ static const struct metric kwork_delays = {
 	.labels = { "type", "softirq" },
 };
 
+static const struct loss_kind paused = {
+	"paused_ns",
+	"nanoseconds went unwatched, to keep to the ceiling, and are taken to have had as much "
+	"kernel work as the rest; raise --max-overhead to see all",
+};
+
+static uint64_t scaled(const struct kwork_metrics *self, uint64_t amount)
+{
+	return (uint64_t)llround((double)amount * self->scale);
+}
+
 /* Softirqs are few and unalike, so each has its own. A tasklet's detail is "in TASKLET". */
-static void add_distribution(struct metrics *metrics, const struct metric *metric,
+static void add_distribution(const struct kwork_metrics *self, const struct metric *metric,
 			     const struct kwork_total *total)
 {
 	const struct kwork_name *name = &total->place.name;
 	const char *softirq = after_prefix(name->detail ?: "", "in ") ?: name->name;
 	struct series *series = series_of(
-		metrics, metric,
+		self->metrics, metric,
 		LABELS(kwork_type_names[name->type], name->type == KWORK_SOFTIRQ ? softirq : NULL));
 
-	series->value += seconds(total->sums.total_ns);
+	series->value += seconds(scaled(self, total->sums.total_ns));
 	for (unsigned int bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
 		if (total->histogram.counts[bucket])
 			series_observe(series, histogram_floor(bucket + 1),
-				       total->histogram.counts[bucket]);
+				       scaled(self, total->histogram.counts[bucket]));
 }
 
 static void add_runtime(struct kwork_metrics *self, const struct kwork_total *total)
@@ -60,27 +73,32 @@ static void add_runtime(struct kwork_metrics *self, const struct kwork_total *to
 	struct metrics *metrics = self->metrics;
 	autofree char *name = escape(total->place.name.name, ESCAPE_UTF8);
 	const char *const *labels = LABELS(kwork_type_names[total->place.name.type], name);
+	uint64_t ns = scaled(self, total->sums.total_ns), count = scaled(self, total->sums.count);
 
-	series_of(metrics, &kwork_time, labels)->value += seconds(total->sums.total_ns);
-	series_of(metrics, &kwork_runs, labels)->value += (double)total->sums.count;
-	add_distribution(metrics, &kwork_durations, total);
+	series_of(metrics, &kwork_time, labels)->value += seconds(ns);
+	series_of(metrics, &kwork_runs, labels)->value += (double)count;
+	add_distribution(self, &kwork_durations, total);
 	notes_add_count(self->notes, (struct count_note){ .kind = labels[0],
 							  .name = total->place.name.name,
-							  .count = total->sums.count,
-							  .ns = total->sums.total_ns,
+							  .count = count,
+							  .ns = ns,
 							  .max_ns = total->sums.max_ns });
 }
 
 static void take_summary(struct kwork_sink *sink, const struct kwork_summary *summary,
-			 UNUSED struct report *report)
+			 struct report *report)
 {
 	struct kwork_metrics *self = (struct kwork_metrics *)sink;
 	/* Largest first, so that those get what room there is for names. */
 	kwork_ranking rows = kwork_rank(summary->totals, &self->options);
+	uint64_t whole_ns = report->end_ns - report->start_ns;
 
+	self->scale =
+		(double)whole_ns / (double)MAX(whole_ns - MIN(summary->paused_ns, whole_ns), 1);
+	report_add_loss(report, &paused, summary->paused_ns);
 	vec_each(row, &rows) {
 		if (self->options.view == KWORK_LATENCY)
-			add_distribution(self->metrics, &kwork_delays, row->total);
+			add_distribution(self, &kwork_delays, row->total);
 		else
 			add_runtime(self, row->total);
 	}

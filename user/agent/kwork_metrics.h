@@ -10,6 +10,7 @@ struct kwork_metrics {
 	struct metrics *metrics;
 	struct notes *notes; /* set by the caller */
 	struct kwork_options options; /* for the collector that feeds it */
+	double scale; /* of the report at hand: all its time, over the time that was watched */
 };
 
 /* `view` is KWORK_REPORT for running times, or KWORK_LATENCY for delays. */

@@ -127,6 +127,8 @@ enum step {
 	STEP_POLL,
 	STEP_REPORT,
 	STEP_EXPLAIN,
+	STEP_PAUSE,
+	STEP_RESUME,
 };
 
 /* One call to a collector, with the arguments that its step needs. */
@@ -153,6 +155,9 @@ static int make_call(void *context)
 		return collector->poll(collector, call->run);
 	case STEP_EXPLAIN:
 		return waits_explain(collector, call->report, call->found);
+	case STEP_PAUSE:
+	case STEP_RESUME:
+		return collector->pause ? collector->pause(collector, call->step == STEP_PAUSE) : 0;
 	default:
 		return collector->report(collector, call->run, call->report);
 	}
@@ -248,6 +253,22 @@ int sources_poll(struct sources *sources, struct run *run)
 		busy |= run->busy;
 	}
 	run->busy = busy;
+	return err;
+}
+
+/* The last program to be attached to a tracepoint goes first, or the kernel waits for RCU. */
+int sources_pause(struct sources *sources, bool pause)
+{
+	const struct call call = { .step = pause ? STEP_PAUSE : STEP_RESUME };
+	int err = 0;
+
+	sources->paused = pause;
+	for (int i = 0; i < SOURCES; i++) {
+		struct source *source = &sources->all[pause ? i : SOURCES - 1 - i];
+
+		if (source->collector)
+			err = call_source(sources, source, call);
+	}
 	return err;
 }
 

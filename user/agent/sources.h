@@ -39,6 +39,7 @@ struct sources {
 	struct throttle_metrics throttle;
 	struct findings findings;
 	struct notes notes; /* for the history, which takes them away */
+	bool paused;
 };
 
 /* The result must not move once it has been started. */
@@ -49,7 +50,10 @@ struct sources sources_new(struct metrics *metrics, const struct waits_settings 
 int sources_start(struct sources *sources, unsigned int wanted, struct run *run);
 int sources_begin(struct sources *sources, struct run *run, uint64_t now);
 int sources_poll(struct sources *sources, struct run *run);
-/* Brings the metrics up to date. `report` is filled in by the collector of waits. */
+/* Has them detach their frequent hooks, or attach them again. */
+int sources_pause(struct sources *sources, bool pause);
+/* Never in a pause. Brings the metrics up to date. `report` is filled in by the collector of waits.
+ */
 int sources_report(struct sources *sources, struct run *run, struct report *report);
 /* Right after `report`: finds the causes and stalls since `from_ns`, if those are collected. */
 int sources_explain(struct sources *sources, uint64_t from_ns, const struct report *report,

@@ -37,6 +37,14 @@ static inline const char *after_prefix(const char *text, const char *prefix)
 	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+/* The list ends with NULL. */
+static inline bool starts_with_any(const char *text, const char *const *prefixes)
+{
+	while (*prefixes && !after_prefix(text, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
+
 static inline bool has_suffix(const char *text, const char *suffix)
 {
 	size_t length = strlen(text), tail = strlen(suffix);

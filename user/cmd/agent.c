@@ -22,6 +22,7 @@ enum {
 	KEY_NO_AUTH,
 	KEY_COLLECT,
 	KEY_MAX_OVERHEAD,
+	KEY_NO_PAUSES,
 	KEY_HISTORY,
 	KEY_MAX_CGROUPS,
 	KEY_RETIRE,
@@ -50,6 +51,7 @@ static const struct argp_option own_options[] = {
 	  2 },
 	{ "max-overhead", KEY_MAX_OVERHEAD, "PERCENT", 0,
 	  "The most to take of all CPU time (default: 1)", 2 },
+	{ "no-pauses", KEY_NO_PAUSES, NULL, 0, "See every wait, even where that takes more", 2 },
 	{ "runtimes", KEY_RUNTIMES, "WHICH", 0, "all (Python, Java, node, Go), or none", 2 },
 	{ "min-stall", KEY_MIN_STALL, "SECONDS", 0, "The least length of a stall (100ms)", 2 },
 	{ "no-causes", KEY_NO_CAUSES, NULL, 0, "Find neither causes nor stalls, which costs less",
@@ -207,6 +209,9 @@ static int parse_option(int key, const char *value, void *context)
 		return parse_collectors(value, &agent->sources);
 	case KEY_MAX_OVERHEAD:
 		return parse_percent(value, &agent->max_overhead);
+	case KEY_NO_PAUSES:
+		agent->waits.filter.pauses = false;
+		return 0;
 	case KEY_MAX_CGROUPS:
 		return parse_number("--max-cgroups", value, 0, MAX_CGROUPS, &agent->max_cgroups);
 	case KEY_RETIRE:
@@ -278,6 +283,7 @@ static struct settings defaults(void)
 
 	settings.agent.waits.view = VIEW_WAITS_AND_WALL;
 	settings.agent.waits.long_lived = settings.agent.waits.filter.objects = true;
+	settings.agent.waits.filter.pauses = true;
 	settings.agent.waits.history_stall_ns = 100 * NS_PER_MS;
 	return settings;
 }

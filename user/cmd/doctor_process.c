@@ -134,7 +134,7 @@ int doctor_process(const struct run_options *options, uint32_t pid, struct table
 	struct waits_settings settings = waits_defaults();
 	autofree struct collector *waits = waits_new(&settings);
 	struct examiner self = {
-		.collector = { "the runtime", start, begin, poll_waits, take_report, NULL, stop },
+		.collector = { "the runtime", start, begin, poll_waits, take_report, .stop = stop },
 		.waits = waits,
 		.options = { .target = { .pids = { &pid, 1, 1 }, .no_inherit = true },
 			     .duration_ns = LOOK_FOR_NS,

@@ -4,6 +4,9 @@
 #include "kwork.skel.h"
 #include "kwork/events.h"
 #include "kwork/hooks.h"
+#include "loader/iterator.h"
+#include "loader/kernel.h"
+#include "loader/maps.h"
 #include "loader/probes.h"
 
 /* Often enough that no 32-bit bucket can wrap. */
@@ -47,6 +50,7 @@ struct kwork {
 	struct kwork_events *events; /* timehist only */
 	unsigned int dropped; /* types */
 	uint64_t unknown_delays; /* as of the last report */
+	uint64_t paused_at, paused_ns; /* the latter since the last report */
 };
 
 static void size_maps(struct kwork *kwork)
@@ -140,7 +144,7 @@ static int poll_kernel(struct collector *self, UNUSED struct run *run)
 
 	if (kwork->events)
 		kwork_events_poll(kwork->events);
-	if (now_ns() - kwork->totals.fetched_ns > FETCH_EVERY_NS)
+	if (!kwork->skel->bss->paused && now_ns() - kwork->totals.fetched_ns > FETCH_EVERY_NS)
 		return kwork_totals_fetch(&kwork->totals);
 	return 0;
 }
@@ -149,7 +153,7 @@ static int fill_report(struct collector *self, UNUSED struct run *run, struct re
 {
 	struct kwork *kwork = (struct kwork *)self;
 	struct kwork_totals *totals = &kwork->totals;
-	struct kwork_summary summary = { &kwork->skel->rodata->config, totals, 0 };
+	struct kwork_summary summary = { &kwork->skel->rodata->config, totals, 0, 0 };
 	int err = kwork_totals_fetch(totals);
 
 	if (err)
@@ -157,6 +161,8 @@ static int fill_report(struct collector *self, UNUSED struct run *run, struct re
 	report->start_ns = totals->start_ns;
 	report->end_ns = totals->fetched_ns;
 	report->fault = kwork->dropped;
+	summary.paused_ns = kwork->paused_ns;
+	kwork->paused_ns = 0;
 	err = add_losses(kwork, report, &summary.unknown_delays);
 	if (!err && kwork->events)
 		kwork_events_flush(kwork->events, report);
@@ -164,6 +170,37 @@ static int fill_report(struct collector *self, UNUSED struct run *run, struct re
 		kwork->sink->take_summary(kwork->sink, &summary, report);
 	start_afresh(kwork);
 	return err;
+}
+
+static void drop_entry(UNUSED void *context, UNUSED const void *key, UNUSED void *value)
+{
+}
+
+static int resume(struct kwork *kwork)
+{
+	const struct map_drain all = { .take = drop_entry };
+	struct kwork_bpf *skel = kwork->skel;
+	int err = program_call(skel->progs.forget_runs);
+
+	if (err)
+		return kernel_explain_refusal(err, "run", "forget_runs");
+	err = map_drain(skel->maps.kthreads, &all) ?: map_drain(skel->maps.queued, &all);
+	err = err ?: probes_resume(&kwork->probes);
+	skel->bss->paused = false;
+	kwork->paused_ns += now_ns() - kwork->paused_at;
+	return err;
+}
+
+static int pause_or_resume(struct collector *self, bool pause)
+{
+	struct kwork *kwork = (struct kwork *)self;
+
+	if (!pause)
+		return resume(kwork);
+	kwork->skel->bss->paused = true;
+	kwork->paused_at = now_ns();
+	probes_pause(&kwork->probes);
+	return 0;
 }
 
 static void stop(struct collector *self)
@@ -189,6 +226,7 @@ struct collector *kwork_collector(const struct kwork_options *options, struct kw
 		.begin = begin,
 		.poll = poll_kernel,
 		.report = fill_report,
+		.pause = pause_or_resume,
 		.stop = stop,
 	};
 	kwork->options = kwork->names.options = options;

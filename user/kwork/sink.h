@@ -16,6 +16,7 @@ struct kwork_summary {
 	const struct kwork_config *config;
 	const struct kwork_totals *totals;
 	uint64_t unknown_delays; /* runs whose delay is not known */
+	uint64_t paused_ns; /* of that time, in which nothing was counted */
 };
 
 /* The first member of its owner's struct. What its functions are given is only lent. */

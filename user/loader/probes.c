@@ -101,30 +101,54 @@ void probes_keep(struct probes *probes, struct bpf_link *link)
 	vec_push(&probes->links, link);
 }
 
-int probes_attach(struct probes *probes)
+static int attach(struct probes *probes, bool only_frequent)
 {
+	static const char *const of_life[] = { "task_", "sched_process_", "sched_wakeup_new",
+					       NULL };
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, probes->object) {
+		const char *section = bpf_program__section_name(program);
+		const char *event = after_prefix(section, "tp_btf/");
 		struct bpf_link *link;
 
 		if (!bpf_program__autoload(program) || !bpf_program__autoattach(program) ||
-		    !after_prefix(bpf_program__section_name(program), "tp_btf/"))
+		    !event || (only_frequent && starts_with_any(event, of_life)))
 			continue;
 		link = bpf_program__attach_trace(program);
 		if (!link)
-			return kernel_explain_refusal(-errno, "attach",
-						      bpf_program__section_name(program));
-		probes_keep(probes, link);
+			return kernel_explain_refusal(-errno, "attach", section);
+		if (starts_with_any(event, of_life))
+			probes_keep(probes, link);
+		else
+			vec_push(&probes->frequent, link);
 	}
 	return 0;
+}
+
+int probes_attach(struct probes *probes)
+{
+	return attach(probes, false);
+}
+
+int probes_resume(struct probes *probes)
+{
+	return attach(probes, true);
+}
+
+void probes_pause(struct probes *probes)
+{
+	while (probes->frequent.len)
+		bpf_link__destroy(probes->frequent.at[--probes->frequent.len]);
 }
 
 void probes_detach(struct probes *probes)
 {
 	while (probes->links.len)
 		bpf_link__destroy(probes->links.at[--probes->links.len]);
+	probes_pause(probes);
 	vec_free(&probes->links);
+	vec_free(&probes->frequent);
 }
 
 /* A fresh per-CPU value reads as one zero for each. */

@@ -20,7 +20,7 @@
 struct probes {
 	struct bpf_object_open_opts open_options;
 	struct bpf_object *object;
-	VEC(struct bpf_link *) links;
+	VEC(struct bpf_link *) links, frequent; /* the latter go for a pause */
 	uint64_t reported[LOSS_SLOTS], reported_misses;
 };
 
@@ -35,6 +35,9 @@ int probes_attach(struct probes *probes);
 /* Keeps a link made by hand, to be detached with the rest. */
 void probes_keep(struct probes *probes, struct bpf_link *link);
 void probes_detach(struct probes *probes);
+/* Detach and attach again all of those but the hooks on a task's life, which are LIFE_PROGs. */
+void probes_pause(struct probes *probes);
+int probes_resume(struct probes *probes);
 
 /* Adds what was lost since the last call. `kinds` is indexed as the object numbers its losses. */
 int probes_report_losses(struct probes *probes, const struct loss_kind *kinds, size_t count,

@@ -29,13 +29,6 @@ static const char *const scheduler_prefixes[] = {
 };
 /* clang-format on */
 
-static bool has_prefix_of(const char *name, const char *const *prefixes)
-{
-	while (*prefixes && !after_prefix(name, *prefixes))
-		prefixes++;
-	return *prefixes;
-}
-
 static bool is_libc_call(const char *name)
 {
 	const char *const *call = libc_calls;
@@ -52,8 +45,8 @@ static bool is_runtime(const struct stack_frame *frame)
 
 	if (frame->kind == FRAME_SCRIPT)
 		return frame->origin == ORIGIN_RUNTIME;
-	return (file && has_prefix_of(basename(file->path), runtime_files)) ||
-	       has_prefix_of(frame->name, runtime_prefixes) ||
+	return (file && starts_with_any(basename(file->path), runtime_files)) ||
+	       starts_with_any(frame->name, runtime_prefixes) ||
 	       (frame_is_function(frame) && is_libc_call(frame->name));
 }
 
@@ -121,7 +114,7 @@ const struct stack_frame *site_of(const struct party *party)
 	if (user->depth)
 		return user->frames[0];
 	for (size_t i = 0; i < kernel->depth; i++)
-		if (!has_prefix_of(kernel->frames[i]->name, scheduler_prefixes))
+		if (!starts_with_any(kernel->frames[i]->name, scheduler_prefixes))
 			return kernel->frames[i];
 	return kernel->depth ? kernel->frames[0] : NULL;
 }

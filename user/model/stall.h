@@ -36,6 +36,7 @@ struct stall {
 	uint64_t unwatched_ns; /* at the start of an absence, in which a pass would have been missed
 				*/
 	bool ongoing, idle;
+	bool cut_short; /* it ended in a pause, somewhat later than this says */
 	const char *comm, *title, *cgroup; /* the last two may be NULL */
 	uint32_t pid, tid;
 	/* For STALL_BUSY: the place that it was away from. */

@@ -92,8 +92,10 @@ static char *heading_of(const struct stall *stall, const struct cause *place)
 				 stall->home.words ?: "its work", length.text);
 	awaited = awaited_words(point->kind, place->sleeper.object);
 	return xasprintf("%s (%" PRIu32 ") %s %s%s%s for %s%s", stall->comm, stall->tid,
-			 stall->ongoing ? "has been waiting" : "waited", length.text,
-			 function ? " in " : "", function ?: "", awaited,
+			 stall->ongoing	  ? "has been waiting" :
+			 stall->cut_short ? "waited at least" :
+					    "waited",
+			 length.text, function ? " in " : "", function ?: "", awaited,
 			 stall->idle ? ", and was idle" : "");
 }
 
@@ -206,6 +208,7 @@ json_t *stall_json(const struct stall *stall, int64_t unix_offset_ns, size_t mos
 	row_set_number(object, "start_ns", (int64_t)stall->start_ns);
 	row_set_number(object, "duration_ns", (int64_t)stall->duration_ns);
 	json_object_set_new(object, "ongoing", json_boolean(stall->ongoing));
+	json_object_set_new(object, "cut_short", json_boolean(stall->cut_short));
 	json_object_set_new(object, "idle", json_boolean(stall->idle));
 	row_set_number(object, "pid", stall->pid);
 	row_set_number(object, "tid", stall->tid);

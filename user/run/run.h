@@ -35,6 +35,9 @@ struct collector {
 	void (*status)(struct collector *self, char *text, size_t size);
 	/* Releases all that start() got, however far it came. */
 	void (*stop)(struct collector *self);
+	/* Detaches its frequent hooks, or attaches them again. No report is asked for in between.
+	 */
+	int (*pause)(struct collector *self, bool pause);
 };
 
 /* Returns an exit status, or an error that has been told. */

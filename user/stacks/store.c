@@ -107,14 +107,6 @@ uint64_t store_add_resumed(struct stack_store *store, const struct frame *frames
 	return id;
 }
 
-static bool starts_with_any(const char *name, const char *const *prefixes)
-{
-	for (; *prefixes; prefixes++)
-		if (after_prefix(name, *prefixes))
-			return true;
-	return false;
-}
-
 /* A BPF program has no name where bpf_jit_kallsyms is off. */
 static bool is_own_frame(const char *name)
 {

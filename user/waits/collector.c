@@ -68,14 +68,27 @@ void waits_set_stack_share(struct collector *collector, double share)
 	self->skel->data->stack_share = (__u32)MAX(MIN(share, 1) * ALL_WAITS, 0);
 }
 
+bool waits_can_pause(const struct collector *collector)
+{
+	const struct waits_bpf *skel = ((const struct waits *)collector)->skel;
+
+	return skel->bss->clocks_compared_at && skel->data->running_from == UINT64_MAX;
+}
+
+int waits_find_stalls(struct waits *self)
+{
+	self->skel->bss->stalled_before = now_ns() - STALL_NS;
+	return waits_iterate(self, self->skel->progs.find_stalls);
+}
+
 static int find_stalls_if_due(struct waits *self)
 {
-	uint64_t done_to = self->skel->bss->stalled_before, before = now_ns() - STALL_NS;
+	uint64_t done_to = self->skel->bss->stalled_before;
 
-	if (done_to >= self->drawn_ns || before < done_to + FIND_STALLS_EVERY_NS)
+	if (self->skel->bss->paused || done_to >= self->drawn_ns ||
+	    now_ns() < done_to + STALL_NS + FIND_STALLS_EVERY_NS)
 		return 0;
-	self->skel->bss->stalled_before = before;
-	return waits_iterate(self, self->skel->progs.find_stalls);
+	return waits_find_stalls(self);
 }
 
 static int waits_begin(struct collector *collector, struct run *run, uint64_t now)
@@ -237,7 +250,7 @@ static int waits_poll(struct collector *collector, struct run *run)
 		    !read_journal(self, now, now_ns() + WORK_PER_POLL_NS);
 	if (rows > bpf_map__max_entries(self->skel->maps.totals) / 2)
 		err = drain(self, epoch_switch(&self->skel->bss->epoch));
-	if (err || !self->explainer)
+	if (err || !self->explainer || self->skel->bss->paused)
 		return err;
 	if (finds_stalls(self->settings))
 		err = waits_tend_call_hook(self, run, now) ?:
@@ -309,6 +322,7 @@ static int report_profiles(struct waits *self, struct report *report)
 	/* The ring buffer may have waits of the next report by now, so it is not read again. */
 	read_journal(self, report->end_ns, UINT64_MAX);
 	wait_rows_divide(&self->feed.rows, &self->chains.found);
+	waits_report_pauses(self, report);
 	wait_rows_weigh(&self->feed.rows);
 	if (self->explainer)
 		explainer_note_sums(self->explainer);
@@ -409,6 +423,7 @@ struct collector *waits_new(const struct waits_settings *settings)
 		.begin = waits_begin,
 		.poll = waits_poll,
 		.report = waits_report,
+		.pause = waits_pause,
 		.status = waits_status,
 		.stop = waits_stop,
 	};

@@ -48,6 +48,10 @@ struct collector *waits_new(const struct waits_settings *settings);
  */
 void waits_set_stack_share(struct collector *collector, double share);
 
+/* It takes the setting `pauses` and a kernel that keeps the sums, and running time is not caught
+ * up. */
+bool waits_can_pause(const struct collector *collector);
+
 /*
  * Under VIEW_WAITS_AND_WALL: from now on, count running time and sample it, or do not. Returns
  * false where the machine allows no samples; running time is then "[not sampled]".

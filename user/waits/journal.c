@@ -217,3 +217,9 @@ uint64_t wait_journal_dropped(const struct wait_journal *journal)
 		dropped += __atomic_load_n(&journal->cursors[cpu].dropped, __ATOMIC_RELAXED);
 	return dropped;
 }
+
+void wait_journal_forget_cpus(struct wait_journal *journal)
+{
+	for (size_t cpu = 0; cpu < journal->cpus; cpu++)
+		journal->cursors[cpu].idle_from = journal->cursors[cpu].interrupt_ns = 0;
+}

@@ -31,5 +31,7 @@ void wait_journal_close(struct wait_journal *journal);
  */
 bool wait_journal_read(struct wait_journal *journal, uint64_t until, uint64_t deadline,
 		       entry_handler handle, void *context);
+/* In a pause: since when a CPU has been idle is no longer known. */
+void wait_journal_forget_cpus(struct wait_journal *journal);
 /* The entries that found no room, since the start. */
 uint64_t wait_journal_dropped(const struct wait_journal *journal);

@@ -147,14 +147,15 @@ void wait_rows_weigh(struct wait_rows *rows)
 			wait_sums_add(&lot->weights, &weights);
 	}
 	for (row = rows->table; row && lots; row = row->hh.next) {
-		struct wait_sums weights = weights_of(row);
+		struct wait_sums weights = weights_of(row), share;
 
 		if (!(lot = source_of(&lots, &row->who.sleeper)))
 			continue;
-		row->taken = (struct wait_sums){ .count = TAKE_SHARE(lot, count, weights),
-						 .blocked_ns = TAKE_SHARE(lot, blocked_ns, weights),
-						 .runq_ns = TAKE_SHARE(lot, runq_ns, weights) };
-		wait_sums_add(&row->sums, &row->taken);
+		share = (struct wait_sums){ .count = TAKE_SHARE(lot, count, weights),
+					    .blocked_ns = TAKE_SHARE(lot, blocked_ns, weights),
+					    .runq_ns = TAKE_SHARE(lot, runq_ns, weights) };
+		wait_sums_add(&row->sums, &share);
+		wait_sums_add(&row->taken, &share);
 	}
 	for (row = rows->table; row; row = row->hh.next) {
 		if (!is_bare(&row->who.sleeper))

@@ -13,7 +13,8 @@ struct raw_row {
 		size_t link_count;
 	} who;
 	struct wait_sums sums;
-	struct wait_sums taken; /* that part of those which wait_rows_weigh() has added */
+	struct wait_sums
+		taken; /* that part of those which is estimated, by the two functions below */
 	UT_hash_handle hh;
 };
 
@@ -39,5 +40,11 @@ void wait_rows_divide(struct wait_rows *rows, struct wait_rows *chained);
  * the samples. No total changes.
  */
 void wait_rows_weigh(struct wait_rows *rows);
+
+/*
+ * Before that: gives each thread's time in pauses, which has no kernel stack either, to its other
+ * rows. The two lengths are the means, of the pauses and of the time between them. In unseen.c.
+ */
+void wait_rows_fill_pauses(struct wait_rows *rows, uint64_t pause_ns, uint64_t watch_ns);
 
 void wait_rows_clear(struct wait_rows *rows);

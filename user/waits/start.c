@@ -29,6 +29,9 @@ static void on_record(void *context, const void *record, size_t size)
 	case RECORD_WAIT_UNDER_WAY:
 		return explainer_receive_listed(self->explainer,
 						&((const struct entry_record *)record)->entry);
+	case RECORD_LATE_ENTRY:
+		return explainer_receive(self->explainer,
+					 &((const struct entry_record *)record)->entry);
 	case RECORD_JOURNAL_FILLING:
 		return;
 	default:
@@ -97,7 +100,10 @@ static void choose_programs(struct waits *self, const struct run *run)
 	bpf_program__set_autoload(programs->list_go_processes, samples_goroutines(settings, run));
 	bpf_program__set_autoload(programs->gather_memory, samples_goroutines(settings, run));
 	bpf_program__set_autoload(programs->find_stalls, settings->long_lived);
-	bpf_program__set_autoload(programs->watch_on_fork, has_journal(settings));
+	bpf_program__set_autoload(programs->on_exit_in_pause, settings->filter.pauses);
+	bpf_program__set_autoload(programs->watch_on_fork,
+				  has_journal(settings) ||
+					  (settings->filter.pauses && !run->target.config.by_id));
 	bpf_program__set_autoload(programs->on_local_packet,
 				  has_journal(settings) && kernel_has_tracepoint("netif_rx"));
 	bpf_program__set_autoload(programs->list_waits, causes);

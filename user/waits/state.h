@@ -47,6 +47,10 @@ struct waits {
 	struct report
 		pending; /* only its losses: those of stacks forgotten since the last report */
 
+	struct {
+		uint64_t count, ns;
+	} pauses; /* since the last report */
+
 	bool hide_idle;
 	uint64_t rows_drained;
 	uint64_t drawn_ns; /* when chance last decided which waits get stacks */
@@ -83,6 +87,11 @@ int waits_look_around(struct waits *self, uint64_t report_ns, bool patient);
  */
 int waits_list(struct waits *self, uint64_t at);
 void waits_catch_up(struct waits *self);
+/* Catches up the threads that are behind, and takes the stacks of those that have stalled. */
+int waits_find_stalls(struct waits *self);
+/* In pauses.c. The second also estimates where the rows' unseen time was spent. */
+int waits_pause(struct collector *collector, bool pause);
+void waits_report_pauses(struct waits *self, struct report *report);
 /* In stalls/looks.c. */
 int waits_look_for_stalls(struct waits *self);
 /* In stalls/call_hook.c: attaches or detaches it, by what the journal has shown up to `now`. */

@@ -1,9 +1,11 @@
 /*
  * stall naps: sleeps for two seconds, and prints how long it was blocked.
+ * stall nap MS: the same, for its whole life, with one sleep of that length.
  * stall shifts: computes and sleeps in turn, until it is killed.
  * stall volley SECONDS [PAUSE_US [DEPTH]]: two threads on one CPU pass a byte, and print their time
  * off the CPU. They pause after every hundred round trips, and work DEPTH frames further down.
  * stall hiccups: the same, but every so often one takes a long nap. It prints their length.
+ * stall holdups: the same, with longer waits for a lock that the other thread keeps.
  */
 #include <inttypes.h>
 
@@ -13,11 +15,13 @@
 #define NAP_NS (200 * MS)
 #define HICCUPS 3
 #define HICCUP_NS (700 * MS)
+#define HOLDUP_NS (1200 * MS)
 #define SHIFT_NS (20 * MS)
 
 static int there[2], back[2];
-static int64_t answerer_off_ns;
+static int64_t answerer_off_ns, answerer_runq_ns;
 static long depth;
+static pthread_mutex_t kept = PTHREAD_MUTEX_INITIALIZER;
 
 static int64_t off_cpu_clock(void)
 {
@@ -29,6 +33,14 @@ FRAME static void stall_nap(int64_t ns)
 	pause_ns(ns);
 }
 
+FRAME static void stall_try_lock(int64_t ns)
+{
+	int64_t end = clock_ns(CLOCK_REALTIME) + ns;
+
+	MUST(pthread_mutex_timedlock(&kept,
+				     &(struct timespec){ end / (1000 * MS), end % (1000 * MS) }));
+}
+
 FRAME static void stall_compute(void)
 {
 	for (int64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + SHIFT_NS;
@@ -37,12 +49,12 @@ FRAME static void stall_compute(void)
 			USE(&i);
 }
 
-static void naps(void)
+static void naps(int count, int64_t ns)
 {
 	int64_t before = off_cpu_clock() - schedstat_runq_ns(gettid());
 
-	for (int i = 0; i < NAPS; i++)
-		stall_nap(NAP_NS);
+	for (int i = 0; i < count; i++)
+		stall_nap(ns);
 	printf("{\"blocked_ns\": %" PRId64 "}\n",
 	       off_cpu_clock() - schedstat_runq_ns(gettid()) - before);
 }
@@ -63,8 +75,10 @@ FRAME static void stall_answer(void)
 static void *answer(void *unused)
 {
 	answerer_off_ns = -off_cpu_clock();
+	pthread_mutex_lock(&kept);
 	descend(depth, stall_answer);
 	answerer_off_ns += off_cpu_clock();
+	answerer_runq_ns = schedstat_runq_ns(gettid());
 	return unused;
 }
 
@@ -100,27 +114,34 @@ static void dismiss(pthread_t partner)
 
 static void volley(long seconds, long pause_us)
 {
-	int64_t before = off_cpu_clock();
+	int64_t before = off_cpu_clock(), queued = schedstat_runq_ns(gettid());
 	pthread_t partner = start_partner();
 
 	serve_for(seconds * 1000 * MS, pause_us);
 	dismiss(partner);
-	printf("{\"off_cpu_ns\": %" PRId64 "}\n", off_cpu_clock() - before + answerer_off_ns);
+	printf("{\"off_cpu_ns\": %" PRId64 ", \"runq_ns\": %" PRId64 "}\n",
+	       off_cpu_clock() - before + answerer_off_ns,
+	       schedstat_runq_ns(gettid()) - queued + answerer_runq_ns);
 }
 
-static void hiccups(void)
+static void hiccups(void (*wait)(int64_t), int64_t ns)
 {
 	pthread_t partner = start_partner();
-	int64_t napped_ns = 0;
+	int64_t napped_ns = 0, longest_ns = 0;
 
 	for (int i = 0; i < HICCUPS; i++) {
+		int64_t took;
+
 		serve_for(NAP_NS, 0);
-		napped_ns -= now_ns();
-		stall_nap(HICCUP_NS);
-		napped_ns += now_ns();
+		took = -now_ns();
+		wait(ns);
+		took += now_ns();
+		napped_ns += took;
+		longest_ns = took > longest_ns ? took : longest_ns;
 	}
 	dismiss(partner);
-	printf("{\"naps\": %d, \"napped_ns\": %" PRId64 "}\n", HICCUPS, napped_ns);
+	printf("{\"naps\": %d, \"napped_ns\": %" PRId64 ", \"longest_ns\": %" PRId64 "}\n", HICCUPS,
+	       napped_ns, longest_ns);
 }
 
 int main(int argc, char **argv)
@@ -135,9 +156,13 @@ int main(int argc, char **argv)
 	if (strcmp(argv[1], "volley") == 0)
 		volley(number_argument(argc, argv, 2, 1), number_argument(argc, argv, 3, 0));
 	else if (strcmp(argv[1], "hiccups") == 0)
-		hiccups();
+		hiccups(stall_nap, HICCUP_NS);
+	else if (strcmp(argv[1], "holdups") == 0)
+		hiccups(stall_try_lock, HOLDUP_NS);
+	else if (strcmp(argv[1], "nap") == 0)
+		naps(1, number_argument(argc, argv, 2, 1) * MS);
 	else
-		naps();
+		naps(NAPS, NAP_NS);
 	gate("done");
 	return 0;
 }

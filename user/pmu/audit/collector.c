@@ -293,8 +293,8 @@ struct collector *audit_collector(const struct audit_options *options, struct au
 {
 	struct audit_collector *self = xnew(struct audit_collector);
 
-	self->base =
-		(struct collector){ "PMU scheduling", start, begin, poll, report, status, stop };
+	self->base = (struct collector){ "PMU scheduling", start,  begin,	poll,
+					 report,	   status, .stop = stop };
 	self->options = options;
 	self->sink = sink;
 	self->journal = journal_new(audit);

@@ -213,7 +213,7 @@ struct collector *stat_collector(struct stat_options *options)
 {
 	struct stat_collector *self = xnew(struct stat_collector);
 
-	self->base = (struct collector){ "counts", start, begin, poll, report, NULL, stop };
+	self->base = (struct collector){ "counts", start, begin, poll, report, .stop = stop };
 	self->options = options;
 	return &self->base;
 }

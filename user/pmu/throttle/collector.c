@@ -268,7 +268,8 @@ struct collector *throttle_collector(struct throttle_sink *sink, struct meter *m
 {
 	struct throttle_collector *self = xnew(struct throttle_collector);
 
-	self->base = (struct collector){ "throttling", start, begin, poll, report, status, stop };
+	self->base = (struct collector){ "throttling", start,  begin,	    poll,
+					 report,       status, .stop = stop };
 	self->sink = sink;
 	self->meter = meter;
 	return &self->base;

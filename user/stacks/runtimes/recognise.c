@@ -170,9 +170,8 @@ bool runtimes_suspect(const struct runtimes *runtimes, const struct mapping *map
 	const char *name = runtimes ? basename(images_path(runtimes->images, mapping->image)) : "";
 
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
-		for (const char *const *prefix = all[i]->file_names; *prefix; prefix++)
-			if (after_prefix(name, *prefix))
-				return true;
+		if (starts_with_any(name, all[i]->file_names))
+			return true;
 	return false;
 }
 

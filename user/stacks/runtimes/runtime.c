@@ -59,9 +59,8 @@ bool arrangement_has(const struct arrangement *stack, size_t depth, const char *
 		/* A program may call its functions anything. */
 		if (frame->kind == FRAME_SCRIPT && frame->origin != ORIGIN_RUNTIME)
 			continue;
-		for (const char *const *prefix = prefixes; *prefix; prefix++)
-			if (after_prefix(frame->name, *prefix))
-				return true;
+		if (starts_with_any(frame->name, prefixes))
+			return true;
 	}
 	return false;
 }

@@ -153,8 +153,9 @@ static struct wait_event event_of(struct explainer *self, const struct journal_e
 
 static void add_turn(struct explainer *self, const struct journal_entry *entry, struct actor *actor)
 {
-	past_add_turn(&self->past, entry->cpu, actor_as_rival(&self->past.cast, actor), entry->ran,
-		      entry->idle_from, entry->interrupt_ns);
+	if (entry->cpu != NO_CPU)
+		past_add_turn(&self->past, entry->cpu, actor_as_rival(&self->past.cast, actor),
+			      entry->ran, entry->idle_from, entry->interrupt_ns);
 }
 
 static void add_stranger(struct explainer *self, const struct journal_entry *entry)
@@ -184,6 +185,8 @@ static void add_wait(struct explainer *self, const struct journal_entry *entry)
 		HASH_DEL(self->under_way, listed);
 		free(listed);
 	}
+	if (entry->flags & ENTRY_CUT_SHORT)
+		event.thread->lost_sight_at = entry->ran;
 	add_turn(self, entry, event.thread->track->actor);
 	past_add_wait(&self->past, &event);
 	if (self->stalls) {

@@ -255,6 +255,13 @@ void past_add_turn(struct past *past, uint32_t cpu, struct site *rival, uint64_t
 	track->rival = rival;
 }
 
+void past_lose_cpus(struct past *past, uint64_t time)
+{
+	for (uint32_t cpu = 0; cpu < past->cpus.len; cpu++)
+		if (past->cpus.at[cpu])
+			past_add_turn(past, cpu, NULL, time, 0, 0);
+}
+
 /* What the waker did since its last event is unknown if it has left the CPU meanwhile. */
 static struct track *track_of_waker(struct past *past, const struct wait_event *event)
 {

@@ -31,6 +31,7 @@ struct thread {
 	struct track *track;
 	uint64_t running_ns, preempted_ns; /* since the last report */
 	uint64_t unknown_until; /* the end of the last stretch in which its records are missing */
+	uint64_t lost_sight_at; /* set by the caller: the end of a wait that may have gone on */
 	uint64_t listed_in; /* the number of the last report that found it waiting */
 
 	/* A wait that a timer or a signal ended, and that the thread may take up again. */
@@ -127,6 +128,8 @@ void past_add_exit(struct past *past, struct thread *thread, uint32_t switches, 
 /* From `time` on, `cpu` belongs to `rival`. Before that it was idle since `idle_from`, unless 0. */
 void past_add_turn(struct past *past, uint32_t cpu, struct site *rival, uint64_t time,
 		   uint64_t idle_from, uint64_t interrupt_ns);
+/* From `time` on, it is not known who has any of them. */
+void past_lose_cpus(struct past *past, uint64_t time);
 
 /* For a wait that goes on at a report which is not the last. It will be counted when it ends. */
 void past_add_ongoing(struct past *past, const struct wait_event *event);

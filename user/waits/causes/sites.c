@@ -125,6 +125,7 @@ static struct site *root_of_interrupt(struct sites *sites, const struct waker *w
 {
 	uint64_t key = mix(mix(mix(FOR_WAKER, waker->source), waker->softirq), waker->kernel_stack);
 	struct site_slot *slot;
+	struct waker bare;
 	struct hop hop;
 	bool found;
 
@@ -133,7 +134,9 @@ static struct site *root_of_interrupt(struct sites *sites, const struct waker *w
 	slot = look_up(sites, key, &found);
 	if (found)
 		return slot->site;
-	hop = name_waker(sites->namer, waker);
+	bare = *waker;
+	bare.user_stack = STACK_NONE; /* it may be a copy, which the store does not know */
+	hop = name_waker(sites->namer, &bare);
 	slot->site = hop.waker_kind == WAKER_TASK ?
 			     NULL :
 			     cast_root(sites->cast, hop.waker_kind, hop.waker.name, NULL);
@@ -147,6 +150,8 @@ static const char *excuse_for(const struct journal_entry *entry)
 	if (entry->waker.source == WAKE_UNKNOWN)
 		return entry->flags & ENTRY_FOUND_ASLEEP && entry->runnable <= 1 ? CAUSE_BEFORE :
 										   CAUSE_UNKNOWN;
+	if (entry->waker.source == WAKE_SKIPPED)
+		return CAUSE_NOT_SAMPLED;
 	if (entry->flags & ENTRY_KILLED)
 		return CAUSE_KILLED;
 	return entry->flags & ENTRY_BY_OBSERVER ? CAUSE_OBSERVER : NULL;

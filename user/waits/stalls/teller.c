@@ -23,7 +23,7 @@ static const struct loss_kind stalls_not_told = {
 static const struct loss_kind stalls_unseen = {
 	"stalls_unseen",
 	"records are missing for stretches as long as a stall, so there may have been so many "
-	"more; give bpfprof a free CPU",
+	"more; give bpfprof a free CPU, or the agent a higher --max-overhead",
 };
 
 static bool take_allowance(struct stall_teller *self, uint64_t now)
@@ -74,6 +74,7 @@ static void explain(struct stall_teller *self, const struct spell *spell, struct
 				 .unwatched_ns = spell->unwatched_ns,
 				 .ongoing = spell->ongoing,
 				 .idle = spell->idle,
+				 .cut_short = spell->to == spell->thread->lost_sight_at,
 				 .comm = actor->key.comm,
 				 .title = actor->title,
 				 .cgroup = actor->cgroup,

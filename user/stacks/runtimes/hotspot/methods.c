@@ -90,11 +90,9 @@ static void spell_as_in_java(char *name)
 
 static enum frame_origin origin_of(const char *class)
 {
-	for (const char *const *prefix = PREFIXES("java.", "javax.", "jdk.", "sun.", "com.sun.");
-	     *prefix; prefix++)
-		if (after_prefix(class, *prefix))
-			return ORIGIN_RUNTIME;
-	return ORIGIN_PROGRAM;
+	return starts_with_any(class, PREFIXES("java.", "javax.", "jdk.", "sun.", "com.sun.")) ?
+		       ORIGIN_RUNTIME :
+		       ORIGIN_PROGRAM;
 }
 
 static void add_method(const struct reading *reading, uint64_t method, uint32_t position)
