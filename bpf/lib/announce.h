@@ -122,7 +122,7 @@ static __always_inline __u64 announce_stack(__u64 id, void *record, __u64 size, 
 		count_loss(LOSS_STACK_STORE_FULL);
 		return STACK_LOST;
 	}
-	if (!announce(id, record, size, urgent))
+	if (!announce(id, record, size, urgent || ring_above(1)))
 		return STACK_LOST;
 	__sync_fetch_and_add(&stack_count, 1);
 	return id;

@@ -37,6 +37,7 @@ static __always_inline int look_up(struct walker *walker)
 		return outside_code(cursor, &walker->rule);
 	}
 	walker->frame = frame_in(&walker->here, address);
+	walker->is_fleeting |= walker->frame.image & IMAGE_ANONYMOUS;
 	number = rule_at(walker, walker->frame);
 	if (number == RULE_MISSING)
 		return WALK_NO_TABLE;

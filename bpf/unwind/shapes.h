@@ -16,10 +16,14 @@
 #include "unwind/space.h"
 #include "unwind/window.h"
 
-#define SHAPES 1024
 #define ANSWERS 8192
-/* Learning costs as much as a walk, and is in vain where stacks or mappings keep changing. */
-#define LEARN_ONE_IN 4
+/*
+ * Trying and learning are in vain where mappings keep changing, or several shapes take turns. A
+ * miss costs about three times what a hit saves, and runs up a debt; past the most, few walks try.
+ */
+#define DEBT_FOR_MISS 3
+#define MOST_DEBT 48
+#define TRY_ONE_IN 32
 
 struct answer {
 	__u64 id, check; /* the check is the hash, exclusive-or the id */
@@ -92,19 +96,26 @@ __noinline __u64 hash_shape(struct walker *walker, struct shape *shape, __u64 st
 	return hash;
 }
 
-/* The id of the prepared stack, or 0. */
+/* The id of the prepared stack, or 0. Then `learns` says whether remember_walk() is to follow. */
 static __always_inline __u64 recall_walk(struct walker *walker)
 {
 	__u64 start = start_of_walk(walker), hash, id;
 	struct shape *shape = &shapes[bounded(start, SHAPES)];
+	__u8 *debt = &walker->debts[bounded(start, SHAPES)];
 	const volatile struct answer *answer;
 
-	if (shape->tag != (__u32)(start >> 32))
+	if (*debt >= MOST_DEBT && mix(0, ++walker->draws) % TRY_ONE_IN)
 		return 0;
-	hash = hash_shape(walker, shape, start);
+	hash = shape->tag == (__u32)(start >> 32) ? hash_shape(walker, shape, start) : 0;
 	answer = &answers[bounded(hash, ANSWERS)];
 	id = answer->id;
-	return hash && (answer->check ^ id) == hash ? id : 0;
+	if (hash && (answer->check ^ id) == hash) {
+		*debt -= *debt != 0;
+		return id;
+	}
+	*debt = min(*debt + DEBT_FOR_MISS, MOST_DEBT);
+	walker->learns = true;
+	return 0;
 }
 
 static __always_inline bool add_place(struct walker *walker, __u64 address)
@@ -168,7 +179,7 @@ __noinline int remember_walk(struct walker *walker)
 	struct walker *context = walker;
 	__u64 start, hash;
 
-	if (!walker || walker->stack.depth > SHAPE_WORDS || ++walker->walks % LEARN_ONE_IN)
+	if (!walker || walker->stack.depth > SHAPE_WORDS)
 		return 0;
 	start = start_of_walk(walker);
 	cursor_start(&walker->memory.cursor);

@@ -41,6 +41,7 @@ static __always_inline void rewind_walk(struct walker *walker)
 	cursor_start(&walker->memory.cursor);
 	walker->memory.window_size = 0;
 	walker->hash = walker->stack.depth = 0;
+	walker->is_fleeting = false;
 	forget_script_results(&walker->script);
 }
 
@@ -149,9 +150,12 @@ static __always_inline __u64 finish_user_stack(struct walker *walker, struct cop
 			return walker->copy_id;
 	}
 	stack->header.kind = RECORD_USER_STACK;
-	id = announce_stack(stack->id, stack, filled_size(stack, frames, stack->depth), true);
-	if (remembers_walks(walker) && id != STACK_LOST && stack->end == WALK_COMPLETE)
+	id = announce_stack(stack->id, stack, filled_size(stack, frames, stack->depth),
+			    walker->is_fleeting || (stacks.runtimes && walker->script.now));
+	if (walker->learns && remembers_walks(walker) && id != STACK_LOST &&
+	    stack->end == WALK_COMPLETE)
 		remember_walk(walker);
+	walker->learns = false;
 	return id;
 }
 

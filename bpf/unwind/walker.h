@@ -23,6 +23,7 @@ struct copy_range {
 	__u64 from, to;
 };
 
+#define SHAPES 1024
 #define SHAPE_WORDS 64
 
 /* See unwind/shapes.h. Places count words from the stack pointer. */
@@ -48,9 +49,12 @@ struct walker {
 	struct unwind_rule rule; /* of that frame */
 	__u64 scanned; /* how far back the search for a sign has come */
 	__u32 sign;
+	bool is_fleeting; /* the stack has JIT code, whose name must be looked up while it holds */
 	struct script_walk script;
 	struct shape shape; /* that is being learned */
-	__u64 fp_saved_at, walks;
+	__u64 fp_saved_at, draws;
+	__u8 debts[SHAPES];
+	bool learns;
 
 	struct maple_cursor areas;
 	struct mapping found;

@@ -17,11 +17,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import (BPFPROF, Figures, cpu_ns, map_bytes, require, running, tracer,
-                     tracer_peak_bytes, wait_until, with_reader, workload)
+from harness import (BPFPROF, Figures, cpu_ns, map_bytes, mapped_map_bytes, require, running,
+                     tracer, tracer_peak_bytes, wait_until, with_reader, workload)
 
 MB = 1e6
 SIZES = {"processes": 100, "threads": 1000, "stacks": 10_000}
+TARGETS = {"100,000 stacks": (2, 150)}  # seconds and megabytes
 
 
 @dataclass
@@ -48,8 +49,9 @@ def trace(pid: int, work: Callable[[], object], *options: object) -> Cost:
         began = time.monotonic()
         with tracer([BPFPROF, "offwake", "-p", pid, "--format", "json", *options],
                     stdout=output) as process:
-            start_s, maps = time.monotonic() - began, map_bytes(process.pid)
+            start_s = time.monotonic() - began
             work()
+            maps = map_bytes(process.pid) - mapped_map_bytes(process.pid)
             os.kill(process.pid, signal.SIGINT)
             resident, cpu_s = await_exit(process.pid)
         output.seek(0)
@@ -57,9 +59,10 @@ def trace(pid: int, work: Callable[[], object], *options: object) -> Cost:
 
 
 def show(figures: Figures, title: str, cost: Cost) -> None:
+    most_s, most_mb = TARGETS.get(title, (None, None))
     figures.add(f"{title}: time to Tracing", cost.start_s, "s", digits=2)
-    figures.add(f"{title}: CPU time", cost.cpu_s, "s", digits=2)
-    figures.add(f"{title}: memory", cost.megabytes, "MB")
+    figures.add(f"{title}: CPU time", cost.cpu_s, "s", at_most=most_s, digits=2)
+    figures.add(f"{title}: memory", cost.megabytes, "MB", at_most=most_mb)
     for name, count in cost.report["losses"].items():
         figures.add(f"{title}: {name}", count)
 

@@ -220,6 +220,7 @@ static int write_output(const struct settings *settings, struct saved *saved, st
 		return saved_write_stalls(saved, output, settings->top);
 	if (!saved->report.profile || verbatim)
 		return saved_rewrite(saved, output, settings->top);
+	infile_close(&saved->file);
 	if (saved->folded && output->format == FORMAT_HTML)
 		report_add_remark(
 			&saved->report,
@@ -251,6 +252,7 @@ static int convert(const struct settings *settings, struct pool *pool)
 	err = err ?: check_format(&saved, options->format);
 	if (!err && settings->base)
 		err = read_input(&base) ?: set_base(&saved, &base);
+	infile_close(&base.file);
 	err = err ?: write_output(settings, &saved, &base, &output);
 	return err ?: output_finish(&output, options->strict);
 }

@@ -28,35 +28,59 @@ bool frames_read_alike(const struct stack_frame *a, const struct stack_frame *b)
 	return a->kind == b->kind && a->place.offset == b->place.offset;
 }
 
-json_t *json_stack(const struct stack *stack)
+static json_t *json_frame(const struct stack_frame *frame)
+{
+	autofree char *text = is_only_a_name(frame) ? NULL : frame_text(frame);
+
+	return json_text(text ?: frame->name);
+}
+
+static json_t *known_json_frame(struct json_frames *known, const struct stack_frame *frame)
+{
+	bool fresh;
+	size_t number = number_of(&known->frames, &frame, sizeof(frame), &fresh);
+
+	if (fresh)
+		vec_push(&known->texts, json_frame(frame));
+	return json_incref(known->texts.at[number - 1]);
+}
+
+json_t *json_stack_in(struct json_frames *known, const struct stack *stack)
 {
 	json_t *frames = json_array();
 
-	for (size_t i = 0; i < stack->depth; i++) {
-		const struct stack_frame *frame = stack->frames[i];
-		autofree char *text = is_only_a_name(frame) ? NULL : frame_text(frame);
-
-		json_array_append_new(frames, json_text(text ?: frame->name));
-	}
+	for (size_t i = 0; i < stack->depth; i++)
+		json_array_append_new(frames, known ? known_json_frame(known, stack->frames[i]) :
+						      json_frame(stack->frames[i]));
 	return frames;
 }
 
-void json_set_user_stack(json_t *object, const struct stack *stack)
+void json_frames_free(struct json_frames *known)
 {
-	autofree char *letters = xcalloc(stack->depth + 1, 1);
-	enum frame_wait wait = stack_waits_for(stack);
+	vec_each(text, &known->texts)
+		json_decref(*text);
+	vec_free(&known->texts);
+	numbering_free(&known->frames);
+}
 
-	json_object_set_new(object, "user_stack", json_stack(stack));
+void json_set_user_stack_in(struct json_frames *known, json_t *object, const struct stack *stack)
+{
+	enum frame_wait wait = stack_waits_for(stack);
+	autofree char *letters = NULL;
+
+	json_object_set_new(object, "user_stack", json_stack_in(known, stack));
+	if (!stack_has_scripts(stack) && !wait)
+		return;
+	letters = xcalloc(stack->depth + 1, 1);
 	for (size_t i = 0; i < stack->depth; i++) {
 		const struct stack_frame *frame = stack->frames[i];
 
 		letters[i] =
 			(char)(frame->kind == FRAME_SCRIPT ? ORIGIN_LETTERS[frame->origin] : 'n');
 	}
-	if (stack_has_scripts(stack) || wait)
-		json_object_set_new(object, "runtime",
-				    json_pack("{s:s, s:s?}", "frames", letters, "waits_for",
-					      frame_wait_name(wait)));
+	json_object_set_new(
+		object, "runtime",
+		json_pack("{s:s, s:s?}", "frames", letters, "waits_for", frame_wait_name(wait)));
 }
 
 const char *frame_text_in(struct frame_texts *texts, const struct stack_frame *frame)

@@ -1,4 +1,5 @@
 /* One object on one line. Rows are written one by one, as a profile can be large. */
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/util.h"
 #include "out/diff.h"
@@ -6,27 +7,31 @@
 #include "out/formats.h"
 #include "out/frames.h"
 
-static void set_party(json_t *object, const char *name_key, const struct party *party)
+#define ROW_BYTES 32768
+
+static void set_party(struct json_frames *known, json_t *object, const char *name_key,
+		      const struct party *party)
 {
 	row_set_number(object, "pid", party->pid);
 	row_set_number(object, "tid", party->tid);
 	row_set_text(object, name_key, party->name);
-	json_set_user_stack(object, party->user);
-	json_object_set_new(object, "kernel_stack", json_stack(party->kernel));
+	json_set_user_stack_in(known, object, party->user);
+	json_object_set_new(object, "kernel_stack", json_stack_in(known, party->kernel));
 }
 
-static json_t *hop_json(const struct hop *hop)
+static json_t *hop_json(struct json_frames *known, const struct hop *hop)
 {
 	json_t *waker = json_object();
 
 	row_set_text(waker, "kind", waker_kind_name(hop->waker_kind));
-	set_party(waker, "name", &hop->waker);
+	set_party(known, waker, "name", &hop->waker);
 	return waker;
 }
 
-static void set_sleeper(json_t *row, const struct wait_identity *who, const char *state)
+static void set_sleeper(struct json_frames *known, json_t *row, const struct wait_identity *who,
+			const char *state)
 {
-	set_party(row, "comm", &who->sleeper);
+	set_party(known, row, "comm", &who->sleeper);
 	json_object_set_new(row, "complete", json_boolean(stack_is_complete(who->sleeper.user)));
 	row_set_text(row, "state", state);
 	row_set_cgroup(row, who->cgroup);
@@ -34,29 +39,30 @@ static void set_sleeper(json_t *row, const struct wait_identity *who, const char
 		json_object_set_new(row, "sampled", json_true());
 }
 
-static void set_wakers(json_t *row, const struct wait_identity *who)
+static void set_wakers(struct json_frames *known, json_t *row, const struct wait_identity *who)
 {
 	struct hop first = first_hop(who);
 
-	json_object_set_new(row, "waker", hop_json(&first));
+	json_object_set_new(row, "waker", hop_json(known, &first));
 	if (who->chain)
 		json_object_set_new(row, "chain", json_array());
 	for (const struct hop *hop = who->chain; hop; hop = hop->next)
-		json_array_append_new(json_object_get(row, "chain"), hop_json(hop));
+		json_array_append_new(json_object_get(row, "chain"), hop_json(known, hop));
 }
 
-static json_t *slice_json(const struct slice *slice)
+static json_t *slice_json(struct json_frames *known, const struct slice *slice)
 {
+	const char *kind = slice_wait_kind(slice);
 	const struct wait_row *wait = slice->row;
 	json_t *row = json_object();
 
-	if (slice_wait_kind(slice))
-		row_set_text(row, "wait_kind", slice_wait_kind(slice));
+	if (kind)
+		row_set_text(row, "wait_kind", kind);
 	if (slice_is_throttled(slice))
 		json_object_set_new(row, "throttled", json_true());
 	if (slice->state != THREAD_OFF_CPU) {
 		row_set_number(row, "ns", (int64_t)slice->ns);
-		set_sleeper(row, &wait->who, thread_state_name(slice->state));
+		set_sleeper(known, row, &wait->who, thread_state_name(slice->state));
 		return row;
 	}
 	row_set_number(row, "count", (int64_t)wait->times.count);
@@ -64,24 +70,37 @@ static json_t *slice_json(const struct slice *slice)
 	row_set_number(row, "runq_ns", (int64_t)wait->times.runq_ns);
 	row_set_number(row, "max_ns", (int64_t)wait->times.max_ns);
 	row_set_spread(row, wait->spread);
-	set_sleeper(row, &wait->who, wait->who.state);
-	set_wakers(row, &wait->who);
+	set_sleeper(known, row, &wait->who, wait->who.state);
+	set_wakers(known, row, &wait->who);
 	return row;
+}
+
+/* Jansson writes each token by itself, which is slow on a stream. */
+static void dump_row(const json_t *row, FILE *out)
+{
+	char text[ROW_BYTES];
+	size_t size = json_dumpb(row, text, sizeof(text), JSON_LINE);
+
+	if (size <= sizeof(text))
+		fwrite(text, 1, size, out);
+	else
+		json_dumpf(row, out, JSON_LINE);
 }
 
 static void write_profile(FILE *out, const struct profile *profile)
 {
+	cleanup_with(json_frames_free) struct json_frames known = {};
 	slice_list slices = profile_slices(profile, profile->top);
 
 	fputs(", \"rows\": [", out);
 	vec_each(slice, &slices) {
-		json_auto_t *row = slice_json(slice);
+		json_auto_t *row = slice_json(&known, slice);
 
 		if (profile->objects)
 			json_object_set_new(row, "object",
 					    waited_object_json(slice->row->who.object));
 		fputs(slice == slices.at ? "" : ", ", out);
-		json_dumpf(row, out, JSON_LINE);
+		dump_row(row, out);
 	}
 	fputc(']', out);
 	vec_free(&slices);
@@ -97,7 +116,7 @@ static void write_row(json_t *row, void *to)
 	struct row_list *list = to;
 
 	fputs(list->separator, list->out);
-	json_dumpf(row, list->out, JSON_LINE);
+	dump_row(row, list->out);
 	list->separator = ", ";
 }
 
@@ -112,7 +131,7 @@ static json_t *change_json(const struct change *change)
 {
 	static const char *const keys[] = { "comm",	 "user_stack", "runtime", "kernel_stack",
 					    "wait_kind", "sampled",    "waker",	  "chain" };
-	json_auto_t *whole = slice_json(&change->slice);
+	json_auto_t *whole = slice_json(NULL, &change->slice);
 	const struct object *object = change->slice.row->who.object;
 	json_t *row = json_object(), *hop;
 	size_t index;

@@ -18,7 +18,7 @@ struct stored_stack {
 	struct interrupt_view interrupt;
 	enum walk_end end;
 	size_t depth;
-	struct frame frames[];
+	struct frame *frames; /* NULL once it has its final name */
 };
 
 struct named_frame {
@@ -48,8 +48,9 @@ static const struct stack_frame *kernel_frame(struct stack_store *store, const c
 
 static struct stored_stack *add(struct stack_store *store, uint64_t id, size_t depth)
 {
-	struct stored_stack *stored = xcalloc(1, sizeof(*stored) + depth * sizeof(struct frame));
+	struct stored_stack *stored = xnew(struct stored_stack);
 
+	stored->frames = xcalloc(depth + !depth, sizeof(*stored->frames));
 	stored->id = id;
 	stored->used = true;
 	stored->end = WALK_COMPLETE;
@@ -58,6 +59,12 @@ static struct stored_stack *add(struct stack_store *store, uint64_t id, size_t d
 	store->count++;
 	store->added++;
 	return stored;
+}
+
+static void stored_free(struct stored_stack *stored)
+{
+	free(stored->frames);
+	free(stored);
 }
 
 bool store_keep(struct stack_store *store, uint64_t id)
@@ -216,7 +223,7 @@ void store_add_kernel(struct stack_store *store, uint64_t id, const __u64 *addre
 
 void store_forget_unused(struct stack_store *store)
 {
-	hash_sweep(store->table, used, free);
+	hash_sweep(store->table, used, stored_free);
 	store->count = HASH_COUNT(store->table);
 	hash_free(store->frames, free);
 	pool_free(&store->pool);
@@ -231,7 +238,7 @@ void store_forget_unused(struct stack_store *store)
 
 void store_free(struct stack_store *store)
 {
-	hash_free(store->table, free);
+	hash_free(store->table, stored_free);
 	hash_free(store->frames, free);
 	pool_free(&store->pool);
 }
@@ -309,6 +316,8 @@ static const struct stack *name_user_stack(struct stack_store *store, struct sto
 	stack = stack_intern(&store->pool, frames.at, frames.len);
 	vec_free(&frames);
 	stored->named = settled ? stack : NULL;
+	if (settled && store->names_are_final)
+		free(take_ptr(stored->frames));
 	return stack;
 }
 
@@ -320,7 +329,7 @@ static void drop_outdated_names(struct stack_store *store)
 	store->naming_epoch = store->images->naming_epoch;
 	hash_free(store->frames, free);
 	for (struct stored_stack *stored = store->table; stored; stored = stored->hh.next)
-		if (!stored->kernel)
+		if (!stored->kernel && stored->frames)
 			stored->named = NULL;
 }
 

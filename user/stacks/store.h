@@ -15,6 +15,8 @@ struct stack_store {
 	struct kernel_namer kernel;
 	__u64 *boundaries;
 	size_t limit;
+	bool names_are_final; /* nothing will be forgotten any more, so what is named need not be
+				 kept */
 	bool places; /* give stacks their places, and so tell them apart by call site too */
 
 	struct stored_stack *table;

@@ -20,6 +20,16 @@ static const struct loss_kind not_sampled = {
 	"perf_event_open, or a kernel whose tick is a high-resolution timer",
 };
 
+static uint64_t usual_storage(void)
+{
+	static uint64_t storage;
+
+	if (!storage)
+		storage = room_for_cpus(STACK_STORAGE_PER_CPU, LEAST_STACK_STORAGE,
+					MOST_STACK_STORAGE);
+	return storage;
+}
+
 struct waits_settings waits_defaults(void)
 {
 	return (struct waits_settings){
@@ -28,8 +38,7 @@ struct waits_settings waits_defaults(void)
 			    .kernel_threads = true,
 			    .user_stacks = true,
 			    .kernel_stacks = true },
-		.stacks.storage = room_for_cpus(STACK_STORAGE_PER_CPU, LEAST_STACK_STORAGE,
-						MOST_STACK_STORAGE),
+		.stacks.storage = usual_storage(),
 		.sample_hz = DEFAULT_SAMPLE_HZ,
 	};
 }
@@ -248,7 +257,7 @@ static int waits_poll(struct collector *collector, struct run *run)
 	now = now_ns();
 	run->busy = !spool_work(&self->spool, WORK_PER_POLL_NS) ||
 		    !read_journal(self, now, now_ns() + WORK_PER_POLL_NS);
-	if (rows > bpf_map__max_entries(self->skel->maps.totals) / 2)
+	if (rows > MIN(bpf_map__max_entries(self->skel->maps.totals), usual_storage()) / 2)
 		err = drain(self, epoch_switch(&self->skel->bss->epoch));
 	if (err || !self->explainer || self->skel->bss->paused)
 		return err;
@@ -331,6 +340,7 @@ static int report_profiles(struct waits *self, struct report *report)
 	if (!report->last && should_forget(self, report->end_ns))
 		forget(self);
 	images_refresh(&self->stacks.images);
+	self->stacks.store.names_are_final = report->last;
 	name_rows(&self->namer, &self->feed.rows, models, report);
 	goroutines_to_profile(&self->goroutines, &self->profile);
 	if (self->explainer)

@@ -1,5 +1,6 @@
 #include "waits/names.h"
 
+#include "base/cleanup.h"
 #include "base/util.h"
 #include "loader/interrupt_frames.h"
 #include "model/object_ranks.h"
@@ -250,15 +251,17 @@ static void limit_objects(struct wait_namer *namer, struct profile *profile, str
 	report_weigh_loss(report, &objects_summed, total_ns(&summed), total_ns(&whole));
 }
 
-void name_rows(struct wait_namer *namer, const struct wait_rows *rows, struct wait_models models,
+void name_rows(struct wait_namer *namer, struct wait_rows *rows, struct wait_models models,
 	       struct report *report)
 {
 	struct profile *shown = models.waits ?: models.wall;
 	struct cut_stacks cut = {};
 
-	for (const struct raw_row *row = rows->table; row; row = row->hh.next) {
+	while (rows->table) {
+		autofree struct raw_row *row = rows->table;
 		struct wait_identity who = name_wait(namer, &row->who.sleeper, &row->who.waker);
 
+		HASH_DEL(rows->table, row);
 		add_row(namer, row, who, models);
 		cut_stacks_add(&cut, store_end(namer->store, row->who.sleeper.user_stack),
 			       &row->sums);

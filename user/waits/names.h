@@ -31,6 +31,6 @@ const struct stack *name_kernel_stack(struct wait_namer *namer, const struct sle
 struct hop name_waker(struct wait_namer *namer, const struct waker *waker);
 struct wait_identity name_wait(struct wait_namer *namer, const struct sleeper *sleeper,
 			       const struct waker *waker);
-/* Adds all rows to the models, and counts the stacks that were cut short. */
-void name_rows(struct wait_namer *namer, const struct wait_rows *rows, struct wait_models models,
+/* Moves all rows to the models, and counts the stacks that were cut short. */
+void name_rows(struct wait_namer *namer, struct wait_rows *rows, struct wait_models models,
 	       struct report *report);

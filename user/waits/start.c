@@ -149,6 +149,10 @@ static void configure(struct waits *self, const struct run *run)
 		stacks_configure(skel->obj, &settings->stacks, unwind_rows(settings, run));
 	target_configure(&run->target, skel->obj, &skel->rodata->target);
 	bpf_map__set_max_entries(skel->maps.totals, settings->stacks.storage);
+	/* The loader drains the usual number of rows in time, so more are needed only in a burst.
+	 */
+	if (settings->stacks.storage > waits_defaults().stacks.storage)
+		bpf_map__set_map_flags(skel->maps.totals, BPF_F_NO_PREALLOC);
 	if (config.objects) {
 		bpf_map__set_max_entries(skel->maps.known_objects, KNOWN_OBJECT_SETS);
 		bpf_map__set_max_entries(skel->maps.object_allowances, OBJECT_ALLOWANCES);
