@@ -49,7 +49,7 @@ static __always_inline __u64 start_of_walk(const struct walker *walker)
 }
 
 /* Unlike read_through_window(), it reads no more than the shape needs, and across pages. */
-__noinline int fill_window(struct stack_memory *memory, __u64 sp, __u64 at, __u64 end)
+static __always_inline int fill_window(struct stack_memory *memory, __u64 sp, __u64 at, __u64 end)
 {
 	__u64 start = at - min(at, WINDOW_LEAD), size = min(end - start, WINDOW_SIZE);
 

@@ -140,7 +140,7 @@ static void warn_if_broken(struct cost *cost, uint64_t now)
 	    (cost->warned_ns && now - cost->warned_ns < WARN_EVERY_NS))
 		return;
 	cost->warned_ns = now;
-	log_warning("even with next to no stacks, exact totals and requests take %.2g%% of the "
+	log_warning("even with next to no stacks, the totals and requests take %.2g%% of the "
 		    "machine's CPU time, which is over --max-overhead; raise that, or trace less "
 		    "with --collect or --cgroup",
 		    100 * cost->ceiling.recent);

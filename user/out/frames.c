@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "model/table.h"
+#include "out/formats.h"
 
 static bool is_only_a_name(const struct stack_frame *frame)
 {
@@ -35,40 +36,20 @@ static json_t *json_frame(const struct stack_frame *frame)
 	return json_text(text ?: frame->name);
 }
 
-static json_t *known_json_frame(struct json_frames *known, const struct stack_frame *frame)
-{
-	bool fresh;
-	size_t number = number_of(&known->frames, &frame, sizeof(frame), &fresh);
-
-	if (fresh)
-		vec_push(&known->texts, json_frame(frame));
-	return json_incref(known->texts.at[number - 1]);
-}
-
-json_t *json_stack_in(struct json_frames *known, const struct stack *stack)
+json_t *json_stack(const struct stack *stack)
 {
 	json_t *frames = json_array();
 
 	for (size_t i = 0; i < stack->depth; i++)
-		json_array_append_new(frames, known ? known_json_frame(known, stack->frames[i]) :
-						      json_frame(stack->frames[i]));
+		json_array_append_new(frames, json_frame(stack->frames[i]));
 	return frames;
 }
 
-void json_frames_free(struct json_frames *known)
-{
-	vec_each(text, &known->texts)
-		json_decref(*text);
-	vec_free(&known->texts);
-	numbering_free(&known->frames);
-}
-
-void json_set_user_stack_in(struct json_frames *known, json_t *object, const struct stack *stack)
+void json_set_runtime(json_t *object, const struct stack *stack)
 {
 	enum frame_wait wait = stack_waits_for(stack);
 	autofree char *letters = NULL;
 
-	json_object_set_new(object, "user_stack", json_stack_in(known, stack));
 	if (!stack_has_scripts(stack) && !wait)
 		return;
 	letters = xcalloc(stack->depth + 1, 1);
@@ -81,6 +62,34 @@ void json_set_user_stack_in(struct json_frames *known, json_t *object, const str
 	json_object_set_new(
 		object, "runtime",
 		json_pack("{s:s, s:s?}", "frames", letters, "waits_for", frame_wait_name(wait)));
+}
+
+void json_set_user_stack(json_t *object, const struct stack *stack)
+{
+	json_object_set_new(object, "user_stack", json_stack(stack));
+	json_set_runtime(object, stack);
+}
+
+void json_write_stack(FILE *out, struct frame_texts *encoded, const struct stack *stack)
+{
+	fputc_unlocked('[', out);
+	for (size_t i = 0; i < stack->depth; i++) {
+		bool fresh;
+		size_t number =
+			number_of(&encoded->frames, &stack->frames[i], sizeof(void *), &fresh);
+
+		if (fresh) {
+			json_auto_t *name = json_frame(stack->frames[i]);
+			autofree char *text = json_dumps(name, JSON_LINE);
+
+			if (!text)
+				out_of_memory();
+			vec_push(&encoded->texts, intern(&encoded->pool, text));
+		}
+		fputs_unlocked(i ? ", " : "", out);
+		fputs_unlocked(encoded->texts.at[number - 1], out);
+	}
+	fputc_unlocked(']', out);
 }
 
 const char *frame_text_in(struct frame_texts *texts, const struct stack_frame *frame)

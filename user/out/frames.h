@@ -10,20 +10,12 @@
 char *frame_text(const struct stack_frame *frame);
 /* Whether two frames of one pool have the same text. */
 bool frames_read_alike(const struct stack_frame *a, const struct stack_frame *b);
-/* For a writer that meets each frame many times. An empty one is all zeroes. */
-struct json_frames {
-	struct numbering frames;
-	VEC(json_t *) texts;
-};
-
-void json_frames_free(struct json_frames *known);
-/* Leaf first. `known` may be NULL. */
-json_t *json_stack_in(struct json_frames *known, const struct stack *stack);
-/* Sets the member "user_stack", and "runtime" if one has had a say in the stack. */
-void json_set_user_stack_in(struct json_frames *known, json_t *object, const struct stack *stack);
-
-#define json_stack(stack) json_stack_in(NULL, stack)
-#define json_set_user_stack(object, stack) json_set_user_stack_in(NULL, object, stack)
+/* A list of texts, leaf first. */
+json_t *json_stack(const struct stack *stack);
+/* Sets the member "runtime", if one has had a say in the stack. */
+void json_set_runtime(json_t *object, const struct stack *stack);
+/* Sets that, and "user_stack". */
+void json_set_user_stack(json_t *object, const struct stack *stack);
 
 /* For a view that meets each frame many times. An empty one is all zeroes. */
 struct frame_texts {
@@ -34,4 +26,6 @@ struct frame_texts {
 
 /* As frame_text(), and "" for NULL. It lasts as long as the frame and `texts` both do. */
 const char *frame_text_in(struct frame_texts *texts, const struct stack_frame *frame);
+/* Writes what json_stack() gives, and keeps each frame's JSON in `encoded` for the next time. */
+void json_write_stack(FILE *out, struct frame_texts *encoded, const struct stack *stack);
 void frame_texts_free(struct frame_texts *texts);

@@ -7,31 +7,34 @@
 #include "out/formats.h"
 #include "out/frames.h"
 
-#define ROW_BYTES 32768
-
-static void set_party(struct json_frames *known, json_t *object, const char *name_key,
-		      const struct party *party)
+/* All but its stacks. */
+static void set_party(json_t *object, const char *name_key, const struct party *party)
 {
 	row_set_number(object, "pid", party->pid);
 	row_set_number(object, "tid", party->tid);
 	row_set_text(object, name_key, party->name);
-	json_set_user_stack_in(known, object, party->user);
-	json_object_set_new(object, "kernel_stack", json_stack_in(known, party->kernel));
+	json_set_runtime(object, party->user);
 }
 
-static json_t *hop_json(struct json_frames *known, const struct hop *hop)
+static json_t *with_stacks(json_t *object, const struct party *party)
+{
+	json_object_set_new(object, "user_stack", json_stack(party->user));
+	json_object_set_new(object, "kernel_stack", json_stack(party->kernel));
+	return object;
+}
+
+static json_t *hop_json(const struct hop *hop)
 {
 	json_t *waker = json_object();
 
 	row_set_text(waker, "kind", waker_kind_name(hop->waker_kind));
-	set_party(known, waker, "name", &hop->waker);
+	set_party(waker, "name", &hop->waker);
 	return waker;
 }
 
-static void set_sleeper(struct json_frames *known, json_t *row, const struct wait_identity *who,
-			const char *state)
+static void set_sleeper(json_t *row, const struct wait_identity *who, const char *state)
 {
-	set_party(known, row, "comm", &who->sleeper);
+	set_party(row, "comm", &who->sleeper);
 	json_object_set_new(row, "complete", json_boolean(stack_is_complete(who->sleeper.user)));
 	row_set_text(row, "state", state);
 	row_set_cgroup(row, who->cgroup);
@@ -39,18 +42,8 @@ static void set_sleeper(struct json_frames *known, json_t *row, const struct wai
 		json_object_set_new(row, "sampled", json_true());
 }
 
-static void set_wakers(struct json_frames *known, json_t *row, const struct wait_identity *who)
-{
-	struct hop first = first_hop(who);
-
-	json_object_set_new(row, "waker", hop_json(known, &first));
-	if (who->chain)
-		json_object_set_new(row, "chain", json_array());
-	for (const struct hop *hop = who->chain; hop; hop = hop->next)
-		json_array_append_new(json_object_get(row, "chain"), hop_json(known, hop));
-}
-
-static json_t *slice_json(struct json_frames *known, const struct slice *slice)
+/* Without stacks or wakers. */
+static json_t *slice_json(const struct slice *slice)
 {
 	const char *kind = slice_wait_kind(slice);
 	const struct wait_row *wait = slice->row;
@@ -62,7 +55,7 @@ static json_t *slice_json(struct json_frames *known, const struct slice *slice)
 		json_object_set_new(row, "throttled", json_true());
 	if (slice->state != THREAD_OFF_CPU) {
 		row_set_number(row, "ns", (int64_t)slice->ns);
-		set_sleeper(known, row, &wait->who, thread_state_name(slice->state));
+		set_sleeper(row, &wait->who, thread_state_name(slice->state));
 		return row;
 	}
 	row_set_number(row, "count", (int64_t)wait->times.count);
@@ -70,37 +63,56 @@ static json_t *slice_json(struct json_frames *known, const struct slice *slice)
 	row_set_number(row, "runq_ns", (int64_t)wait->times.runq_ns);
 	row_set_number(row, "max_ns", (int64_t)wait->times.max_ns);
 	row_set_spread(row, wait->spread);
-	set_sleeper(known, row, &wait->who, wait->who.state);
-	set_wakers(known, row, &wait->who);
+	set_sleeper(row, &wait->who, wait->who.state);
 	return row;
 }
 
-/* Jansson writes each token by itself, which is slow on a stream. */
-static void dump_row(const json_t *row, FILE *out)
+/* Takes `object`, and leaves it open. Stacks are most of a report, and their frames repeat. */
+static void write_party(FILE *out, struct frame_texts *frames, json_t *object,
+			const struct party *party)
 {
-	char text[ROW_BYTES];
-	size_t size = json_dumpb(row, text, sizeof(text), JSON_LINE);
+	autofree char *members = json_dumps(object, JSON_LINE | JSON_EMBED);
 
-	if (size <= sizeof(text))
-		fwrite(text, 1, size, out);
-	else
-		json_dumpf(row, out, JSON_LINE);
+	if (!members)
+		out_of_memory();
+	json_decref(object);
+	fprintf(out, "{%s, \"user_stack\": ", members);
+	json_write_stack(out, frames, party->user);
+	fputs(", \"kernel_stack\": ", out);
+	json_write_stack(out, frames, party->kernel);
+}
+
+static void write_wakers(FILE *out, struct frame_texts *frames, const struct wait_identity *who)
+{
+	const struct hop first = first_hop(who);
+
+	fputs(", \"waker\": ", out);
+	write_party(out, frames, hop_json(&first), &first.waker);
+	fputc('}', out);
+	for (const struct hop *hop = who->chain; hop; hop = hop->next) {
+		fputs(hop == who->chain ? ", \"chain\": [" : ", ", out);
+		write_party(out, frames, hop_json(hop), &hop->waker);
+		fputs(hop->next ? "}" : "}]", out);
+	}
 }
 
 static void write_profile(FILE *out, const struct profile *profile)
 {
-	cleanup_with(json_frames_free) struct json_frames known = {};
+	cleanup_with(frame_texts_free) struct frame_texts frames = {};
 	slice_list slices = profile_slices(profile, profile->top);
 
 	fputs(", \"rows\": [", out);
 	vec_each(slice, &slices) {
-		json_auto_t *row = slice_json(&known, slice);
+		const struct wait_identity *who = &slice->row->who;
+		json_t *row = slice_json(slice);
 
 		if (profile->objects)
-			json_object_set_new(row, "object",
-					    waited_object_json(slice->row->who.object));
+			json_object_set_new(row, "object", waited_object_json(who->object));
 		fputs(slice == slices.at ? "" : ", ", out);
-		dump_row(row, out);
+		write_party(out, &frames, row, &who->sleeper);
+		if (slice->state == THREAD_OFF_CPU)
+			write_wakers(out, &frames, who);
+		fputc('}', out);
 	}
 	fputc(']', out);
 	vec_free(&slices);
@@ -116,14 +128,28 @@ static void write_row(json_t *row, void *to)
 	struct row_list *list = to;
 
 	fputs(list->separator, list->out);
-	dump_row(row, list->out);
+	json_dumpf(row, list->out, JSON_LINE);
 	list->separator = ", ";
 }
 
-static void forget_ids(json_t *waker)
+static json_t *hop_without_ids(const struct hop *hop)
 {
+	json_t *waker = with_stacks(hop_json(hop), &hop->waker);
+
 	json_object_del(waker, "pid");
 	json_object_del(waker, "tid");
+	return waker;
+}
+
+static void set_wakers(json_t *row, const struct wait_identity *who)
+{
+	struct hop first = first_hop(who);
+
+	json_object_set_new(row, "waker", hop_without_ids(&first));
+	if (who->chain)
+		json_object_set_new(row, "chain", json_array());
+	for (const struct hop *hop = who->chain; hop; hop = hop->next)
+		json_array_append_new(json_object_get(row, "chain"), hop_without_ids(hop));
 }
 
 /* Without the ids and counts, which are those of only one of the path's rows. */
@@ -131,14 +157,13 @@ static json_t *change_json(const struct change *change)
 {
 	static const char *const keys[] = { "comm",	 "user_stack", "runtime", "kernel_stack",
 					    "wait_kind", "sampled",    "waker",	  "chain" };
-	json_auto_t *whole = slice_json(NULL, &change->slice);
-	const struct object *object = change->slice.row->who.object;
-	json_t *row = json_object(), *hop;
-	size_t index;
+	const struct wait_identity *who = &change->slice.row->who;
+	json_auto_t *whole = with_stacks(slice_json(&change->slice), &who->sleeper);
+	const struct object *object = who->object;
+	json_t *row = json_object();
 
-	forget_ids(json_object_get(whole, "waker"));
-	json_array_foreach(json_object_get(whole, "chain"), index, hop)
-		forget_ids(hop);
+	if (change->slice.state == THREAD_OFF_CPU)
+		set_wakers(whole, who);
 	if (object) {
 		json_object_set_new(row, "object", waited_object_json(object));
 		json_object_set_new(json_object_get(row, "object"), "holder", json_null());
