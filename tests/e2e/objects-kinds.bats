@@ -69,3 +69,26 @@ leave_cgroup() { rmdir "$1/inner" 2>/dev/null && rmdir "$1"; }
 	assert_jq "$OUT" 'map(.rows[] | select(.wait_kind == "memory" and .state != "R"))
 		| every(.object | has_all({kind: "cgroup", name: "/limited"}))' --slurp
 }
+
+@test "so does a writer that has dirtied its cgroup's share of pages" {
+	local limited=/sys/fs/cgroup/dirty
+	guest_only
+	use_run
+	echo +memory +io >/sys/fs/cgroup/cgroup.subtree_control
+	mkdir -p "$limited/inner"
+	echo +memory +io >"$limited/cgroup.subtree_control"
+	echo 32M >"$limited/memory.max"
+	echo "$(mountpoint -d /mnt) wbps=2000000" >"$limited/io.max"
+	trace_start offwake --objects --cgroup "$limited" --format json --interval 1
+	background bash -c 'echo $$ >"$0/cgroup.procs" && exec dd if=/dev/zero of=/mnt/dirty bs=64k count=400' \
+		"$limited/inner"
+	wait_until grep -q balance_dirty_pages "$OUT"
+	trace_stop
+	echo "$(mountpoint -d /mnt) wbps=max" >"$limited/io.max"
+	stop_started
+	rm /mnt/dirty
+	wait_until leave_cgroup "$limited"
+	assert_jq "$OUT" 'map(.rows[] | select(any(.kernel_stack[]; test("^balance_dirty_pages")) and .state != "R"))
+		| some(.object | has_all({kind: "cgroup", name: "/dirty"})),
+		every(.object.name == "/dirty" or .object.name == "/mnt/dirty")' --slurp
+}

@@ -48,7 +48,7 @@ trace_fifo() { # ARGUMENT...
 }
 
 trace_many() { # ARGUMENT...
-	workload_start "$WORKLOADS/objects/many" "${OBJECTS_MANY:-3000}"
+	workload_start "$WORKLOADS/objects/many" "${OBJECTS_MANY:-3000}" ${FIFOS:+"$FIFOS"}
 	trace_start "$@" -p "$WORKLOAD_PID" --format json
 	workload_run
 	trace_stop
@@ -64,6 +64,16 @@ trace_many() { # ARGUMENT...
 			(group_by([.user_stack, .kernel_stack]) | every(map(.object.name) | unique | length <= 33)),
 			(on("tcp 127.9.9.9:80") | total(.blocked_ns) | at_least($t.slow_ns)),
 			(on("[others]") | total(.count) | at_least($t.waits / 2), equals($losses.objects_summed)))'
+}
+
+@test "so is the slow one of many files, whose inodes are used again, and no wait is lost" {
+	FIFOS=$BATS_TEST_TMPDIR trace_many offwake --objects
+	assert_jq "$OUT" '$truth[0] as $t | .rows | map(select(.pid == .tid and .state != "R"))
+		| (total(.count) | at_least($t.waits)), (map(select(any(.user_stack[]; . == "visit")))
+			| (group_by([.user_stack, .kernel_stack]) | every(map(.object.name) | unique | length <= 33)),
+			(on($slow) | (total(.count) | equals(1)), (total(.blocked_ns) | at_least($t.slow_ns))),
+			(on("[others]") | total(.count) | at_least($count / 2)))' \
+		--arg slow "$BATS_TEST_TMPDIR/slow" --argjson count "${OBJECTS_MANY:-3000}"
 }
 
 @test "why too names the slow peer among many, in few rows" {

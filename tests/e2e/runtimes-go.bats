@@ -19,7 +19,7 @@ setup_file() {
 	fi
 	use_run parked
 	workload_start "$program"
-	for command in offwake why; do
+	for command in offwake why wall stalls; do
 		OUT=$RUN.$command ERR=$RUN.$command.err trace_start "$command" -p "$WORKLOAD_PID" \
 			--format json --lines
 		tracers+=("$TRACER_PID")
@@ -54,6 +54,13 @@ setup() { use_run parked; }
 			| total(.blocked_ns) | at_most(5e8)),
 		(.rows | map(select(calls("runtime.gcstopm") and .wait_kind != "cpu_queue")) | equals([])),
 		(.idle | some(.wait_kind == "idle" and calls("runtime.stopm")), some(.sampled and .function == "main.receive"))'
+}
+
+@test "wall has them beside the threads, and stalls says that it has none" {
+	assert_jq "$RUN.wall" '.rows | map(select(.sampled and .wait_kind == "lock" and calls("main.contend")))
+		| every(.state == "blocked"), (total(.ns) | within($truth[0].mutex_ns; 15))'
+	assert_contains "$(<"$RUN.stalls.err")" 'warning: goroutines park without a context switch'
+	refute_contains "$(<"$RUN.wall.err")" 'goroutines park'
 }
 
 @test "a saved report keeps the mark" {

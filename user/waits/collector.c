@@ -342,7 +342,7 @@ static int report_profiles(struct waits *self, struct report *report)
 	images_refresh(&self->stacks.images);
 	self->stacks.store.names_are_final = report->last;
 	name_rows(&self->namer, &self->feed.rows, models, report);
-	goroutines_to_profile(&self->goroutines, &self->profile);
+	goroutines_to_profile(&self->goroutines, models.waits ?: models.wall);
 	if (self->explainer)
 		goroutines_to_causes(&self->goroutines, &self->parked, report);
 	goroutines_restart(&self->goroutines, report);

@@ -130,6 +130,13 @@ int goroutines_poll(struct goroutines *self)
 	uint64_t now = now_ns(), ns = MIN(now - self->looked_ns, MOST_APART_NS);
 	int err = 0;
 
+	if (!self->lister && self->owes_notice && runtimes && runtimes->sampled) {
+		self->owes_notice = false;
+		log_warning(
+			"goroutines park without a context switch, so their waits have no known "
+			"start or length, and are missing here; why, offwake and wall sample them, "
+			"without filters by length or state");
+	}
 	if (!self->lister || now < self->due_ns)
 		return 0;
 	self->looked_ns = now;
@@ -166,7 +173,8 @@ void goroutines_to_profile(struct goroutines *self, struct profile *profile)
 		who.sleeper = (struct party){ intern(pool, parked->comm),
 					      stack_copy(pool, parked->stack, DETAIL_PLACE), none,
 					      parked->pid, 0 };
-		who.waker = (struct party){ intern(pool, CAUSE_SAMPLED), none, none, 0, 0 };
+		who.waker = (struct party){ intern(pool, profile->wall ? "" : CAUSE_SAMPLED), none,
+					    none, 0, 0 };
 		who.cgroup = parked->cgroup ? intern(pool, parked->cgroup) : NULL;
 		profile_add(profile, &who,
 			    &(struct wait_times){ .blocked_ns = (uint64_t)parked->ns });

@@ -12,6 +12,7 @@ struct goroutines {
 	struct wait_namer *namer;
 	struct bpf_program *lister; /* NULL if none are to be looked at */
 	uint64_t per_second; /* how many, in all processes together */
+	bool owes_notice; /* that they are missing, should a Go program be met without a lister */
 
 	VEC(struct watched_program {
 		struct sampled_process found;

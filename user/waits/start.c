@@ -85,10 +85,9 @@ static bool samples_goroutines(const struct waits_settings *settings, const stru
 {
 	const struct waits_config *filter = &settings->filter;
 
-	return stacks_read_runtimes(&settings->stacks) && settings->view != VIEW_WALL &&
-	       !settings->stalls && !timeline_of(settings, run) && filter->user_stacks &&
-	       filter->user_threads && !filter->by_state && !filter->min_ns &&
-	       filter->max_ns == UINT64_MAX;
+	return stacks_read_runtimes(&settings->stacks) && !settings->stalls &&
+	       !timeline_of(settings, run) && filter->user_stacks && filter->user_threads &&
+	       !filter->by_state && !filter->min_ns && filter->max_ns == UINT64_MAX;
 }
 
 static void choose_programs(struct waits *self, const struct run *run)
@@ -214,6 +213,7 @@ static int connect_parts(struct waits *self, struct run *run)
 	self->goroutines = (struct goroutines){
 		.namer = &self->namer,
 		.lister = samples_goroutines(settings, run) ? skel->progs.list_go_processes : NULL,
+		.owes_notice = !settings->long_lived && settings->filter.user_stacks,
 		.per_second = GOROUTINES_PER_SECOND / (settings->long_lived ? 10 : 1),
 	};
 	self->profile = (struct profile){ .top = settings->top,
