@@ -2,6 +2,7 @@
 
 The cost is not taken from the agent. It is what each context switch of the load takes more than
 without the agent, times their number, plus the CPU time of the agent's process.
+It is a mean over several seconds, as the agent may watch for only a part of each.
 """
 import argparse
 import os
@@ -20,10 +21,11 @@ from harness import (BPFPROF, WORKLOADS, Figures, cpu_ns, free_port, running, tr
 
 CPUS = os.cpu_count() or 1
 SETTLE_S = 5
-SAMPLE_S = 0.25
-SAMPLES = 12
+BARE_S = 3
+TRACED_S = 8
 TOLERANCE = 1.5
 DEEP = 500
+PACED_US = 9200
 
 
 @dataclass
@@ -70,13 +72,10 @@ def switches(pid: int) -> int:
                for line in status.read_text().splitlines() if "ctxt_switches" in line)
 
 
-def ns_per_switch(pid: int) -> float:
-    def sample() -> float:
-        time_before, count_before = cpu_ns(pid), switches(pid)
-        time.sleep(SAMPLE_S)
-        return (cpu_ns(pid) - time_before) / max(switches(pid) - count_before, 1)
-
-    return median(sample() for _ in range(SAMPLES))
+def ns_per_switch(pid: int, seconds: float) -> float:
+    time_before, count_before = cpu_ns(pid), switches(pid)
+    time.sleep(seconds)
+    return (cpu_ns(pid) - time_before) / max(switches(pid) - count_before, 1)
 
 
 @dataclass
@@ -86,6 +85,7 @@ class Cost:
     added_ns: float
     rate: float
     share: float
+    watched: float
 
 
 def own_seconds(metrics: dict[str, float]) -> float:
@@ -93,57 +93,65 @@ def own_seconds(metrics: dict[str, float]) -> float:
 
 
 def measure(group: Path, load: int, options: Sequence[object]) -> Cost:
-    bare = ns_per_switch(load)
-    with agent(["--cgroup", group, *options]) as it:
+    bare = ns_per_switch(load, BARE_S)
+    with tempfile.TemporaryDirectory() as home, \
+            agent(["--cgroup", group, "--data-dir", f"{home}/history", *options]) as it:
         time.sleep(SETTLE_S)
         first = it.metrics()
         began, count, loader = time.monotonic_ns(), switches(load), tracer_cpu_ns(it.pid)
-        traced = ns_per_switch(load)
+        traced = ns_per_switch(load, TRACED_S)
         last = it.metrics()
         elapsed, count = time.monotonic_ns() - began, switches(load) - count
         loader = tracer_cpu_ns(it.pid) - loader
-    added = traced - (bare + ns_per_switch(load)) / 2
+    added = traced - (bare + ns_per_switch(load, BARE_S)) / 2
     return Cost(100 * (added * count + loader) / elapsed / CPUS,
                 1e11 * (own_seconds(last) - own_seconds(first)) / elapsed / CPUS,
-                added, 1e9 * count / elapsed, last["stack_share_ratio"])
+                added, 1e9 * count / elapsed, last["stack_share_ratio"], last["watched_ratio"])
 
 
-def ping_pong(figures: Figures, ceiling: float, rounds: int, pause_us: int = 0,
-              depth: int = 0, judged: bool = True) -> float:
-    """Returns the cost. With a pause, the load rests so long after every hundred trips."""
-    command = [WORKLOADS / "agent/stall", "volley", 86400, pause_us, depth]
+def ping_pong(figures: Figures, rounds: int, options: Sequence[object],
+              at_most: float | None = None, rest_us: int = 0, depth: int = 0) -> None:
+    """The load rests for `rest_us` after every hundred trips."""
+    command = [WORKLOADS / "agent/stall", "volley", 86400, rest_us, depth]
     with cgroup() as group, running(inside(group, *command)) as load:
-        costs = [measure(group, load.pid, ["--max-overhead", ceiling]) for _ in range(rounds)]
-    title = f"{'paced' if pause_us else 'flat out'}, depth {depth}, --max-overhead {ceiling:g}"
-    figures.add(f"{title}: switches", median(cost.rate for cost in costs), "/s")
-    figures.add(f"{title}: added to each", median(cost.added_ns for cost in costs), "ns")
-    figures.add(f"{title}: share with stacks", median(cost.share for cost in costs), digits=4)
-    figures.add(f"{title}: cost by its own count", median(cost.own_percent for cost in costs), "%",
+        costs = [measure(group, load.pid, options) for _ in range(rounds)]
+    print(f"{'paced' if rest_us else 'flat out'}, depth {depth}:", *options, flush=True)
+    figures.add("  switches", median(cost.rate for cost in costs), "/s")
+    figures.add("  added to each", median(cost.added_ns for cost in costs), "ns")
+    figures.add("  share with stacks", median(cost.share for cost in costs), digits=4)
+    figures.add("  part that is watched", median(cost.watched for cost in costs), digits=3)
+    figures.add("  cost by its own count", median(cost.own_percent for cost in costs), "%",
                 digits=2)
-    percent = median(cost.percent for cost in costs)
-    figures.add(f"{title}: cost", percent, "%", TOLERANCE * ceiling if judged else None, digits=2)
-    return percent
+    figures.add("  cost in the best round", min(cost.percent for cost in costs), "%", digits=2)
+    figures.add("  cost in the worst round", max(cost.percent for cost in costs), "%", digits=2)
+    figures.add("  cost", median(cost.percent for cost in costs), "%", at_most, digits=2)
 
 
 def hold_ceilings(figures: Figures, rounds: int) -> None:
-    """No ceiling can hold below the cost of exact totals, so that is measured and shown first.
+    ping_pong(figures, rounds, ["--max-overhead", 1], TOLERANCE)
+    ping_pong(figures, rounds, ["--max-overhead", 1], TOLERANCE, PACED_US, DEEP)
 
-    Only deep stacks cost so much more than the totals that an agent without a ceiling would fail.
-    """
-    ping_pong(figures, 100, rounds, judged=False)
-    least = ping_pong(figures, 0.001, rounds, judged=False)
-    ping_pong(figures, 100, rounds, depth=DEEP, judged=False)
-    ping_pong(figures, round(least * 1.2, 1), rounds, depth=DEEP)
-    ping_pong(figures, 100, rounds, 20_000 // CPUS, DEEP, judged=False)
-    ping_pong(figures, 1, rounds, 20_000 // CPUS, DEEP)
+
+def without_ceiling(figures: Figures, rounds: int) -> None:
+    ping_pong(figures, rounds, ["--max-overhead", 100])
+    ping_pong(figures, rounds, ["--max-overhead", 1, "--no-pauses"])
+
+
+def usual_host(figures: Figures, rounds: int) -> None:
+    """With 20,000 switches a second."""
+    ping_pong(figures, rounds, [], 0.5, PACED_US)
+    ping_pong(figures, rounds, ["--max-overhead", 0.4], 0.5, PACED_US)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parts = {"ceiling": hold_ceilings, "unbounded": without_ceiling, "usual": usual_host}
+    parser.add_argument("part", nargs="?", choices=parts, help="(default: all)")
     parser.add_argument("--rounds", type=int, default=3)
-    rounds = parser.parse_args().rounds
+    options = parser.parse_args()
     figures = Figures()
-    hold_ceilings(figures, rounds)
+    for name in [options.part] if options.part else parts:
+        parts[name](figures, options.rounds)
     return figures.exit_status()
 
 

@@ -70,7 +70,7 @@ def switches(figures: Figures, options: argparse.Namespace) -> None:
     contenders |= {name: ours(name) for name in ("offwake", "wall")}
     if options.before:
         contenders["the other offwake"] = ours("offwake", binary=options.before)
-    for paths, title, target in ((1, "one call path", 0.5), (64, "64 call paths", 0.33)):
+    for paths, title, target in ((1, "one call path", 0.20), (64, "64 call paths", 0.20)):
         added = added_ns(figures, title, contenders, paths, options)
         figures.add(f"{title}: offwake's share of the peers' cost", added["offwake"] / added[PEERS],
                     at_most=target, digits=2)
@@ -88,8 +88,11 @@ def breakdown(figures: Figures, options: argparse.Namespace) -> None:
 
 def bystander(figures: Figures, options: argparse.Namespace) -> None:
     contenders: dict[str, Attach] = {PEERS: peers, "offwake": ours("offwake"), "why": ours("why")}
-    added_ns(figures, "untraced process",
-             {name: elsewhere(attach) for name, attach in contenders.items()}, 1, options)
+    added = added_ns(figures, "untraced process",
+                     {name: elsewhere(attach) for name, attach in contenders.items()}, 1, options)
+    for name, target in ("offwake", 0.5), ("why", 1):
+        figures.add(f"untraced process: {name}'s share of the peers' cost",
+                    added[name] / added[PEERS], at_most=target, digits=2)
 
 
 def seconds_to_tracing(*arguments: object) -> float:

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from harness import BPFPROF, REPO, Figures, best_of, require, tracer, tracer_cpu_ns, workload
-from offwake import PEERS, Attach, nothing, ours, peers, run_parts
+from offwake import PEERS, Attach, added_ns, nothing, ours, peers, run_parts
 
 SCRIPTS = REPO / "tests/workloads/runtimes"
 GOROUTINES = 10_000
@@ -55,6 +55,16 @@ def node(figures: Figures, options: argparse.Namespace) -> None:
     compare(figures, options, "node", require("node", "nodejs"), SCRIPTS / "rally.js")
 
 
+def native(figures: Figures, options: argparse.Namespace) -> None:
+    """A program without a runtime is to pay nothing. Two equal contenders differ by about 2%."""
+    contenders = {"offwake": ours("offwake"),
+                  "--runtimes none": ours("offwake", "--runtimes", "none")}
+    for paths, title in ((1, "native, one call path"), (64, "native, 64 call paths")):
+        added = added_ns(figures, title, contenders, paths, options)
+        figures.add(f"{title}: in times the cost without",
+                    added["offwake"] / added["--runtimes none"], at_most=1.02, digits=3)
+
+
 def goroutines(figures: Figures, options: argparse.Namespace) -> None:
     with workload("runtimes/parked", GOROUTINES) as parked, \
             tracer([BPFPROF, "offwake", "-p", parked.pid]) as process:
@@ -68,7 +78,7 @@ def goroutines(figures: Figures, options: argparse.Namespace) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench runtimes", description=__doc__)
-    return run_parts(parser, python, java, node, goroutines)
+    return run_parts(parser, python, java, node, native, goroutines)
 
 
 if __name__ == "__main__":

@@ -3,20 +3,27 @@
 Each tracer follows the one process that serves the load, and takes what stacks it can of its waits
 and wakers. All take turns on one server, and the median round of each counts. Client and
 server share a CPU: the time that an idle one takes to wake varies by more than any tracer adds.
+
+The part `crowd` gives Redis 50 clients on a CPU of their own. Its figure is the CPU time of server,
+clients and tracer for each request, which is steadier than the throughput.
 """
 import argparse
 import csv
 import os
+import resource
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 
-from harness import (BPFPROF, REPO, Figures, descriptors, free_port, redis, require, running,
-                     tracer, wait_until)
+from harness import (BPFPROF, REPO, Figures, cpu_ns, descriptors, free_port, interleave, redis,
+                     require, running, tracer, tracer_cpu_ns, wait_until)
+from offwake import PEERS, nothing, ours, peers
+from offwake import Attach as AttachCounted
 
 sys.path.append(str(REPO / "tests/harness"))
 from realprograms.programs import newest_child, postgres  # noqa: E402
@@ -97,6 +104,36 @@ def load_redis(pid: int, port: int, attach: Attach, seconds: int) -> Result:
     return float(row["rps"]), 1000 * float(row["p99_latency_ms"])
 
 
+def crowd_ns_per_request(pid: int, port: int, attach: AttachCounted, requests: int) -> float:
+    def spent_ns() -> float:
+        clients = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return (cpu_ns(pid) + sum(map(tracer_cpu_ns, tracers))
+                + 1e9 * (clients.ru_utime + clients.ru_stime))
+
+    with ExitStack() as stack:
+        tracers = attach(stack, pid)
+        before = spent_ns()
+        subprocess.run(["taskset", "-c", str(min(os.sched_getaffinity(0))),
+                        require("redis-benchmark", "redis-tools"), "-h", "127.0.0.1",
+                        "-p", str(port), "-c", "50", "-n", str(requests), "-t", "set"], check=True,
+                       stdout=subprocess.DEVNULL)
+        spent = spent_ns() - before
+    return spent / requests
+
+
+def crowd(figures: Figures, options: argparse.Namespace) -> None:
+    contenders = {UNTRACED: nothing, "offwake": ours("offwake"), "why": ours("why"), PEERS: peers}
+    port = free_port()
+    with redis(port) as pid:
+        os.sched_setaffinity(pid, {CPU})
+        times = interleave({
+            name: partial(crowd_ns_per_request, pid, port, attach, 100_000 * options.seconds)
+            for name, attach in contenders.items()}, options.rounds)
+    for name, values in times.items():
+        for title, value in zip(("first quartile", "median", "third quartile"), quantiles(values)):
+            figures.add(f"50 clients, {name}: CPU a request, {title}", value, "ns")
+
+
 def load_postgres(pid: int, pgbench: list[str], attach: Attach, seconds: int) -> Result:
     """One connection sleeps in \\shell until its backend is traced, and then makes selects."""
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
@@ -135,15 +172,8 @@ def compare(figures: Figures, title: str, load: Callable[[Attach], Result], roun
                 at_most=1, digits=2)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="scripts/bench servers", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=15, help="(default: 15)")
-    parser.add_argument("--seconds", type=int, default=1, help="of a round, roughly (default: 1)")
-    options = parser.parse_args()
-    if min(options.rounds, options.seconds) < 1:
-        parser.error("--rounds and --seconds must be at least 1")
-
-    figures, port = Figures(), free_port()
+def single(figures: Figures, options: argparse.Namespace) -> None:
+    port = free_port()
     with redis(port) as pid:
         compare(figures, "redis", lambda attach: load_redis(pid, port, attach, options.seconds),
                 options.rounds)
@@ -152,6 +182,21 @@ def main() -> int:
         compare(figures, "PostgreSQL",
                 lambda attach: load_postgres(server.pid, pgbench, attach, options.seconds),
                 options.rounds)
+
+
+def main() -> int:
+    parts = {"single": single, "crowd": crowd}
+    parser = argparse.ArgumentParser(prog="scripts/bench servers", description=__doc__)
+    parser.add_argument("part", nargs="?", choices=parts, help="(default: both)")
+    parser.add_argument("--rounds", type=int, default=15, help="(default: 15)")
+    parser.add_argument("--seconds", type=int, default=1, help="of a round, roughly (default: 1)")
+    options = parser.parse_args()
+    if options.rounds < 2 or options.seconds < 1:
+        parser.error("--rounds must be at least 2, and --seconds at least 1")
+
+    figures = Figures()
+    for name in [options.part] if options.part else parts:
+        parts[name](figures, options)
     return figures.exit_status()
 
 

@@ -84,7 +84,7 @@ def compare(figures: Figures, directory: Path, settings: list[str], rounds: int)
     figures.add("  200 MB: perf report", best["perf"], "s", digits=2)
     figures.add("  200 MB: spe report", best["bpfprof"], "s", digits=2)
     figures.add("  200 MB: spe report's share of perf's time", best["bpfprof"] / best["perf"],
-                at_most=0.2, digits=3)
+                at_most=0.083, digits=3)
     figures.add("  200 MB: perf's memory", peaks["perf"] / MB, "MB")
     figures.add("  200 MB: memory, all rows as text", peaks["bpfprof"] / MB, "MB", at_most=64)
     peak = recording.checked_report().peak_bytes

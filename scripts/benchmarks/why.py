@@ -82,7 +82,7 @@ def switches(figures: Figures, options: argparse.Namespace) -> None:
         for name in (PEERS, "why"):
             figures.add(f"{title}: added by {name}", best[name] - best[""], "ns")
         figures.add(f"{title}: why's share of the peers' cost",
-                    (best["why"] - best[""]) / (best[PEERS] - best[""]), at_most=0.40, digits=2)
+                    (best["why"] - best[""]) / (best[PEERS] - best[""]), at_most=0.30, digits=2)
 
 
 def start_rings(stack: ExitStack, seconds: int) -> list[Workload]:

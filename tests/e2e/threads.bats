@@ -56,3 +56,9 @@ while os.write(1, os.read(0, 4096)): time.sleep(0.01)'
 	fetch /healthz
 	trace_stop TERM
 }
+
+@test "spe report, whose decoder runs ahead" {
+	cd "$BATS_TEST_TMPDIR"
+	"$WORKLOADS/spe/generate" perf.data records=100000 no-context cpu-wide >/dev/null
+	"${TRACE_PREFIX[@]}" "$BPFPROF" spe report -i perf.data -o report
+}

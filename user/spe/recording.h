@@ -37,7 +37,8 @@ struct spe_progress {
 	void *context;
 };
 
-/* `sideband` may be NULL. An error that one returns ends the reading. */
+/* Each pass needs only its own function, and the first can do without. An error that one returns
+ * ends the reading. */
 struct spe_visitor {
 	int (*sideband)(void *context, const struct perf_record *record);
 	int (*span)(void *context, const struct spe_recording *recording,

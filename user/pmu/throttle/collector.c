@@ -264,12 +264,23 @@ static void stop(struct collector *base)
 	hash_free(self->samplers, free);
 }
 
+/* An episode that then ends with a switch goes untimed, and is taken to be like the others. */
+static int pause_switches(struct collector *base, bool pause)
+{
+	struct probes *probes = &((struct throttle_collector *)base)->watch.probes;
+
+	if (!pause)
+		return probes_resume(probes);
+	probes_pause(probes);
+	return 0;
+}
+
 struct collector *throttle_collector(struct throttle_sink *sink, struct meter *meter)
 {
 	struct throttle_collector *self = xnew(struct throttle_collector);
 
-	self->base = (struct collector){ "throttling", start,  begin,	    poll,
-					 report,       status, .stop = stop };
+	self->base = (struct collector){ "throttling", start,  begin, poll,
+					 report,       status, stop,  pause_switches };
 	self->sink = sink;
 	self->meter = meter;
 	return &self->base;

@@ -1,5 +1,6 @@
 #include "spe/report/analysis.h"
 
+#include "spe/report/relay.h"
 #include "spe/request.h"
 #include "spe/sources.h"
 
@@ -44,10 +45,9 @@ static bool view_thread(struct spe_analysis *analysis, uint32_t tid, uint64_t ti
  * Sets the view. A context packet has the id of the initial pid namespace, which a recording made
  * in a container does not know, so the switches get their turn even then.
  */
-static int find_thread(struct spe_analysis *analysis, const struct spe_record *record,
-		       uint64_t time)
+static int find_thread(struct spe_analysis *analysis, const struct spe_lot *chunk,
+		       const struct spe_record *record, uint64_t time)
 {
-	const struct perf_auxtrace *chunk = &analysis->recording.chunk;
 	bool has_context = record->fields & SPE_HAS_CONTEXT;
 	uint32_t tid = chunk->cpu == PERF_UNKNOWN ? chunk->tid : PERF_UNKNOWN;
 	int err = 0;
@@ -122,37 +122,41 @@ static void finish_batch(struct spe_analysis *analysis)
 }
 
 /* The members of a key that are in use are set for each record, and the others stay zero. */
-static int on_span(void *context, const struct spe_recording *recording,
-		   const struct spe_span *span)
+static int add_record(struct spe_analysis *analysis, const struct spe_lot *lot,
+		      const struct spe_record *record)
 {
-	struct spe_analysis *analysis = context;
 	struct spe_sample *sample = &analysis->batch[analysis->batched];
-	const struct spe_record *record = &span->record;
 	unsigned int keys = analysis->options->keys;
-	uint64_t time;
+	uint64_t time = time_of(analysis, record);
 	int err = 0;
 
-	if (span->kind != SPE_SPAN_RECORD)
-		return 0;
-	time = time_of(analysis, record);
 	sample->events = spe_sorter_events(&analysis->sorter, record);
 	if (!sample->events)
 		return 0;
 	sample->measures =
-		(struct spe_measures){ spe_source_of(record, recording->has_source_names),
+		(struct spe_measures){ spe_source_of(record, lot->has_source_names),
 				       record->latency, record->fields & SPE_HAS_LATENCY };
 	if (keys & (TASK_KEYS | PLACE_KEYS))
-		err = find_thread(analysis, record, time);
+		err = find_thread(analysis, lot, record, time);
 	if (keys & TASK_KEYS)
 		key_by_task(&analysis->view, keys, &sample->key);
 	if (keys & PLACE_KEYS)
 		analysis->locations[analysis->batched] = locate(analysis, record);
 	if (keys & ADDRESS_KEYS)
 		key_by_address(record, keys, &sample->key);
-	sample->key.cpu = keys & SPE_BY_CPU ? recording->chunk.cpu : 0;
+	sample->key.cpu = keys & SPE_BY_CPU ? lot->cpu : 0;
 	sample->key.data_source = keys & SPE_BY_DATA_SOURCE ? sample->measures.source : 0;
 	if (++analysis->batched == SPE_BATCH)
 		finish_batch(analysis);
+	return err;
+}
+
+static int add_lot(void *context, const struct spe_lot *lot)
+{
+	int err = 0;
+
+	for (size_t i = 0; i < lot->count && !err; i++)
+		err = add_record(context, lot, &lot->records[i]);
 	return err;
 }
 
@@ -182,7 +186,7 @@ static void choose_events(struct spe_analysis *analysis)
 
 int spe_analyse(struct spe_analysis *analysis, const struct spe_analysis_options *options)
 {
-	const struct spe_visitor visitor = { on_sideband, on_span, analysis, options->progress };
+	const struct spe_visitor visitor = { on_sideband, NULL, analysis, options->progress };
 	int err;
 
 	analysis->options = options;
@@ -200,7 +204,7 @@ int spe_analyse(struct spe_analysis *analysis, const struct spe_analysis_options
 	spe_sorter_init(&analysis->sorter, &analysis->selections);
 	err = spe_places_new(&analysis->place_options, &analysis->recording.reader.header,
 			     &analysis->tasks, &analysis->places);
-	err = err ?: spe_recording_decode(&analysis->recording, &visitor);
+	err = err ?: spe_relay(&analysis->recording, options->progress, add_lot, analysis);
 	finish_batch(analysis);
 	spe_tally_settle(&analysis->tally);
 	return err;
