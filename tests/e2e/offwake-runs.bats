@@ -318,3 +318,10 @@ refused() { # STATUS PART OPTION...
 	assert_verdicts edges/middle
 	assert_jq "$OUT" '[.rows[] | through("doze").max_ns] | max | at_least(485e7)'
 }
+
+@test "a stack is not taken for an earlier one whose return addresses still lie there" {
+	use_run
+	"$BPFPROF" offwake -o "$OUT" --format json --self-check -- "$PROGRAMS/lookalikes" >"$TRUTH"
+	assert_jq "$OUT" 'caches_agree(1000), (.rows | map(select(.state != "R")) | ("by_left", "by_right") as $path
+		| map(select(any(.user_stack[]; . == $path))) | total(.count) | equals($truth[0][$path]))'
+}

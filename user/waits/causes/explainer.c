@@ -66,7 +66,7 @@ void explainer_begin_at(struct explainer *self, uint64_t start_ns)
 	self->past.start = self->past.now = start_ns;
 }
 
-static void note_cgroup(struct explainer *self, struct actor *actor, uint64_t id)
+void explainer_note_cgroup(struct explainer *self, struct actor *actor, uint64_t id)
 {
 	if (id && id != actor->cgroup_id)
 		actor_set_cgroup(&self->past.cast, actor, id,
@@ -89,7 +89,7 @@ static struct thread *thread_of(struct explainer *self, const struct journal_ent
 							 .is_new = sleeper->state == STATE_NEW });
 	thread->of_kernel = entry->flags & ENTRY_OF_KERNEL;
 	thread->execs = entry->execs;
-	note_cgroup(self, thread->track->actor, sleeper->cgroup);
+	explainer_note_cgroup(self, thread->track->actor, sleeper->cgroup);
 	return thread;
 }
 
@@ -111,7 +111,7 @@ static struct thread *waker_of(struct explainer *self, const struct journal_entr
 							  entry->waker_incarnation, waker->name),
 				    .tid = waker->tid });
 	if (actor)
-		note_cgroup(self, thread->track->actor, actor->cgroup_id);
+		explainer_note_cgroup(self, thread->track->actor, actor->cgroup_id);
 	return thread;
 }
 
@@ -324,79 +324,6 @@ void explainer_tidy(struct explainer *self, uint64_t listed_at)
 	if (self->stalls)
 		horizon = MIN(stall_finder_horizon(&self->stalls->finder), horizon);
 	past_tidy(&self->past, horizon, mark_held, self);
-}
-
-/* Rows have no incarnation, which matters only for a title. */
-static struct actor *actor_of_row(struct explainer *self, const struct sleeper *sleeper)
-{
-	const struct thread *thread = past_find(&self->past, sleeper->tid);
-	const struct actor_key key =
-		actor_key_of(sleeper->pid, sleeper->tid,
-			     thread ? thread->track->actor->key.incarnation : 0, sleeper->comm);
-	struct actor *actor = cast_actor(&self->past.cast, &key);
-
-	if (!actor->cgroup_id)
-		note_cgroup(self, actor, sleeper->cgroup);
-	return actor;
-}
-
-/* Time that was left without stacks goes to the sites that the profile has given it to. */
-static void book_times(struct ledger *ledger, struct site *site, struct actor *actor,
-		       const struct raw_row *row, bool queued)
-{
-	const struct wait_sums *sums = &row->sums;
-	struct cause_times times = { queued ? sums->runq_ns : sums->blocked_ns, sums->count,
-				     sums->max_ns, 0, 0 };
-
-	ledger_add_summed(ledger, site, actor, row->who.sleeper.tid, &times);
-	if (row->who.sleeper.user_stack != STACK_SKIPPED) {
-		times.ns = queued ? row->taken.runq_ns : row->taken.blocked_ns;
-		times.count = row->taken.count;
-	}
-	times.max_ns = MIN(times.max_ns, times.ns);
-	if (times.ns)
-		ledger_add_unsampled(ledger, site, actor, &times);
-}
-
-static void book_sums(struct explainer *self, const struct raw_row *row)
-{
-	const struct sleeper *sleeper = &row->who.sleeper;
-	struct ledger *ledger = &self->past.ledger;
-	struct actor *actor = actor_of_row(self, sleeper);
-	enum stance queued = sleeper->throttled ? STANCE_LIMITED : STANCE_QUEUED;
-
-	if (row->sums.blocked_ns)
-		book_times(ledger, site_of_sleeper(&self->sites, actor, sleeper), actor, row,
-			   false);
-	if (row->sums.runq_ns)
-		book_times(ledger, actor_site(&self->past.cast, actor, queued), actor, row, true);
-}
-
-void explainer_note_sums(struct explainer *self)
-{
-	for (const struct raw_row *row = self->feed->rows.table; row; row = row->hh.next)
-		if (row->who.sleeper.kind == ROW_WAIT)
-			book_sums(self, row);
-}
-
-/* For stalls alone, the kernel sums only long waits, and those go into no ledger. */
-void explainer_take_sums(struct explainer *self)
-{
-	const struct wait_rows *rows = &self->feed->rows;
-
-	for (const struct raw_row *row = rows->table; row; row = row->hh.next) {
-		const struct sleeper *sleeper = &row->who.sleeper;
-
-		if (!self->settings.only_stalls)
-			book_sums(self, row);
-		cut_stacks_add(&self->cut, store_end(self->feed->namer->store, sleeper->user_stack),
-			       &row->sums);
-		self->summed_ns += row->sums.blocked_ns + row->sums.runq_ns;
-		self->summed_waits += row->sums.count;
-	}
-	if (!self->settings.only_stalls)
-		self->past.ledger.overflow_ns += rows->overflow.blocked_ns + rows->overflow.runq_ns;
-	wait_feed_restart(self->feed);
 }
 
 /* A stall that ends while the probes are being detached is told whole. */

@@ -68,3 +68,6 @@ void explainer_report_causes(struct explainer *self, struct causes *causes, stru
 void explainer_watch_stalls(struct explainer *self, struct stall_log *log, bool tells_idle);
 /* Shows them the waits that were listed at `listed_at`. With `last`, the trace is over. */
 void explainer_look_for_stalls(struct explainer *self, uint64_t listed_at, bool last);
+
+/* For sums.c. */
+void explainer_note_cgroup(struct explainer *self, struct actor *actor, uint64_t id);

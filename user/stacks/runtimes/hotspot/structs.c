@@ -69,11 +69,10 @@ static void read_members(struct vm_structs *structs, const struct candidate *can
 	}
 }
 
-static void read_numbers(struct vm_structs *structs, const struct candidate *candidate,
-			 const char *table, const char *name_column, const char *value_column)
+static void read_sizes(struct vm_structs *structs, const struct candidate *candidate)
 {
-	struct table_reader reader = open_table(candidate, table, name_column);
-	uint64_t column = exported(candidate, table, value_column);
+	struct table_reader reader = open_table(candidate, "Type", "EntryTypeNameOffset");
+	uint64_t column = exported(candidate, "Type", "EntrySizeOffset");
 
 	while (next_entry(&reader))
 		vec_push(&structs->entries,
@@ -84,8 +83,7 @@ static void read_numbers(struct vm_structs *structs, const struct candidate *can
 bool vm_structs_read(struct vm_structs *structs, const struct candidate *candidate)
 {
 	read_members(structs, candidate);
-	read_numbers(structs, candidate, "Type", "EntryTypeNameOffset", "EntrySizeOffset");
-	read_numbers(structs, candidate, "IntConstant", "EntryNameOffset", "EntryValueOffset");
+	read_sizes(structs, candidate);
 	return structs->entries.len && !candidate->remote->failed;
 }
 

@@ -6,8 +6,8 @@
 
 struct vm_structs {
 	VEC(struct vm_entry {
-		char *name; /* "Type::_member", "Type" for a size, or a constant's name */
-		uint64_t value; /* an offset, a variable's address, a size or a constant */
+		char *name; /* "Type::_member", or "Type" for a size */
+		uint64_t value; /* an offset, a variable's address or a size */
 	})
 	entries;
 	bool lacks_one; /* a lookup has failed */
