@@ -14,10 +14,13 @@
 
 static long blocked[2];
 
+/* With a frame pointer of its own, which is the same on both paths. */
 FRAME static void nap(int path)
 {
+	static volatile size_t little = 16;
 	struct rusage before, after;
 
+	USE(alloca(little));
 	getrusage(RUSAGE_THREAD, &before);
 	pause_ns(20000);
 	getrusage(RUSAGE_THREAD, &after);
