@@ -334,27 +334,37 @@ int LIFE_PROG(on_new_thread, struct task_struct *task)
 	return 0;
 }
 
+/* Returns the time, or 0 if it had no need of that. */
+static __always_inline __u64 switch_in(struct task_struct *task)
+{
+	struct thread *thread = known_thread(task);
+	__u64 now = 0;
+
+	if (is_behind(thread))
+		catch_up_at_switch(thread, task, POSTURE_READY);
+	if (thread && thread->claim) {
+		now = bpf_ktime_get_ns();
+		end_wait(thread, now, 0);
+		return now;
+	}
+	if (waits.causes) {
+		now = bpf_ktime_get_ns();
+		journal_arrival(task, now);
+	}
+	if (waits.wall && thread)
+		thread->running_since = 0;
+	return now;
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next,
 	     unsigned int prev_state)
 {
-	struct thread *arriving = known_thread(next), *traced, *leaving;
-	__u64 now = 0;
+	struct thread *traced, *leaving;
+	__u64 now;
 
 	cpu_context_reset();
-	if (is_behind(arriving))
-		catch_up_at_switch(arriving, next, POSTURE_READY);
-	if (arriving && arriving->claim) {
-		now = bpf_ktime_get_ns();
-		end_wait(arriving, now, 0);
-	} else {
-		if (waits.causes) {
-			now = bpf_ktime_get_ns();
-			journal_arrival(next, now);
-		}
-		if (waits.wall && arriving)
-			arriving->running_since = 0;
-	}
+	now = switch_in(next);
 	traced = target_thread(prev);
 	leaving = has_journal() && !traced ? known_thread(prev) : traced;
 	if (!leaving)

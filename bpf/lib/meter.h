@@ -48,8 +48,13 @@ static __always_inline void meter_stop(const __u64 *started)
 /* Set by the loader before it detaches hooks for a while, so that all stop and start as one. */
 bool paused;
 
+static __always_inline bool is_paused(void)
+{
+	return metering && paused;
+}
+
 #undef BPF_PROG
-#define BPF_PROG(name, ...) HOOK_UNLESS(metering &&paused, name, ##__VA_ARGS__)
+#define BPF_PROG(name, ...) HOOK_UNLESS(is_paused(), name, ##__VA_ARGS__)
 /* For the events of a task's life, which are rare, and followed through a pause too. */
 #define LIFE_PROG(name, ...) HOOK_UNLESS(false, name, ##__VA_ARGS__)
 

@@ -80,7 +80,8 @@ static void long_waits_get_no_more_than_their_share(UNUSED void **state)
 		wait_rows_fill_pauses(&rows, PAUSE_NS, WATCH_NS);
 		assert_int_equal(time_of(&rows, 0, 1), all);
 		assert_int_equal(time_of(&rows, STACK_SKIPPED, 0), 0);
-		assert_in_range(100 * time_of(&rows, FIRST_KIND + 1, 0) / truth[1], 80, 120);
+		assert_in_range(100 * time_of(&rows, FIRST_KIND + 1, 0) / MAX(truth[1], 1), 80,
+				120);
 	}
 }
 
@@ -97,7 +98,7 @@ static void short_lives_keep_their_totals_and_share_their_kinds(UNUSED void **st
 	for (uint32_t i = 0; i < ARRAY_SIZE(before); i++)
 		assert_int_equal(time_of(&rows, 0, i + 1), before[i]);
 	assert_int_equal(time_of(&rows, STACK_SKIPPED, 0), 0);
-	assert_in_range(100 * time_of(&rows, FIRST_KIND + 1, 0) / truth[1], 80, 120);
+	assert_in_range(100 * time_of(&rows, FIRST_KIND + 1, 0) / MAX(truth[1], 1), 80, 120);
 }
 
 static void a_wait_that_fills_the_pauses_takes_nothing_more(UNUSED void **state)
