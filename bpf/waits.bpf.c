@@ -139,7 +139,7 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 			sleeper->user_stack =
 				user_stack(task, regs, NULL,
 					   (struct copy_purpose){ task->pid, ROLE_SLEEPER }, true);
-		if (!(has_runtimes() && note_scripts(thread)) && waits.objects)
+		if (!(walker_with_scripts(sleeper) && note_scripts(thread)) && waits.objects)
 			sleeper->object = own_object(state, allowance_of(sleeper));
 	}
 	start_clock(thread, task, now, state);

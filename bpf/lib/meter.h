@@ -45,7 +45,7 @@ static __always_inline void meter_stop(const __u64 *started)
 #define METERED \
 	const __u64 meter_started __attribute__((cleanup(meter_stop), unused)) = meter_start()
 
-/* Set by the loader before it detaches hooks for a while, so that all stop and start as one. */
+/* Set by the loader for a pause, so that all hooks stop and start as one, detached or not. */
 bool paused;
 
 static __always_inline bool is_paused(void)
@@ -63,9 +63,9 @@ static __always_inline bool is_paused(void)
 	static __always_inline int name##_body(__u64 *ctx, ##__VA_ARGS__); \
 	int name(__u64 *ctx) \
 	{ \
+		METERED; \
 		if (idle) \
 			return 0; \
-		METERED; \
 		_Pragma("clang diagnostic push"); \
 		_Pragma("clang diagnostic ignored \"-Wint-conversion\""); \
 		return name##_body(___bpf_ctx_cast(__VA_ARGS__)); \

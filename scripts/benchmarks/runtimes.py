@@ -12,7 +12,8 @@ from contextlib import ExitStack
 from functools import partial
 
 from harness import BPFPROF, REPO, Figures, best_of, require, tracer, tracer_cpu_ns, workload
-from offwake import PEERS, Attach, added_ns, nothing, ours, peers, run_parts
+from offwake import PEERS, Attach, nothing, ours, peers, run_parts
+from why import traced
 
 SCRIPTS = REPO / "tests/workloads/runtimes"
 GOROUTINES = 10_000
@@ -56,13 +57,22 @@ def node(figures: Figures, options: argparse.Namespace) -> None:
 
 
 def native(figures: Figures, options: argparse.Namespace) -> None:
-    """A program without a runtime is to pay nothing. Two equal contenders differ by about 2%."""
-    contenders = {"offwake": ours("offwake"),
-                  "--runtimes none": ours("offwake", "--runtimes", "none")}
+    """A program without a runtime is to pay nothing, though Python wakes it and so is known.
+
+    Only the hooks' time counts, as the loader reads that Python once.
+    """
+    def best_lap_ns(attach: Attach, paths: int) -> float:
+        return traced(attach, "offwake/rally", options.trips, paths)[1]["best_lap_ns"]
+
+    contenders = {"": nothing, "all": ours("offwake"),
+                  "none": ours("offwake", "--runtimes", "none")}
     for paths, title in ((1, "native, one call path"), (64, "native, 64 call paths")):
-        added = added_ns(figures, title, contenders, paths, options)
+        best = best_of({name: partial(best_lap_ns, attach, paths)
+                        for name, attach in contenders.items()}, options.rounds)
+        figures.add(f"{title}: added without runtimes", best["none"] - best[""], "ns")
+        figures.add(f"{title}: added for runtimes", best["all"] - best["none"], "ns")
         figures.add(f"{title}: in times the cost without",
-                    added["offwake"] / added["--runtimes none"], at_most=1.02, digits=3)
+                    (best["all"] - best[""]) / (best["none"] - best[""]), at_most=1.02, digits=3)
 
 
 def goroutines(figures: Figures, options: argparse.Namespace) -> None:

@@ -20,7 +20,7 @@
 #define SHORTEST_ROUND_NS (500 * NS_PER_MS)
 #define LONGEST_ROUND_NS (800 * NS_PER_MS)
 /* Of one CPU. Hooks that take less are cheaper than detaching and attaching them. */
-#define WORTH_A_PAUSE 0.01
+#define WORTH_A_PAUSE 0.015
 
 #define GAUGE(name_, help_) \
 	{ \

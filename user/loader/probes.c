@@ -101,10 +101,22 @@ void probes_keep(struct probes *probes, struct bpf_link *link)
 	vec_push(&probes->links, link);
 }
 
+/*
+ * Those that can fire with each switch or packet. The kernel interrupts all CPUs several times to
+ * switch a tracepoint on or off, so the others are left on.
+ */
+static bool is_frequent(const char *event)
+{
+	static const char *const prefixes[] = {
+		"sched_switch", "sched_waking",		 "softirq_", "netif_rx", "irq_handler_",
+		"reschedule_",	"call_function_single_", NULL
+	};
+
+	return streq(event, "sched_wakeup") || starts_with_any(event, prefixes);
+}
+
 static int attach(struct probes *probes, bool only_frequent)
 {
-	static const char *const of_life[] = { "task_", "sched_process_", "sched_wakeup_new",
-					       NULL };
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, probes->object) {
@@ -113,15 +125,15 @@ static int attach(struct probes *probes, bool only_frequent)
 		struct bpf_link *link;
 
 		if (!bpf_program__autoload(program) || !bpf_program__autoattach(program) ||
-		    !event || (only_frequent && starts_with_any(event, of_life)))
+		    !event || (only_frequent && !is_frequent(event)))
 			continue;
 		link = bpf_program__attach_trace(program);
 		if (!link)
 			return kernel_explain_refusal(-errno, "attach", section);
-		if (starts_with_any(event, of_life))
-			probes_keep(probes, link);
-		else
+		if (is_frequent(event))
 			vec_push(&probes->frequent, link);
+		else
+			probes_keep(probes, link);
 	}
 	return 0;
 }
@@ -144,9 +156,9 @@ void probes_pause(struct probes *probes)
 
 void probes_detach(struct probes *probes)
 {
+	probes_pause(probes);
 	while (probes->links.len)
 		bpf_link__destroy(probes->links.at[--probes->links.len]);
-	probes_pause(probes);
 	vec_free(&probes->links);
 	vec_free(&probes->frequent);
 }

@@ -35,7 +35,7 @@ int probes_attach(struct probes *probes);
 /* Keeps a link made by hand, to be detached with the rest. */
 void probes_keep(struct probes *probes, struct bpf_link *link);
 void probes_detach(struct probes *probes);
-/* Detach and attach again all of those but the hooks on a task's life, which are LIFE_PROGs. */
+/* Detach and attach again the most frequent of those. The object's `paused` stills the others. */
 void probes_pause(struct probes *probes);
 int probes_resume(struct probes *probes);
 

@@ -157,6 +157,12 @@ static struct request {
 } slow[10000];
 static size_t slow_count;
 
+static void keep_if_slow(const struct request *request)
+{
+	if (request->next_ns - request->sent_ns >= stall_ns / 2 && slow_count < COUNT_OF(slow))
+		slow[slow_count++] = *request;
+}
+
 static FRAME void *serve(void *unused)
 {
 	struct request last = {};
@@ -169,9 +175,8 @@ static FRAME void *serve(void *unused)
 		bool was_home = await_request();
 
 		last.next_ns = now_ns();
-		if (request && was_home && last.next_ns - last.sent_ns >= stall_ns / 2 &&
-		    slow_count < COUNT_OF(slow))
-			slow[slow_count++] = last;
+		if (request && was_home)
+			keep_if_slow(&last);
 		if (was_home || !request)
 			last.sent_ns = plant && times_blocked() > blocked ? sent_ns : done_ns;
 		if (was_home || plant) {
@@ -187,6 +192,9 @@ static FRAME void *serve(void *unused)
 		else
 			put(answers[1]);
 	}
+	/* On a busy CPU it may never have slept at its queue again. */
+	last.next_ns = now_ns();
+	keep_if_slow(&last);
 	return unused;
 }
 
