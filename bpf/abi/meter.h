@@ -7,7 +7,7 @@
 #define METER_STRIDE 61
 
 /* Added to each run, for the kernel's way from the hook to the program, which it cannot time. */
-#define METER_CALL_NS 50
+#define METER_CALL_NS 85
 
 struct meter_sums {
 	__u64 runs_to_skip;
