@@ -9,6 +9,9 @@
 /* Set by the loader: a wait that began before this is too long to be left to chance. */
 __u64 stalled_before;
 
+/* Of the waits that began in a pause, these get a user stack at once. */
+#define FOUND_ONE_IN 3
+
 /* What costs most, as the loader has to finish it. */
 static __always_inline void take_user_side(struct sleeper *sleeper, struct task_struct *task,
 					   __u32 state)
@@ -18,7 +21,6 @@ static __always_inline void take_user_side(struct sleeper *sleeper, struct task_
 			task, (struct copy_purpose){ task->pid, ROLE_FOUND_ASLEEP });
 	if (waits.objects)
 		sleeper->object = resting_object(task, state);
-	sleeper->drawn = false;
 }
 
 /* Returns whether the wait gets stacks. Of those, it takes only the kernel's. */
@@ -81,7 +83,7 @@ int find_sleepers(struct bpf_iter__task *ctx)
 	return pace(ctx);
 }
 
-/* Catches a thread up after a pause. The wait that it is in gets a user stack only if it lasts. */
+/* Catches a thread up after a pause. The wait that it is in gets a user stack by chance. */
 static __noinline void find_again(struct thread *thread, struct task_struct *task)
 {
 	struct sleeper *sleeper = &thread->sleepers[BY_ITERATOR];
@@ -99,6 +101,8 @@ static __noinline void find_again(struct thread *thread, struct task_struct *tas
 	if (describe_resting(thread, task, state)) {
 		sleeper->user_stack = STACK_SKIPPED;
 		sleeper->drawn = true;
+		if (state != TASK_RUNNING && bpf_get_prandom_u32() % FOUND_ONE_IN == 0)
+			take_user_side(sleeper, task, state);
 	}
 	if (waits.passes && traced)
 		note_spot(thread, task, state, since);
@@ -129,13 +133,16 @@ int find_stalls(struct bpf_iter__task *ctx)
 		find_again(thread, task);
 	claim = read_claim(thread);
 	if (!claim || !sleeper_of(thread, claim)->drawn || thread->began >= stalled_before)
-		return was_behind && ring_above(2) ? pace(ctx) : 0;
+		return was_behind && ring_above(1) ? pace(ctx) : 0;
 	state = sleeper_of(thread, claim)->state;
 	/* Too late for the waker, or the kernel did not tell of the wait's end. */
 	if ((state != TASK_RUNNING && thread->runnable_at) || run_unseen(thread, task))
 		return 0;
-	if (claim_author(claim) == BY_ITERATOR || describe_resting(thread, task, state))
+	if (claim_author(claim) == BY_ITERATOR ?
+		    thread->sleepers[BY_ITERATOR].user_stack == STACK_SKIPPED :
+		    describe_resting(thread, task, state))
 		take_user_side(&thread->sleepers[BY_ITERATOR], task, state);
+	thread->sleepers[BY_ITERATOR].drawn = false;
 	__sync_val_compare_and_swap(&thread->claim, claim,
 				    claim_of(claim_start(claim), BY_ITERATOR));
 	return pace(ctx);

@@ -24,7 +24,8 @@ static double simulate(struct ceiling *ceiling, double floor, double stacks, int
 	double sum = 0;
 
 	for (int step = 0; step < steps; step++) {
-		double cost = ceiling->watched * (floor + ceiling->share * stacks) *
+		double cost = ceiling->watched *
+			      (floor + ceiling_share_in_watch(ceiling) * stacks) *
 			      (0.7 + 0.6 * erand48(seed));
 
 		cost += step % 50 ? 0 : 3 * LIMIT;

@@ -15,6 +15,7 @@
 #define AVERAGE_OVER 5.0
 #define PAUSE_AFTER 1.0
 #define BROKEN_AFTER 5.0
+#define LEAST_OF_BOTH (LEAST_SHARE * LEAST_WATCHED)
 #define STEEPEST_CUT (1.0 / 16)
 #define STEEPEST_RISE 1.5
 
@@ -47,14 +48,21 @@ void ceiling_update(struct ceiling *ceiling, double cost, double elapsed)
 		step = fmin(step, limit / cost);
 	if (!ceiling->may_pause)
 		ceiling->watched = 1;
+	else if (ceiling->watched <= LEAST_WATCHED && (step < 1 || ceiling->share < LEAST_SHARE))
+		ceiling->share = clamp(ceiling->share * step, LEAST_OF_BOTH, LEAST_SHARE);
 	else if (ceiling->watched < 1 || (ceiling->pressed >= PAUSE_AFTER && step < 1))
 		ceiling->watched = clamp(ceiling->watched * step, LEAST_WATCHED, 1);
 	if (ceiling->watched == 1)
 		ceiling->share = clamp(ceiling->share * step, LEAST_SHARE, 1);
 	over = ceiling->share <= LEAST_SHARE && ceiling->recent > limit;
 	ceiling->pressed = over ? ceiling->pressed + elapsed : 0;
-	over &= !ceiling->may_pause || (ceiling->watched <= LEAST_WATCHED && cost > limit);
+	over &= !ceiling->may_pause || (ceiling->share <= LEAST_OF_BOTH && cost > limit);
 	ceiling->helpless = over ? ceiling->helpless + elapsed : 0;
+}
+
+double ceiling_share_in_watch(const struct ceiling *ceiling)
+{
+	return ceiling->share / ceiling->watched;
 }
 
 bool ceiling_is_broken(const struct ceiling *ceiling)

@@ -1,6 +1,6 @@
 /*
- * Holds the agent's cost under a ceiling: first by the share of waits that get stacks, and once
- * that is at its least, by the part of the time that is watched at all.
+ * Holds the agent's cost under a ceiling. It first cuts the share of waits that get stacks, then
+ * the part of the time that is watched at all, and last the share once more.
  */
 #pragma once
 
@@ -25,5 +25,10 @@ struct ceiling {
 struct ceiling ceiling_new(double limit);
 /* Takes the cost of the last `elapsed` seconds, and adjusts the two. */
 void ceiling_update(struct ceiling *ceiling, double cost, double elapsed);
+/*
+ * The share to apply. With pauses, as many stacks as without are taken in less time, since too few
+ * could not tell the kinds of wait that only a user stack shows.
+ */
+double ceiling_share_in_watch(const struct ceiling *ceiling);
 /* Whether what depends on neither has kept the cost over the limit. */
 bool ceiling_is_broken(const struct ceiling *ceiling);

@@ -174,7 +174,7 @@ static void measure(struct cost *cost, uint64_t now)
 	ceiling_update(&cost->ceiling, seconds(collecting_ns + others_ns) / elapsed / cost->cpus,
 		       elapsed);
 	if (waits)
-		waits_set_stack_share(waits, cost->ceiling.share);
+		waits_set_stack_share(waits, ceiling_share_in_watch(&cost->ceiling));
 	warn_if_broken(cost, now);
 }
 
