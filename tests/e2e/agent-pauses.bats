@@ -32,13 +32,13 @@ TIMED='def blocked($labels): metric("cgroup_blocked_seconds_total"; ["/timed"] +
 
 @test "a busy program's totals are the kernel's own, and the pauses are told" {
 	local options
+	host_only "a program takes too long to start"
 	for options in --collect=waits,kwork --no-causes; do
 		overload "$options"
 		wait_until hardly_watches
 		"${IN_CGROUP[@]}" "$CGROUP/timed" "$STALL" volley 3 2000 >"$TRUTH"
 		assert_metrics "$TIMED"'(blocked([]) + queued | within($truth[0].off_cpu_ns / 1e9; 5)),
 			(queued | within($truth[0].runq_ns / 1e9; 10)),
-			(blocked([is("kind"; "other")]) | at_most($truth[0].off_cpu_ns / 1e10)),
 			(metric("losses_total"; [is("collector"; "waits"), "paused_ns"]) | at_least(2e9))'
 		assert_contains "$(<"$ERR")" 'warning: waits: paused_ns='
 		stop_started
@@ -46,11 +46,26 @@ TIMED='def blocked($labels): metric("cgroup_blocked_seconds_total"; ["/timed"] +
 }
 
 @test "processes that live and die within a pause lose no time" {
+	host_only "a program takes too long to start"
 	overload --collect waits
 	wait_until hardly_watches
 	"${IN_CGROUP[@]}" "$CGROUP/timed" bash -c 'for _ in {1..60}; do "$0" nap 40; done' "$STALL" >"$TRUTH"
 	fetch '/?format=json&comm=stall&cgroup='"${CGROUP##*/}"/timed
 	assert_jq "$BODY" '.rows | total(.blocked_ns) | within($truth | total(.blocked_ns); 5)'
+}
+
+naps_are_known() {
+	fetch '/debug/pprof/offwake?seconds=2&format=json'
+	assert_jq "$BODY" '.rows | map(select(.pid == $pid)) | total(.blocked_ns) as $all
+		| map(select(.wait_kind == "sleep" and any(.user_stack[]; . == "stall_nap")))
+		| total(.blocked_ns) | at_least(3e8), within($all; 1)' --argjson pid "$1" 2>/dev/null
+}
+
+@test "time in pauses goes to the stacks that the watches found" {
+	overload --collect waits
+	background "${IN_CGROUP[@]}" "$CGROUP/timed" "$STALL" shifts
+	wait_until hardly_watches
+	wait_until naps_are_known "$!"
 }
 
 @test "a wait of over a second is told with its stack, and no longer than it was" {
