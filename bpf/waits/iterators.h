@@ -9,8 +9,11 @@
 /* Set by the loader: a wait that began before this is too long to be left to chance. */
 __u64 stalled_before;
 
-/* Of the waits that began in a pause, these get a user stack at once. */
-#define FOUND_ONE_IN 3
+/*
+ * Of the waits that began in a pause, these get a user stack at once, and so does
+ * a thread's first in each epoch, as a report can only estimate from its own.
+ */
+#define FOUND_ONE_IN 4
 
 /* What costs most, as the loader has to finish it. */
 static __always_inline void take_user_side(struct sleeper *sleeper, struct task_struct *task,
@@ -101,8 +104,11 @@ static __noinline void find_again(struct thread *thread, struct task_struct *tas
 	if (describe_resting(thread, task, state)) {
 		sleeper->user_stack = STACK_SKIPPED;
 		sleeper->drawn = true;
-		if (state != TASK_RUNNING && bpf_get_prandom_u32() % FOUND_ONE_IN == 0)
+		if (state != TASK_RUNNING && (thread->found_in != (__u32)epoch ||
+					      bpf_get_prandom_u32() % FOUND_ONE_IN == 0)) {
 			take_user_side(sleeper, task, state);
+			thread->found_in = epoch;
+		}
 	}
 	if (waits.passes && traced)
 		note_spot(thread, task, state, since);

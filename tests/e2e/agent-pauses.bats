@@ -32,7 +32,7 @@ TIMED='def blocked($labels): metric("cgroup_blocked_seconds_total"; ["/timed"] +
 
 @test "a busy program's totals are the kernel's own, and the pauses are told" {
 	local options
-	host_only "a program takes too long to start"
+	[[ $TEST_PLACE == host ]] || skip "under emulation, a program also waits long to start"
 	for options in --collect=waits,kwork --no-causes; do
 		overload "$options"
 		wait_until hardly_watches
@@ -46,7 +46,7 @@ TIMED='def blocked($labels): metric("cgroup_blocked_seconds_total"; ["/timed"] +
 }
 
 @test "processes that live and die within a pause lose no time" {
-	host_only "a program takes too long to start"
+	[[ $TEST_PLACE == host ]] || skip "under emulation, a program also waits long to start"
 	overload --collect waits
 	wait_until hardly_watches
 	"${IN_CGROUP[@]}" "$CGROUP/timed" bash -c 'for _ in {1..60}; do "$0" nap 40; done' "$STALL" >"$TRUTH"
