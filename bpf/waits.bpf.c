@@ -74,6 +74,12 @@ static __always_inline bool draws_blank(struct thread *thread, struct task_struc
 	    (preempted ? task->nivcsw : task->nvcsw) <= FIRST_WAITS)
 		return false;
 	thread->sleepers[BY_HOOK].drawn = true;
+	/* Between pauses a thread has few waits to draw from, and each report needs one. */
+	if (has_pauses() && thread->sleepers[BY_HOOK].state &&
+	    thread->drawn_in[BY_HOOK] != (__u32)epoch) {
+		thread->drawn_in[BY_HOOK] = epoch;
+		return false;
+	}
 	if (bpf_get_prandom_u32() % ALL_WAITS < share)
 		return false;
 	thread->sleepers[BY_HOOK].user_stack = STACK_SKIPPED;

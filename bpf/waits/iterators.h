@@ -104,10 +104,10 @@ static __noinline void find_again(struct thread *thread, struct task_struct *tas
 	if (describe_resting(thread, task, state)) {
 		sleeper->user_stack = STACK_SKIPPED;
 		sleeper->drawn = true;
-		if (state != TASK_RUNNING && (thread->found_in != (__u32)epoch ||
+		if (state != TASK_RUNNING && (thread->drawn_in[BY_ITERATOR] != (__u32)epoch ||
 					      bpf_get_prandom_u32() % FOUND_ONE_IN == 0)) {
 			take_user_side(sleeper, task, state);
-			thread->found_in = epoch;
+			thread->drawn_in[BY_ITERATOR] = epoch;
 		}
 	}
 	if (waits.passes && traced)

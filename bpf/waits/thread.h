@@ -81,7 +81,8 @@ struct thread {
 	__u32 began_in_tick;
 	__u32 generation; /* in which its cgroup was announced */
 	__u32 era; /* up to which it has been caught up */
-	__u32 found_in; /* the epoch in which a wait from a pause last got a user stack */
+	__u32 drawn_in[AUTHORS]; /* the epoch in which each last drew a sleep to have a user stack
+				  */
 	bool counted; /* false for a wait that is followed only to explain others' */
 	bool in_reach; /* with a journal: the wait has stacks, and so has its waker */
 	struct waker waker;
