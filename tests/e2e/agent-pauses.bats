@@ -51,7 +51,9 @@ TIMED='def blocked($labels): metric("cgroup_blocked_seconds_total"; ["/timed"] +
 	wait_until hardly_watches
 	"${IN_CGROUP[@]}" "$CGROUP/timed" bash -c 'for _ in {1..60}; do "$0" nap 40; done' "$STALL" >"$TRUTH"
 	fetch '/?format=json&comm=stall&cgroup='"${CGROUP##*/}"/timed
-	assert_jq "$BODY" '.rows | total(.blocked_ns) | within($truth | total(.blocked_ns); 5)'
+	# A nap is never shorter than was asked. What a process measures may include stolen time.
+	assert_jq "$BODY" '(60 * 4e7) as $asked | .rows | total(.blocked_ns)
+		| between(0.98 * $asked; 1.05 * ([$asked, ($truth | total(.blocked_ns))] | max))'
 }
 
 naps_are_known() {

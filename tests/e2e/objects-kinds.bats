@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # runs-on: host amd64-6.1
 # also-on: amd64-6.12 arm64-6.1 arm64-6.12
-# guest: DISK=64M
+# guest: DISK=256M
 #
 # Each kind of object, on a workload that knows what it waits on.
 # shellcheck disable=SC2016,SC2034
@@ -70,6 +70,7 @@ leave_cgroup() { rmdir "$1/inner" 2>/dev/null && rmdir "$1"; }
 		| every(.object | has_all({kind: "cgroup", name: "/limited"}))' --slurp
 }
 
+# The kernel sums a cgroup's dirty pages only every two seconds, so the writer must last.
 @test "so does a writer that has dirtied its cgroup's share of pages" {
 	local limited=/sys/fs/cgroup/dirty
 	guest_only
@@ -80,7 +81,7 @@ leave_cgroup() { rmdir "$1/inner" 2>/dev/null && rmdir "$1"; }
 	echo 32M >"$limited/memory.max"
 	echo "$(mountpoint -d /mnt) wbps=2000000" >"$limited/io.max"
 	trace_start offwake --objects --cgroup "$limited" --format json --interval 1
-	background bash -c 'echo $$ >"$0/cgroup.procs" && exec dd if=/dev/zero of=/mnt/dirty bs=64k count=400' \
+	background bash -c 'echo $$ >"$0/cgroup.procs" && exec dd if=/dev/zero of=/mnt/dirty bs=64k count=3000' \
 		"$limited/inner"
 	wait_until grep -q balance_dirty_pages "$OUT"
 	trace_stop
