@@ -9,10 +9,6 @@
 /* Set by the loader: a wait that began before this is too long to be left to chance. */
 __u64 stalled_before;
 
-/*
- * Of the waits that began in a pause, these get a user stack at once, and so does
- * a thread's first in each epoch, as a report can only estimate from its own.
- */
 #define FOUND_ONE_IN 4
 
 /* What costs most, as the loader has to finish it. */
@@ -86,7 +82,7 @@ int find_sleepers(struct bpf_iter__task *ctx)
 	return pace(ctx);
 }
 
-/* Catches a thread up after a pause. The wait that it is in gets a user stack by chance. */
+/* Catches a thread up after a pause. The wait that it is in has no user stack yet. */
 static __noinline void find_again(struct thread *thread, struct task_struct *task)
 {
 	struct sleeper *sleeper = &thread->sleepers[BY_ITERATOR];
@@ -104,11 +100,6 @@ static __noinline void find_again(struct thread *thread, struct task_struct *tas
 	if (describe_resting(thread, task, state)) {
 		sleeper->user_stack = STACK_SKIPPED;
 		sleeper->drawn = true;
-		if (state != TASK_RUNNING && (thread->drawn_in[BY_ITERATOR] != (__u32)epoch ||
-					      bpf_get_prandom_u32() % FOUND_ONE_IN == 0)) {
-			take_user_side(sleeper, task, state);
-			thread->drawn_in[BY_ITERATOR] = epoch;
-		}
 	}
 	if (waits.passes && traced)
 		note_spot(thread, task, state, since);
@@ -120,6 +111,19 @@ static __noinline void find_again(struct thread *thread, struct task_struct *tas
 }
 
 /*
+ * Whether a wait that began in a pause gets a user stack at once. A thread's first in each epoch
+ * does, as a report can only estimate from its own.
+ */
+static __always_inline bool draws_stack(struct thread *thread, wait_claim claim)
+{
+	if (claim_author(claim) != BY_ITERATOR || !thread->sleepers[BY_ITERATOR].state ||
+	    (thread->drawn_in[BY_ITERATOR] == (__u32)epoch && bpf_get_prandom_u32() % FOUND_ONE_IN))
+		return false;
+	thread->drawn_in[BY_ITERATOR] = epoch;
+	return true;
+}
+
+/*
  * While only a share of waits get stacks: takes those of a busy thread that has stalled. Its wait
  * then gets a waker too, and stands for itself alone.
  */
@@ -128,7 +132,7 @@ int find_stalls(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 	struct thread *thread = task ? known_thread(task) : NULL;
-	bool was_behind = is_behind(thread);
+	bool was_behind = is_behind(thread), stalled;
 	wait_claim claim;
 	__u32 state;
 
@@ -138,7 +142,9 @@ int find_stalls(struct bpf_iter__task *ctx)
 	if (was_behind)
 		find_again(thread, task);
 	claim = read_claim(thread);
-	if (!claim || !sleeper_of(thread, claim)->drawn || thread->began >= stalled_before)
+	stalled = claim && thread->began < stalled_before;
+	if (!claim || !sleeper_of(thread, claim)->drawn ||
+	    !(stalled || (was_behind && draws_stack(thread, claim))))
 		return was_behind && ring_above(1) ? pace(ctx) : 0;
 	state = sleeper_of(thread, claim)->state;
 	/* Too late for the waker, or the kernel did not tell of the wait's end. */
@@ -148,7 +154,7 @@ int find_stalls(struct bpf_iter__task *ctx)
 		    thread->sleepers[BY_ITERATOR].user_stack == STACK_SKIPPED :
 		    describe_resting(thread, task, state))
 		take_user_side(&thread->sleepers[BY_ITERATOR], task, state);
-	thread->sleepers[BY_ITERATOR].drawn = false;
+	thread->sleepers[BY_ITERATOR].drawn = !stalled;
 	__sync_val_compare_and_swap(&thread->claim, claim,
 				    claim_of(claim_start(claim), BY_ITERATOR));
 	return pace(ctx);

@@ -57,7 +57,7 @@ static __always_inline int take_sample(void *ctx, bool is_tick)
 	struct sleeper *sleeper;
 	struct thread *thread;
 
-	if (!record || !task->pid || window_start == ~0ULL)
+	if (!record || !task->pid || window_start == ~0ULL || is_paused())
 		return 0;
 	for_journal = journal_wants(is_tick);
 	thread = for_row || for_journal ? sampled_thread(task, &traced) : NULL;

@@ -1,6 +1,7 @@
 /* The loader's half of bpf/waits/pauses.h. */
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "loader/maps.h"
 #include "waits/state.h"
 
 static const struct loss_kind paused = {
@@ -23,11 +24,17 @@ static void begin_pause(struct waits *self)
 	wait_journal_forget_cpus(&self->journal);
 }
 
+static void drop_context(UNUSED void *nothing, UNUSED const void *context)
+{
+}
+
 static int end_pause(struct waits *self)
 {
 	struct waits_bpf *skel = self->skel;
-	int err = probes_resume(&self->probes);
+	/* The pause may have begun between an interrupt's entry and its exit. */
+	int err = percpu_drain(skel->maps.cpu_contexts, 0, drop_context, NULL);
 
+	err = err ?: probes_resume(&self->probes);
 	if (err)
 		return err;
 	skel->bss->era++;
