@@ -25,6 +25,7 @@ overload() { # OPTION...
 
 # Each scrape ends a pause.
 hardly_watches() { sleep 1 && metrics_say 'metric("watched_ratio") | at_most(0.1)'; }
+has_pauses() { sleep 1 && metrics_say 'metric("watched_ratio") | at_most(0.99)'; }
 watches_all() { sleep 1 && metrics_say 'metric("watched_ratio") | equals(1)'; }
 
 TIMED='def blocked($labels): metric("cgroup_blocked_seconds_total"; ["/timed"] + $labels) // 0;
@@ -81,9 +82,10 @@ naps_are_known() {
 		every(if .cut_short then .sentence | contains("at least") else .duration_ns > 1.15e9 end)' --slurp
 }
 
+# Under the lowest ceiling, the machine's other programs would be reason enough to pause.
 @test "the hooks come back for good once the load has gone" {
-	overload --collect waits
-	wait_until hardly_watches
+	overload --collect waits --max-overhead "$(jq -n "4 / $(getconf _NPROCESSORS_ONLN)")"
+	wait_until has_pauses
 	kill "$LOAD"
 	wait_until watches_all
 }

@@ -159,14 +159,15 @@ static void measure(struct cost *cost, uint64_t now)
 	uint64_t elapsed_ns = now - cost->measured_ns, collecting_ns, others_ns;
 	uint64_t watched_ns = elapsed_ns - MIN(cost->pause.spent_ns, elapsed_ns);
 	struct spending spent = spending_of(cost);
+	/* The hooks that stay attached run in a pause too, and would seem to be the watch's. */
+	uint64_t hooks_ns = cost->sources->paused ? cost->pause.hooks_ns : spent.hooks_ns;
 	double elapsed = seconds(elapsed_ns);
 
 	collecting_ns = spent.collecting_ns - MIN(cost->billed.collecting_ns, spent.collecting_ns);
 	others_ns = portion(spent.others_ns - MIN(cost->billed.others_ns, spent.others_ns),
 			    elapsed_ns, SPREAD_OVER_NS);
-	cost->ceiling.may_pause =
-		may_pause(cost) && seconds(spent.hooks_ns - cost->billed.hooks_ns) >=
-					   WORTH_A_PAUSE * seconds(watched_ns);
+	cost->ceiling.may_pause = may_pause(cost) && seconds(hooks_ns - cost->billed.hooks_ns) >=
+							     WORTH_A_PAUSE * seconds(watched_ns);
 	cost->billed = (struct spending){ spent.collecting_ns, cost->billed.others_ns + others_ns,
 					  spent.hooks_ns };
 	cost->measured_ns = now;
@@ -220,6 +221,7 @@ int cost_poll(struct cost *cost, struct run *run)
 	} else if (now >= cost->pause.from) {
 		cost->pause.until += now - cost->pause.from;
 		cost->pause.from = now;
+		cost->pause.hooks_ns = sources_cpu_ns(cost->sources);
 		err = sources_pause(cost->sources, true);
 	}
 	next = cost->sources->paused ? cost->pause.until : cost->pause.from;

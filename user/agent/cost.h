@@ -20,6 +20,7 @@ struct cost {
 	struct {
 		uint64_t from, until; /* 0 while none is planned */
 		uint64_t spent_ns; /* in those since the last measurement */
+		uint64_t hooks_ns; /* the programs' time so far, when it began */
 		unsigned short seed[3];
 	} pause;
 };
