@@ -41,3 +41,11 @@ def lives_add_up($truth; $percent; $slack):
 		named("running \($t.tid)"; time_of($t.tid; "running")
 			| . - ([([. - $t.cpu_ns, 0] | max), $t.stolen_ns] | min) | near($t.cpu_ns; $t.life_ns)),
 		named("runnable \($t.tid)"; time_of($t.tid; "runnable") | near($t.runq_ns; $t.life_ns)));
+
+# The truth has the workload's lines, and those of brackets.awk. Wide brackets would prove nothing.
+def lives_lie_in_brackets($truth):
+	($truth | map(select(.state))) as $brackets
+	| ($brackets | map(.thread) | unique | equals([$truth[].tid | values] | sort)),
+	named("brackets are narrow"; $brackets | total(.most_ns) as $most | total(.least_ns) | at_least($most * 0.8)),
+	($brackets[] as $b | named("\($b.state) \($b.thread)";
+		time_of($b.thread; $b.state) | between($b.least_ns; $b.most_ns)));
