@@ -117,11 +117,6 @@ static __always_inline __u64 exclusive_clock(const struct instant *at)
 	return at->ns - at->irq_ns - at->softirq_ns;
 }
 
-static __always_inline __u64 since(__u64 then, __u64 now)
-{
-	return (__s64)(now - then) > 0 ? now - then : 0;
-}
-
 static __always_inline void open_run(struct run *run, const struct instant *now)
 {
 	run->start_ns = now->ns;
@@ -138,7 +133,7 @@ static __always_inline void open_run(struct run *run, const struct instant *now)
  */
 static __always_inline __u64 claim(struct run *run, const struct instant *now, __u64 *total)
 {
-	__u64 ns = since(run->base_ns, exclusive_clock(now));
+	__u64 ns = excess(exclusive_clock(now), run->base_ns);
 
 	run->ran_ns += ns;
 	*total += ns;

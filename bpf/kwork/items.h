@@ -203,7 +203,7 @@ int BPF_PROG(on_item_activated, struct work_struct *work)
 		return 0;
 	request = bpf_map_lookup_elem(&queued, &key);
 	if (request)
-		request->inactive_ns = since(request->queued_ns, bpf_ktime_get_ns());
+		request->inactive_ns = excess(bpf_ktime_get_ns(), request->queued_ns);
 	return 0;
 }
 

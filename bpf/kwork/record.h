@@ -177,7 +177,7 @@ static __always_inline void record_delay(const struct cpu *cpu, struct run *run,
 	struct kwork_row *row;
 
 	if (due_ns)
-		run->delay_ns = since(due_ns, run->start_ns);
+		run->delay_ns = excess(run->start_ns, due_ns);
 	if (config.runtimes || !wanted || cpu->setup.ignored)
 		return;
 	if (!due_ns) {

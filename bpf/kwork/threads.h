@@ -116,7 +116,7 @@ static __always_inline void advance(struct cpu *cpu, struct task_struct *task,
 {
 	struct instant mark = cpu->mark;
 	struct kwork_split spent = {
-		.task_ns = since(exclusive_clock(&mark), exclusive_clock(now)),
+		.task_ns = excess(exclusive_clock(now), exclusive_clock(&mark)),
 		.irq_ns = now->irq_ns - mark.irq_ns,
 		.softirq_ns = now->softirq_ns - mark.softirq_ns,
 	};

@@ -22,6 +22,12 @@
 #define min(a, b) ((a) < (b) ? (a) : (b))
 #define max(a, b) ((a) > (b) ? (a) : (b))
 
+/* By how much `amount` is the larger, or 0. */
+static __always_inline __u64 excess(__u64 amount, __u64 over)
+{
+	return (__s64)(amount - over) > 0 ? amount - over : 0;
+}
+
 #define DEFINE_MAP(name, kind, entries, key_type, value_type) \
 	struct { \
 		__uint(type, kind); \

@@ -38,11 +38,6 @@ struct lapse {
 /* For the one hook that runs with interrupts on, where it must leave the walkers alone. */
 DEFINE_MAP(exit_scratches, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct cgroup_record);
 
-static __always_inline __u64 excess(__u64 amount, __u64 over)
-{
-	return (__s64)(amount - over) > 0 ? amount - over : 0;
-}
-
 /* At a switch, where the scheduler has just read its clock. */
 static __always_inline void compare_clocks(struct task_struct *task, __u64 now)
 {
@@ -132,14 +127,51 @@ static __always_inline __u64 end_of_old_wait(struct thread *thread, wait_claim c
 	return start + ns;
 }
 
+/* For time that finds no room in the ring buffer. A hook may interrupt the caller. */
+static __always_inline int keep_without_room(const struct wait_sums *sums, bool idle)
+{
+	struct wait_sums *to = sums_aside(idle ? ASIDE_IDLE : ASIDE_OVERFLOW, epoch);
+
+	if (to) {
+		__sync_fetch_and_add(&to->count, sums->count);
+		__sync_fetch_and_add(&to->blocked_ns, sums->blocked_ns);
+		__sync_fetch_and_add(&to->runq_ns, sums->runq_ns);
+		to->max_ns = max(to->max_ns, sums->max_ns);
+	}
+	return count_loss(LOSS_RING_FULL);
+}
+
+/* The caller submits it. NULL without a journal, or without room. */
+static __always_inline struct entry_record *reserve_late_entry(__u8 kind, __u64 at)
+{
+	struct entry_record *late;
+
+	if (!has_journal())
+		return NULL;
+	late = bpf_ringbuf_reserve(&records, sizeof(*late), 0);
+	if (!late) {
+		count_loss(LOSS_JOURNAL_FULL);
+		return NULL;
+	}
+	late->header.kind = RECORD_LATE_ENTRY;
+	late->entry =
+		(struct journal_entry){ .written = at, .ran = at, .cpu = NO_CPU, .kind = kind };
+	return late;
+}
+
 /* Both go through the ring buffer, which unlike the journal and the rows any context may write. */
 __noinline int send_old_wait(struct thread *thread, wait_claim claim, __u64 end)
 {
 	struct wait_record *record;
 	struct entry_record *late;
+	struct wait_sums sums;
 	bool counted;
 
-	record = waits.pauses && thread ? bpf_ringbuf_reserve(&records, sizeof(*record), 0) : NULL;
+	if (!waits.pauses || !thread)
+		return 0;
+	record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
+	if (!record && thread->counted && sum_up(thread, claim, end, &sums))
+		return keep_without_room(&sums, sleeper_of(thread, claim)->idle);
 	if (!record)
 		return count_loss(LOSS_RING_FULL);
 	record->header.kind = RECORD_WAIT;
@@ -150,14 +182,10 @@ __noinline int send_old_wait(struct thread *thread, wait_claim claim, __u64 end)
 	counted &= thread->counted;
 	if (!counted)
 		record->total.sums = (struct wait_sums){};
-	late = has_journal() && record->total.sleeper.user_stack != STACK_SKIPPED ?
-		       bpf_ringbuf_reserve(&records, sizeof(*late), 0) :
+	late = record->total.sleeper.user_stack != STACK_SKIPPED ?
+		       reserve_late_entry(ENTRY_WAIT, end) :
 		       NULL;
 	if (late) {
-		late->header.kind = RECORD_LATE_ENTRY;
-		late->entry = (struct journal_entry){
-			.written = end, .ran = end, .cpu = NO_CPU, .kind = ENTRY_WAIT
-		};
 		describe_entry(&late->entry, thread, &record->total, claim, counted);
 		bpf_ringbuf_submit(late, BPF_RB_NO_WAKEUP);
 	}
@@ -165,32 +193,33 @@ __noinline int send_old_wait(struct thread *thread, wait_claim claim, __u64 end)
 	return 0;
 }
 
-static __always_inline void send_unseen_waits(const struct lapse *lapse, struct task_struct *task,
-					      struct cgroup_record *scratch)
+static __always_inline int send_unseen_waits(const struct lapse *lapse, struct task_struct *task,
+					     struct cgroup_record *scratch)
 {
 	__u64 cgroup = task->cgroups->dfl_cgrp->kn->id, count = max(lapse->switches, 1);
+	const struct wait_sums sums = { lapse->switches, lapse->blocked_ns, lapse->runq_ns,
+					(lapse->blocked_ns + lapse->runq_ns) / count + 1 };
+	bool idle = is_idle_wait(task, TASK_INTERRUPTIBLE);
 	struct wait_record *record;
 
 	announce_cgroup(scratch, cgroup, (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp, kn));
 	record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
-	if (!record) {
-		count_loss(LOSS_RING_FULL);
-		return;
-	}
+	if (!record)
+		return keep_without_room(&sums, idle);
 	*record = (struct wait_record){ .header.kind = RECORD_WAIT, .ended_at = lapse->until };
-	record->total.sums = (struct wait_sums){ lapse->switches, lapse->blocked_ns, lapse->runq_ns,
-						 (lapse->blocked_ns + lapse->runq_ns) / count + 1 };
+	record->total.sums = sums;
 	record->total.sleeper = (struct sleeper){ .user_stack = STACK_SKIPPED,
 						  .kernel_stack = STACK_SKIPPED,
 						  .cgroup = cgroup,
 						  .state = TASK_INTERRUPTIBLE,
-						  .idle = is_idle_wait(task, TASK_INTERRUPTIBLE) };
+						  .idle = idle };
 	record->total.waker.source = WAKE_SKIPPED;
 	read_ids(task, &record->total.sleeper.pid, &record->total.sleeper.tid);
 	copy_comm(record->total.sleeper.comm, task);
 	use_script_name(record->total.sleeper.comm, record->total.sleeper.pid,
 			record->total.sleeper.tid);
 	bpf_ringbuf_submit(record, ring_above(4) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	return 0;
 }
 
 /* For a thread that has not run since its wait began. Its wakeup may have come in the pause. */
@@ -269,12 +298,9 @@ int LIFE_PROG(on_exit_in_pause, struct task_struct *task)
 	if (!thread || !scratch)
 		return 0;
 	catch_up(thread, task, POSTURE_RUNNING, scratch);
-	late = has_journal() ? bpf_ringbuf_reserve(&records, sizeof(*late), 0) : NULL;
+	late = reserve_late_entry(ENTRY_EXIT, bpf_ktime_get_ns());
 	if (!late)
 		return 0;
-	late->header.kind = RECORD_LATE_ENTRY;
-	late->entry = (struct journal_entry){ .cpu = NO_CPU, .kind = ENTRY_EXIT };
-	late->entry.written = late->entry.ran = bpf_ktime_get_ns();
 	name_in_entry(&late->entry, task);
 	late->entry.switches++; /* for its last, which is still to come */
 	bpf_ringbuf_submit(late, BPF_RB_NO_WAKEUP);

@@ -18,11 +18,16 @@ static __always_inline void add_sums(struct wait_sums *to, const struct wait_sum
 	to->max_ns = max(to->max_ns, sums->max_ns);
 }
 
+static __always_inline struct wait_sums *sums_aside(enum aside which, __u64 in_epoch)
+{
+	return array_at(&set_aside, 2 * which + (in_epoch & 1));
+}
+
 /* The iterator of a report adds to the epoch that the hooks have just left. */
 static __always_inline void put_aside(enum aside which, __u64 in_epoch,
 				      const struct wait_sums *sums)
 {
-	struct wait_sums *to = array_at(&set_aside, 2 * which + (in_epoch & 1));
+	struct wait_sums *to = sums_aside(which, in_epoch);
 
 	if (to)
 		add_sums(to, sums);

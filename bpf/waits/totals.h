@@ -7,23 +7,34 @@
 #include "waits/throttling.h"
 
 /* False if none of the wait lies in the window, or -m or -M rules it out. */
-static __always_inline bool measure(const struct thread *thread, wait_claim claim, __u64 until,
-				    struct wait_total *wait)
+static __always_inline bool sum_up(const struct thread *thread, wait_claim claim, __u64 until,
+				   struct wait_sums *sums)
 {
 	__u64 start = max(claim_start(claim), window_start), end = min(until, window_end);
 	__u64 whole = end - max(thread->began, window_start);
 	__u64 runnable = thread->runnable_at ? min(max(thread->runnable_at, start), end) : end;
 
 	if (start >= end) {
-		wait->sums = (struct wait_sums){};
+		*sums = (struct wait_sums){};
 		return false;
 	}
-	wait->sums = (struct wait_sums){ 1, runnable - start, end - runnable,
-					 waits.whole_lengths ? whole : end - start };
-	if (waits.hist && !waits.causes)
-		wait->sleeper.octave = highest_bit(end - start);
-	wait->sleeper.throttled = was_throttled(thread, end - runnable);
+	*sums = (struct wait_sums){ 1, runnable - start, end - runnable,
+				    waits.whole_lengths ? whole : end - start };
 	return whole >= waits.min_ns && whole <= waits.max_ns;
+}
+
+/* As sum_up(), and notes in the sleeper what follows from the sums. */
+static __always_inline bool measure(const struct thread *thread, wait_claim claim, __u64 until,
+				    struct wait_total *wait)
+{
+	bool wanted = sum_up(thread, claim, until, &wait->sums);
+
+	if (!wait->sums.count)
+		return false;
+	if (waits.hist && !waits.causes)
+		wait->sleeper.octave = highest_bit(wait->sums.blocked_ns + wait->sums.runq_ns);
+	wait->sleeper.throttled = was_throttled(thread, wait->sums.runq_ns);
+	return wanted;
 }
 
 static __always_inline void describe_wait(struct wait_total *wait, const struct thread *thread,

@@ -57,6 +57,28 @@ TIMED='def blocked($labels): metric("cgroup_blocked_seconds_total"; ["/timed"] +
 		| between(0.98 * $asked; 1.05 * ([$asked, ($truth | total(.blocked_ns))] | max))'
 }
 
+is_stopped() { [[ $(ps -o state= -p "$1") == T ]]; }
+
+stops_in_a_pause() {
+	kill -STOP "$TRACER_PID"
+	wait_until is_stopped "$TRACER_PID"
+	grep -qs 'tp_name:.*sched_switch' "/proc/$TRACER_PID"/fdinfo/* || return 0
+	kill -CONT "$TRACER_PID"
+	return 1
+}
+
+@test "threads that end in a pause keep their time when the ring buffer is full" {
+	host_only
+	overload --collect waits
+	wait_until hardly_watches
+	wait_until stops_in_a_pause
+	"${IN_CGROUP[@]}" "$CGROUP/timed" "$STALL" swarm $((20000 + 3000 * $(getconf _NPROCESSORS_ONLN))) >"$TRUTH"
+	kill -CONT "$TRACER_PID"
+	fetch '/?format=json'
+	assert_jq "$BODY" '(.losses | (.ring_buffer_full | at_least(1)), (.journal_full | at_least(1))),
+		(.rows | total(.blocked_ns) | at_least(0.98 * $truth[0].asked_ns))'
+}
+
 naps_are_known() {
 	fetch '/debug/pprof/offwake?seconds=2&format=json'
 	assert_jq "$BODY" '.rows | map(select(.pid == $pid)) | total(.blocked_ns) as $all

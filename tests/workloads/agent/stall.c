@@ -1,11 +1,12 @@
 /*
  * stall naps: sleeps for two seconds, and prints how long it was blocked.
  * stall nap MS: the same, for its whole life, with one sleep of that length.
- * stall shifts: computes and sleeps in turn, until it is killed.
- * stall volley SECONDS [PAUSE_US [DEPTH]]: two threads on one CPU pass a byte, and print their time
- * off the CPU. They pause after every hundred round trips, and work DEPTH frames further down.
- * stall hiccups: the same, but every so often one takes a long nap. It prints their length.
- * stall holdups: the same, with longer waits for a lock that the other thread keeps.
+ * stall swarm THREADS: so many threads each sleep once and end. It prints the sum of what they
+ * asked. stall shifts: computes and sleeps in turn, until it is killed. stall volley SECONDS
+ * [PAUSE_US [DEPTH]]: two threads on one CPU pass a byte, and print their time off the CPU. They
+ * pause after every hundred round trips, and work DEPTH frames further down. stall hiccups: the
+ * same, but every so often one takes a long nap. It prints their length. stall holdups: the same,
+ * with longer waits for a lock that the other thread keeps.
  */
 #include <inttypes.h>
 
@@ -17,6 +18,7 @@
 #define HICCUP_NS (700 * MS)
 #define HOLDUP_NS (1200 * MS)
 #define SHIFT_NS (20 * MS)
+#define SWARM_AT_ONCE 200
 
 static int there[2], back[2];
 static int64_t answerer_off_ns, answerer_runq_ns;
@@ -144,6 +146,25 @@ static void hiccups(void (*wait)(int64_t), int64_t ns)
 	       napped_ns, longest_ns);
 }
 
+static void *nap_once(void *unused)
+{
+	stall_nap(SHIFT_NS);
+	return unused;
+}
+
+static void swarm(long count)
+{
+	pthread_t threads[SWARM_AT_ONCE];
+
+	for (long i = 0; i < count + SWARM_AT_ONCE; i++) {
+		if (i >= SWARM_AT_ONCE)
+			pthread_join(threads[i % SWARM_AT_ONCE], NULL);
+		if (i < count)
+			threads[i % SWARM_AT_ONCE] = start_thread_at(nap_once, NULL);
+	}
+	printf("{\"asked_ns\": %" PRId64 "}\n", (int64_t)(count * SHIFT_NS));
+}
+
 int main(int argc, char **argv)
 {
 	MUST(argc > 1);
@@ -159,6 +180,8 @@ int main(int argc, char **argv)
 		hiccups(stall_nap, HICCUP_NS);
 	else if (strcmp(argv[1], "holdups") == 0)
 		hiccups(stall_try_lock, HOLDUP_NS);
+	else if (strcmp(argv[1], "swarm") == 0)
+		swarm(number_argument(argc, argv, 2, SWARM_AT_ONCE));
 	else if (strcmp(argv[1], "nap") == 0)
 		naps(1, number_argument(argc, argv, 2, 1) * MS);
 	else
