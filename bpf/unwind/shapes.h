@@ -53,8 +53,6 @@ static __always_inline int fill_window(struct stack_memory *memory, __u64 sp, __
 {
 	__u64 start = at - min(at, WINDOW_LEAD), size = min(end - start, WINDOW_SIZE);
 
-	if (!memory)
-		return false;
 	memory->window_start = start;
 	memory->window_size = size;
 	return !bpf_probe_read_user(memory->window, bounded(size - 1, WINDOW_SIZE) + 1,

@@ -172,13 +172,9 @@ static int fill_report(struct collector *self, UNUSED struct run *run, struct re
 	return err;
 }
 
-static void drop_entry(UNUSED void *context, UNUSED const void *key, UNUSED void *value)
-{
-}
-
 static int resume(struct kwork *kwork)
 {
-	const struct map_drain all = { .take = drop_entry };
+	const struct map_drain all = {};
 	struct kwork_bpf *skel = kwork->skel;
 	int err = program_call(skel->progs.forget_runs);
 

@@ -41,7 +41,7 @@ struct kwork_options {
 	uint64_t top; /* rows to show; 0 leaves it to the view */
 	uint64_t threshold_ns, max_stack; /* timehist */
 	uint64_t max_rows, max_queued, buffer_kib; /* 0: a size that suits the machine */
-	struct meter *meter; /* may be NULL */
+	struct meter *meter; /* may be NULL, for a collector that is never paused */
 };
 
 struct kwork_sink;

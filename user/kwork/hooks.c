@@ -174,6 +174,7 @@ int kwork_choose_hooks(struct kwork_bpf *skel, const struct kwork_options *optio
 		bpf_program__set_autoload(hook->program, true);
 	vec_free(&hooks);
 	use_optional_hooks(skel, config);
+	bpf_program__set_autoload(skel->progs.forget_runs, options->meter);
 	target_configure(target, skel->obj, &skel->rodata->target);
 	bpf_program__set_autoload(skel->progs.target_on_fork,
 				  target->config.by_id || target->config.by_comm);

@@ -54,7 +54,7 @@ static int take_if_finished(void *context, const void *key)
 	if (drain->is_finished && !drain->is_finished(drain->context, key))
 		return 0;
 	err = bpf_map_lookup_and_delete_elem(fd, key, draining->value);
-	if (!err)
+	if (!err && drain->take)
 		drain->take(drain->context, key, draining->value);
 	/* A walk that races with the programs can list a key twice. */
 	if (!err || err == -ENOENT)
@@ -81,7 +81,7 @@ int percpu_drain(const struct bpf_map *map, __u32 index, void (*add)(void *sum, 
 	autofree char *values = xcalloc(cpus, stride);
 	int err = bpf_map_lookup_elem(bpf_map__fd(map), &index, values);
 
-	for (size_t cpu = 0; cpu < cpus && !err; cpu++)
+	for (size_t cpu = 0; cpu < cpus && !err && add; cpu++)
 		add(sum, values + cpu * stride);
 	memset(values, 0, cpus * stride);
 	err = err ?: bpf_map_update_elem(bpf_map__fd(map), &index, values, BPF_ANY);

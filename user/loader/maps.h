@@ -28,7 +28,7 @@ int map_each_key(const struct bpf_map *map, int (*visit)(void *context, const vo
 struct map_drain {
 	/* Whether a key lies in the finished half. Without this function, all do. */
 	bool (*is_finished)(void *context, const void *key);
-	/* The entry has left the map. `value` is lent, and may be changed. */
+	/* Optional. The entry has left the map. `value` is lent, and may be changed. */
 	void (*take)(void *context, const void *key, void *value);
 	void *context;
 	/* If set, an entry that cannot be read is counted here, for a loss. Else it is an error. */
@@ -38,7 +38,7 @@ struct map_drain {
 /* Moves the finished entries out of a hash map that is not per-CPU. */
 int map_drain(const struct bpf_map *map, const struct map_drain *drain);
 
-/* Passes each CPU's value of one entry of a per-CPU array to add(), and zeroes the entry. */
+/* Passes each CPU's value of one entry of a per-CPU array to add(), if any, and zeroes it. */
 int percpu_drain(const struct bpf_map *map, __u32 index, void (*add)(void *sum, const void *value),
 		 void *sum);
 

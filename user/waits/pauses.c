@@ -24,15 +24,11 @@ static void begin_pause(struct waits *self)
 	wait_journal_forget_cpus(&self->journal);
 }
 
-static void drop_context(UNUSED void *nothing, UNUSED const void *context)
-{
-}
-
 static int end_pause(struct waits *self)
 {
 	struct waits_bpf *skel = self->skel;
 	/* The pause may have begun between an interrupt's entry and its exit. */
-	int err = percpu_drain(skel->maps.cpu_contexts, 0, drop_context, NULL);
+	int err = percpu_drain(skel->maps.cpu_contexts, 0, NULL, NULL);
 
 	err = err ?: probes_resume(&self->probes);
 	if (err)

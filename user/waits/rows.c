@@ -37,6 +37,30 @@ void wait_rows_add(struct wait_rows *rows, const struct wait_total *total,
 	wait_sums_add(&row->sums, &total->sums);
 }
 
+static __u64 take_share(__u64 *left, __u64 weight, __u64 *weights_left)
+{
+	uint64_t share = weight ? portion(*left, weight, *weights_left) : 0;
+
+	*left -= share;
+	*weights_left -= weight;
+	return share;
+}
+
+struct wait_sums raw_row_take_share(struct raw_row *row, struct wait_sums weights,
+				    struct wait_sums *left, struct wait_sums *weights_left)
+{
+	const struct wait_sums share = {
+		.count = take_share(&left->count, weights.count, &weights_left->count),
+		.blocked_ns = take_share(&left->blocked_ns, weights.blocked_ns,
+					 &weights_left->blocked_ns),
+		.runq_ns = take_share(&left->runq_ns, weights.runq_ns, &weights_left->runq_ns),
+	};
+
+	wait_sums_add(&row->sums, &share);
+	wait_sums_add(&row->taken, &share);
+	return share;
+}
+
 static __u64 take_up_to(__u64 *from, __u64 wanted)
 {
 	__u64 taken = MIN(*from, wanted);
@@ -100,21 +124,6 @@ static struct lot *source_of(struct lot **lots, const struct sleeper *sleeper)
 	return lot && sleeper->drawn == lot->has_drawn ? lot : NULL;
 }
 
-/* The last taker gets all that is left, so nothing is lost to rounding. */
-static uint64_t take_share(__u64 weight, __u64 *left, __u64 *weights_left, __u64 *given)
-{
-	uint64_t share = weight ? portion(*left, weight, *weights_left) : 0;
-
-	*left -= share;
-	*weights_left -= weight;
-	*given += share;
-	return share;
-}
-
-#define TAKE_SHARE(lot, member, weights) \
-	take_share((weights).member, &(lot)->bare.member, &(lot)->weights.member, \
-		   &(lot)->given.member)
-
 /* A sample has no time of its own to weigh with. */
 static struct wait_sums weights_of(const struct raw_row *row)
 {
@@ -147,15 +156,12 @@ void wait_rows_weigh(struct wait_rows *rows)
 			wait_sums_add(&lot->weights, &weights);
 	}
 	for (row = rows->table; row && lots; row = row->hh.next) {
-		struct wait_sums weights = weights_of(row), share;
+		struct wait_sums share;
 
 		if (!(lot = source_of(&lots, &row->who.sleeper)))
 			continue;
-		share = (struct wait_sums){ .count = TAKE_SHARE(lot, count, weights),
-					    .blocked_ns = TAKE_SHARE(lot, blocked_ns, weights),
-					    .runq_ns = TAKE_SHARE(lot, runq_ns, weights) };
-		wait_sums_add(&row->sums, &share);
-		wait_sums_add(&row->taken, &share);
+		share = raw_row_take_share(row, weights_of(row), &lot->bare, &lot->weights);
+		wait_sums_add(&lot->given, &share);
 	}
 	for (row = rows->table; row; row = row->hh.next) {
 		if (!is_bare(&row->who.sleeper))

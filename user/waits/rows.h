@@ -13,8 +13,7 @@ struct raw_row {
 		size_t link_count;
 	} who;
 	struct wait_sums sums;
-	struct wait_sums
-		taken; /* that part of those which is estimated, by the two functions below */
+	struct wait_sums taken; /* the part of those that is estimated */
 	UT_hash_handle hh;
 };
 
@@ -26,6 +25,13 @@ struct wait_rows {
 };
 
 void wait_sums_add(struct wait_sums *to, const struct wait_sums *sums);
+
+/*
+ * Moves to the row the part of `left` that its weights are of `weights_left`, and returns that.
+ * Both shrink, so the last row gets all that is left, and nothing is lost to rounding.
+ */
+struct wait_sums raw_row_take_share(struct raw_row *row, struct wait_sums weights,
+				    struct wait_sums *left, struct wait_sums *weights_left);
 
 void wait_rows_add(struct wait_rows *rows, const struct wait_total *total,
 		   const struct waker *links, size_t link_count);

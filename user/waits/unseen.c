@@ -69,30 +69,12 @@ static void seat(struct panel *panel, struct raw_row *row, uint64_t pause_ns, ui
 	wait_sums_add(&panel->weights, &witness.weights);
 }
 
-/* The last taker gets all that is left, so nothing is lost to rounding. */
-static void hand_over(__u64 *from, __u64 weight, __u64 *weights_left, __u64 *to, __u64 *taken)
-{
-	uint64_t share = weight ? portion(*from, weight, *weights_left) : 0;
-
-	*from -= share;
-	*weights_left -= weight;
-	*to += share;
-	*taken += share;
-}
-
-#define HAND_OVER(member) \
-	hand_over(&unseen->sums.member, witness->weights.member, &left.member, \
-		  &witness->row->sums.member, &witness->row->taken.member)
-
 static void divide(struct raw_row *unseen, const struct panel *panel)
 {
 	struct wait_sums left = panel->weights;
 
-	vec_each(witness, &panel->rows) {
-		HAND_OVER(count);
-		HAND_OVER(blocked_ns);
-		HAND_OVER(runq_ns);
-	}
+	vec_each(witness, &panel->rows)
+		raw_row_take_share(witness->row, witness->weights, &unseen->sums, &left);
 }
 
 /*
