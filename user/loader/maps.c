@@ -6,6 +6,8 @@
 #include "base/util.h"
 #include "loader/probes.h"
 
+#define BATCH 512
+
 int map_failed(int err, const struct bpf_map *map)
 {
 	return log_error(err, "cannot use the map %s: %m; %s", bpf_map__name(map),
@@ -67,10 +69,39 @@ static int take_if_finished(void *context, const void *key)
 	return err ? map_failed(err, draining->map) : 0;
 }
 
+/* A system call for each entry would cost a large report a tenth of its time. */
+static int drain_in_batches(const struct bpf_map *map, const struct map_drain *drain)
+{
+	size_t key_size = bpf_map__key_size(map), value_size = bpf_map__value_size(map);
+	autofree char *keys = xcalloc(BATCH, key_size), *values = xcalloc(BATCH, value_size);
+	__u32 bucket = 0;
+	int end = 0, err = 0;
+
+	while (!end && !err) {
+		__u32 count = BATCH, taken = 0;
+
+		end = bpf_map_lookup_batch(bpf_map__fd(map), &bucket, &bucket, keys, values, &count,
+					   NULL);
+		if (end && end != -ENOENT)
+			return map_failed(end, map);
+		for (size_t i = 0; i < count; i++) {
+			if (!drain->is_finished(drain->context, keys + i * key_size))
+				continue;
+			drain->take(drain->context, keys + i * key_size, values + i * value_size);
+			memmove(keys + taken++ * key_size, keys + i * key_size, key_size);
+		}
+		err = taken ? bpf_map_delete_batch(bpf_map__fd(map), keys, &taken, NULL) : 0;
+	}
+	return err ? map_failed(err, map) : 0;
+}
+
 int map_drain(const struct bpf_map *map, const struct map_drain *drain)
 {
-	autofree void *value = xcalloc(1, bpf_map__value_size(map));
+	autofree void *value = NULL;
 
+	if (drain->is_finished && !drain->unreadable)
+		return drain_in_batches(map, drain);
+	value = xcalloc(1, bpf_map__value_size(map));
 	return map_each_key(map, take_if_finished, &(struct draining){ map, drain, value });
 }
 

@@ -26,9 +26,9 @@ int map_each_key(const struct bpf_map *map, int (*visit)(void *context, const vo
 		 void *context);
 
 struct map_drain {
-	/* Whether a key lies in the finished half. Without this function, all do. */
+	/* Whether a key lies in the half that nothing writes now. Without this function, all do. */
 	bool (*is_finished)(void *context, const void *key);
-	/* Optional. The entry has left the map. `value` is lent, and may be changed. */
+	/* `value` is lent, and may be changed. To drop all entries, leave out both functions. */
 	void (*take)(void *context, const void *key, void *value);
 	void *context;
 	/* If set, an entry that cannot be read is counted here, for a loss. Else it is an error. */

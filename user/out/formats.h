@@ -29,6 +29,7 @@ void text_write_causes(const struct output *output, const struct report *report)
 void html_write_causes(const struct output *output, const struct report *report);
 void svg_write_causes(const struct output *output, const struct report *report);
 void json_write_causes(FILE *out, const struct report *report);
+void json_write_profile(FILE *out, const struct profile *profile);
 void text_write_table(const struct output *output, const struct table *table);
 /* One line of a streamed table; a NULL row gives the titles. */
 void text_write_line(const struct output *output, const struct column *columns, const json_t *row);

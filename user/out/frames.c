@@ -29,7 +29,7 @@ bool frames_read_alike(const struct stack_frame *a, const struct stack_frame *b)
 	return a->kind == b->kind && a->place.offset == b->place.offset;
 }
 
-static json_t *json_frame(const struct stack_frame *frame)
+json_t *json_frame(const struct stack_frame *frame)
 {
 	autofree char *text = is_only_a_name(frame) ? NULL : frame_text(frame);
 
@@ -68,28 +68,6 @@ void json_set_user_stack(json_t *object, const struct stack *stack)
 {
 	json_object_set_new(object, "user_stack", json_stack(stack));
 	json_set_runtime(object, stack);
-}
-
-void json_write_stack(FILE *out, struct frame_texts *encoded, const struct stack *stack)
-{
-	fputc_unlocked('[', out);
-	for (size_t i = 0; i < stack->depth; i++) {
-		bool fresh;
-		size_t number =
-			number_of(&encoded->frames, &stack->frames[i], sizeof(void *), &fresh);
-
-		if (fresh) {
-			json_auto_t *name = json_frame(stack->frames[i]);
-			autofree char *text = json_dumps(name, JSON_LINE);
-
-			if (!text)
-				out_of_memory();
-			vec_push(&encoded->texts, intern(&encoded->pool, text));
-		}
-		fputs_unlocked(i ? ", " : "", out);
-		fputs_unlocked(encoded->texts.at[number - 1], out);
-	}
-	fputc_unlocked(']', out);
 }
 
 const char *frame_text_in(struct frame_texts *texts, const struct stack_frame *frame)

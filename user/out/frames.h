@@ -10,6 +10,7 @@
 char *frame_text(const struct stack_frame *frame);
 /* Whether two frames of one pool have the same text. */
 bool frames_read_alike(const struct stack_frame *a, const struct stack_frame *b);
+json_t *json_frame(const struct stack_frame *frame);
 /* A list of texts, leaf first. */
 json_t *json_stack(const struct stack *stack);
 /* Sets the member "runtime", if one has had a say in the stack. */
@@ -26,6 +27,4 @@ struct frame_texts {
 
 /* As frame_text(), and "" for NULL. It lasts as long as the frame and `texts` both do. */
 const char *frame_text_in(struct frame_texts *texts, const struct stack_frame *frame);
-/* Writes what json_stack() gives, and keeps each frame's JSON in `encoded` for the next time. */
-void json_write_stack(FILE *out, struct frame_texts *encoded, const struct stack *stack);
 void frame_texts_free(struct frame_texts *texts);
