@@ -99,6 +99,14 @@ static const char *function_at(const struct stack *stack, size_t index)
 	return frame_is_function(frame) && frame->kind != FRAME_SCRIPT ? frame->name : "";
 }
 
+/* Each row meets hundreds of prefixes, and nearly all differ within a few letters. */
+static inline bool begins_with(const char *name, const char *prefix)
+{
+	while (*prefix && *name == *prefix)
+		name++, prefix++;
+	return !*prefix;
+}
+
 /* Among the first `depth` frames. */
 static bool has_frame(const struct stack *stack, size_t depth, const char *const *prefixes)
 {
@@ -106,7 +114,7 @@ static bool has_frame(const struct stack *stack, size_t depth, const char *const
 		const char *name = function_at(stack, i);
 
 		for (const char *const *prefix = prefixes; *prefix; prefix++)
-			if (name[0] == **prefix && after_prefix(name, *prefix))
+			if (name[0] == **prefix && begins_with(name, *prefix))
 				return true;
 	}
 	return false;

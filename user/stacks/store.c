@@ -13,12 +13,12 @@ struct stored_stack {
 	uint64_t id;
 	UT_hash_handle hh;
 	const struct stack *named; /* NULL until asked for */
+	uint32_t depth;
+	enum walk_end end : 8;
 	bool kernel; /* then the frames' offsets are addresses */
 	bool used;
-	struct interrupt_view interrupt;
-	enum walk_end end;
-	size_t depth;
 	struct frame *frames; /* NULL once it has its final name */
+	struct interrupt_view interrupt[]; /* one, for a kernel stack */
 };
 
 struct named_frame {
@@ -46,12 +46,14 @@ static const struct stack_frame *kernel_frame(struct stack_store *store, const c
 	return frame_intern(&store->pool, frame);
 }
 
-static struct stored_stack *add(struct stack_store *store, uint64_t id, size_t depth)
+static struct stored_stack *add(struct stack_store *store, uint64_t id, size_t depth, bool kernel)
 {
-	struct stored_stack *stored = xnew(struct stored_stack);
+	struct stored_stack *stored =
+		xcalloc(1, sizeof(*stored) + kernel * sizeof(*stored->interrupt));
 
 	stored->frames = xcalloc(depth + !depth, sizeof(*stored->frames));
 	stored->id = id;
+	stored->kernel = kernel;
 	stored->used = true;
 	stored->end = WALK_COMPLETE;
 	stored->depth = depth;
@@ -92,7 +94,7 @@ void store_add_user(struct stack_store *store, uint64_t id, const struct frame *
 
 	if (store_keep(store, id))
 		return;
-	stored = add(store, id, depth);
+	stored = add(store, id, depth, false);
 	stored->end = end;
 	for (size_t i = 0; i < depth; i++)
 		stored->frames[i] = hold_script(store, frames[i]) ?
@@ -143,14 +145,14 @@ static void find_interrupt(struct stack_store *store, struct stored_stack *store
 {
 	const struct stack *whole = stored->named;
 
-	stored->interrupt.stack = whole;
+	stored->interrupt->stack = whole;
 	for (size_t i = 0; i < whole->depth && !is_threads_own_work(whole->frames[i]->name); i++) {
 		const char *hardirq = arch_interrupt_entered_by(whole->frames[i]->name);
 
 		if (!hardirq && !enters_softirq(whole->frames[i]->name))
 			continue;
-		stored->interrupt.stack = stack_intern(&store->pool, whole->frames, i + 1);
-		stored->interrupt.hardirq = hardirq ? intern(&store->pool, hardirq) : NULL;
+		stored->interrupt->stack = stack_intern(&store->pool, whole->frames, i + 1);
+		stored->interrupt->hardirq = hardirq ? intern(&store->pool, hardirq) : NULL;
 		if (!store->boundaries[boundary_slot(addresses[i])])
 			store->boundaries[boundary_slot(addresses[i])] = addresses[i];
 		return;
@@ -214,8 +216,7 @@ void store_add_kernel(struct stack_store *store, uint64_t id, const __u64 *addre
 
 	if (store_keep(store, id))
 		return;
-	stored = add(store, id, MIN(depth, MAX_KERNEL_FRAMES));
-	stored->kernel = true;
+	stored = add(store, id, MIN(depth, MAX_KERNEL_FRAMES), true);
 	for (size_t i = 0; i < stored->depth; i++)
 		stored->frames[i].offset = addresses[i];
 	name_kernel_stack(store, stored);
@@ -229,7 +230,8 @@ void store_forget_unused(struct stack_store *store)
 	pool_free(&store->pool);
 	for (struct stored_stack *stored = store->table; stored; stored = stored->hh.next) {
 		stored->named = NULL;
-		stored->interrupt = (struct interrupt_view){};
+		if (stored->kernel)
+			*stored->interrupt = (struct interrupt_view){};
 		for (size_t i = 0; i < stored->depth && !stored->kernel; i++)
 			if (!hold_script(store, stored->frames[i]))
 				images_hold(store->images, stored->frames[i].image);
@@ -371,6 +373,6 @@ struct interrupt_view store_interrupt(struct stack_store *store, uint64_t id)
 	const struct stored_stack *stored = hash_find(store->table, &id);
 	const struct stack *whole = store_named(store, id);
 
-	return stored && stored->kernel ? stored->interrupt :
+	return stored && stored->kernel ? *stored->interrupt :
 					  (struct interrupt_view){ .stack = whole };
 }

@@ -1,6 +1,5 @@
 #include "waits/names.h"
 
-#include "base/cleanup.h"
 #include "base/util.h"
 #include "loader/interrupt_frames.h"
 #include "model/object_ranks.h"
@@ -258,7 +257,7 @@ void name_rows(struct wait_namer *namer, struct wait_rows *rows, struct wait_mod
 	struct cut_stacks cut = {};
 
 	while (rows->table) {
-		autofree struct raw_row *row = rows->table;
+		struct raw_row *row = rows->table;
 		struct wait_identity who = name_wait(namer, &row->who.sleeper, &row->who.waker);
 
 		HASH_DEL(rows->table, row);
@@ -268,6 +267,7 @@ void name_rows(struct wait_namer *namer, struct wait_rows *rows, struct wait_mod
 		if (who.waker_kind == WAKER_TASK)
 			cut_stacks_add(&cut, store_end(namer->store, row->who.waker.user_stack),
 				       &row->sums);
+		raw_row_free(row);
 	}
 	cut_stacks_report(&cut, 0, report);
 	if (shown->objects)

@@ -57,8 +57,15 @@ struct wait_sums raw_row_take_share(struct raw_row *row, struct wait_sums weight
 	};
 
 	wait_sums_add(&row->sums, &share);
-	wait_sums_add(&row->taken, &share);
+	row->taken = row->taken ?: xnew(struct wait_sums);
+	wait_sums_add(row->taken, &share);
 	return share;
+}
+
+void raw_row_free(struct raw_row *row)
+{
+	free(row->taken);
+	free(row);
 }
 
 static __u64 take_up_to(__u64 *from, __u64 wanted)
@@ -176,7 +183,7 @@ void wait_rows_weigh(struct wait_rows *rows)
 
 void wait_rows_clear(struct wait_rows *rows)
 {
-	hash_free(rows->table, free);
+	hash_free(rows->table, raw_row_free);
 	pool_free(&rows->links);
 	*rows = (struct wait_rows){};
 }

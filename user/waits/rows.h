@@ -13,7 +13,7 @@ struct raw_row {
 		size_t link_count;
 	} who;
 	struct wait_sums sums;
-	struct wait_sums taken; /* the part of those that is estimated */
+	struct wait_sums *taken; /* the part of those that is estimated; NULL if none is */
 	UT_hash_handle hh;
 };
 
@@ -32,6 +32,8 @@ void wait_sums_add(struct wait_sums *to, const struct wait_sums *sums);
  */
 struct wait_sums raw_row_take_share(struct raw_row *row, struct wait_sums weights,
 				    struct wait_sums *left, struct wait_sums *weights_left);
+
+void raw_row_free(struct raw_row *row);
 
 void wait_rows_add(struct wait_rows *rows, const struct wait_total *total,
 		   const struct waker *links, size_t link_count);

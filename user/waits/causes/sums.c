@@ -26,8 +26,10 @@ static void book_times(struct ledger *ledger, struct site *site, struct actor *a
 
 	ledger_add_summed(ledger, site, actor, row->who.sleeper.tid, &times);
 	if (row->who.sleeper.user_stack != STACK_SKIPPED) {
-		times.ns = queued ? row->taken.runq_ns : row->taken.blocked_ns;
-		times.count = row->taken.count;
+		if (!row->taken)
+			return;
+		times.ns = queued ? row->taken->runq_ns : row->taken->blocked_ns;
+		times.count = row->taken->count;
 	}
 	times.max_ns = MIN(times.max_ns, times.ns);
 	if (times.ns)
