@@ -31,25 +31,25 @@ equip_guest() {
 
 teardown() {
 	stop_started
-	in_guest || return 0
+	in_guest && [[ ${LOOP-} ]] || return 0
 	wait_until has_line "$GROUP/cgroup.events" 'populated 0'
 	rmdir "$GROUP"/*/ "$GROUP"
 	echo -cpu -memory >"${GROUP%/*}/cgroup.subtree_control"
 	losetup --detach "$LOOP"
 }
 
-@test "each way to wait has its kind" {
-	local ways=24
+check_kinds() {
+	local ways=27
 	use_run
 	NEEDS=() IDLERS=''
 	if in_guest; then
 		equip_guest
-		ways=29
+		ways=32
 	elif [[ $(stat -f -c %T "$BATS_TEST_TMPDIR") == @(ext2/ext3|xfs) ]]; then
 		dd if=/dev/zero of="$RUN.disk" bs=4096 count=1 conv=fsync status=none
-		NEEDS=("$RUN.disk") ways=26
+		NEEDS=("$RUN.disk") ways=29
 	fi
-	workload_start "$WORKLOADS/kinds/kinds" "${NEEDS[@]}"
+	workload_start "${TRACE_PREFIX[@]}" "$WORKLOADS/kinds/kinds" "${NEEDS[@]}"
 	trace_start offwake -p "$WORKLOAD_PID$IDLERS" --idle --format json
 	workload_run
 	trace_stop
@@ -61,6 +61,20 @@ teardown() {
 		| named("\($way) in \(.kernel_stack)"; .wait_kind | equals($way | split("_by_")[0]))),
 		($idlers[] as $pid | .rows | map(select(.pid == $pid)) | max_by(.blocked_ns)
 		| named("\(.comm) in \(.kernel_stack)"; .wait_kind | equals("idle"))),
-		($idlers | length | equals(if $ways == 29 then 6 else 0 end))' \
+		($idlers | length | equals(if $ways == 32 then 6 else 0 end))' \
 		--argjson ways "$ways" --argjson idlers "[${IDLERS#,}]"
+}
+
+@test "each way to wait has its kind" { check_kinds; }
+
+# The arm64 guests have none to begin with.
+@test "so it has where the C library has no debug file" {
+	host_only
+	TRACE_PREFIX=(unshare --mount sh -c 'mount -t tmpfs none /usr/lib/debug && exec "$@"' sh)
+	check_kinds
+	# The word "lock" in a way's own name would be enough for its kind.
+	assert_jq "$OUT" '.rows | map(.user_stack) | (["pthread_join@tail", "child_by_join"],
+		["pthread_mutex_lock@tail", "lock_by_robust_mutex"],
+		["pthread_mutex_timedlock@tail", "lock_by_timed_mutex"]) as $calls
+		| named($calls[0]; some(index($calls) != null))'
 }

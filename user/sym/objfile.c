@@ -13,6 +13,7 @@
 #include "sym/locate.h"
 #include "sym/memimage.h"
 #include "sym/plt.h"
+#include "sym/tails.h"
 #include "sym/variables.h"
 
 #define MAX_SNAPSHOT (1 << 20)
@@ -36,6 +37,7 @@ struct objfile {
 	struct variables *variables;
 	struct inlines *inlines;
 	struct plt plt;
+	struct tails tails;
 };
 
 static atomic_size_t snapshots_total;
@@ -153,6 +155,7 @@ void objfile_unload(struct objfile *file)
 	file->looked_for_go = file->looked_for_debug = false;
 	plt_close(&file->plt);
 	file->plt = (struct plt){};
+	tails_close(&file->tails);
 	elffile_free(take_ptr(file->embedded));
 	elffile_free(take_ptr(file->shared));
 	elffile_free(take_ptr(file->debug));
@@ -378,6 +381,8 @@ static size_t lookup_native(struct objfile *file, const struct lookup *lookup)
 	stub = plt_name(&file->plt, file->elf, file->symtab, lookup->address);
 	name = stub ?: symtab_lookup(file->symtab, lookup->address);
 	count = file->inlines ? inlines_lookup(file->inlines, lookup, name) : 0;
+	if (!count && !name)
+		name = tail_name(&file->tails, file->elf, lookup->address);
 	if (count || !name)
 		return count;
 	return lookup_add(lookup, 0, (struct symbol){ .name = intern(lookup->pool, name) });

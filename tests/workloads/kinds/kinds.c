@@ -83,6 +83,26 @@ WAY(lock_by_mutex)
 	pthread_mutex_lock(&mutex);
 }
 
+WAY(lock_by_timed_mutex)
+{
+	pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&mutex);
+	pthread_mutex_timedlock(&mutex, &(struct timespec){ .tv_sec = time(NULL) + HOUR });
+}
+
+WAY(lock_by_robust_mutex)
+{
+	pthread_mutexattr_t robust;
+	pthread_mutex_t mutex;
+
+	pthread_mutexattr_init(&robust);
+	pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
+	pthread_mutex_init(&mutex, &robust);
+	pthread_mutex_lock(&mutex);
+	pthread_mutex_lock(&mutex);
+}
+
 WAY(lock_by_flock)
 {
 	int fd = memfd_create("locked", 0);
@@ -239,6 +259,19 @@ static void await_child(void)
 	child_by_wait(start(linger));
 }
 
+static void *linger_as_thread(void *unused)
+{
+	linger();
+	return unused;
+}
+
+WAY(child_by_join)
+{
+	pthread_t thread;
+
+	MUST(!pthread_create(&thread, NULL, linger_as_thread, NULL) && !pthread_join(thread, NULL));
+}
+
 WAY(stopped_by_signal)
 {
 	raise(SIGSTOP);
@@ -346,6 +379,9 @@ static const struct way {
 	{ "stopped_by_freezer", in_frozen, &cgroups, false },
 	{ "memory_by_cgroup", in_tight, &cgroups, false },
 	PLAIN(lock_by_mutex),
+	PLAIN(lock_by_timed_mutex),
+	PLAIN(lock_by_robust_mutex),
+	PLAIN(child_by_join),
 	PLAIN(lock_by_flock),
 	PLAIN(lock_by_fcntl),
 	PLAIN(terminal_by_read),
