@@ -292,16 +292,16 @@ static int agent_main(int argc, char **argv)
 {
 	static const struct command_line line = {
 		.name = "agent",
-		.description =
-			"Trace all the time, and serve what is found over HTTP.\n\n"
-			"  /metrics                        for Prometheus\n"
-			"  /debug/pprof/offwake?seconds=N  waits and their wakers\n"
-			"  /debug/pprof/wall?seconds=N     all of the time\n"
-			"  /, /why, /stalls                the history, with ?from=T&to=T\n"
-			"  /healthz                        for probes"
-			"\vPast --max-overhead, stacks are taken for a share of the waits "
-			"and weighted. Totals stay exact. Every request brings the figures up "
-			"to date. Between requests, each step of the history does.",
+		.description = "Trace all the time, and serve what is found over HTTP.\n\n"
+			       "  /metrics                        for Prometheus\n"
+			       "  /debug/pprof/offwake?seconds=N  waits and their wakers\n"
+			       "  /debug/pprof/wall?seconds=N     all of the time\n"
+			       "  /, /why, /stalls                the history, with ?from=T&to=T\n"
+			       "  /healthz                        for probes"
+			       "\vPast --max-overhead, stacks are taken for a share of the waits "
+			       "and weighted, and if that is not enough, the hooks pause. Totals "
+			       "stay exact. Every request brings the figures up "
+			       "to date. Between requests, each step of the history does.",
 		.groups = OPTIONS_TARGET | OPTIONS_TIME | OPTIONS_KERNEL,
 		.options = own_options,
 		.parse = parse_option,
