@@ -62,15 +62,14 @@ spares_calls() { ! hooks_calls; }
 
 @test "threads that are idle, that tick or that always compute have none, unless --idle asks" {
 	watch crowds calm --idle
-	assert_jq "$OUT" '(stalls | map(select((.idle | not) and (own_causes | total(.blocked_ns)) >= 1e8))
-			| equals([])),
+	assert_jq "$OUT" '(stalls | map(select((.idle | not) and is_false($truth))) | equals([])),
 		(stalls | map(select(.idle).comm) | some(. == "ticker"), some(. == "worker")),
 		(summary.idle_waits | at_least(10))' --slurp
 }
 
 @test "a pool whose queue is never empty is not one long stall" {
 	watch crowds saturated
-	assert_jq "$OUT" '(stalls | map(select((own_causes | total(.blocked_ns)) >= 1e8)) | equals([])),
+	assert_jq "$OUT" '(stalls | map(select(is_false($truth))) | equals([])),
 		(summary.duration_ns | at_least(1.5e9))' --slurp
 }
 

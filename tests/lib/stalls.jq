@@ -13,6 +13,11 @@ def adds_up: (.causes | total(.blocked_ns)) == .duration_ns;
 def own_causes: .causes | map(select(.cause.kind != "preempted"));
 def root_function: own_causes[0] | (.hops | last) // . | .function;
 
+# $truth has the jobs of tests/workloads/stalls/crowds that were slow after all.
+def is_false($truth): (own_causes | total(.blocked_ns)) as $own | . as $stall
+	| $own >= 1e8 and all($truth[]; .tid != $stall.tid or .from_ns > ($stall | end_ns)
+		or .to_ns < $stall.start_ns or .to_ns - .from_ns < $own - 1e7);
+
 # The kernel may withhold the event of a wakeup, and then the stall has to say so.
 def is_unexplained: own_causes[0].cause.kind == "none";
 

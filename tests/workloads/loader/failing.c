@@ -30,6 +30,14 @@ int bpf_map_get_next_key(int fd, const void *key, void *next_key)
 	return fails("walk") ? failure(ENOMEM) : REAL(bpf_map_get_next_key)(fd, key, next_key);
 }
 
+int bpf_map_lookup_batch(int fd, void *in_batch, void *out_batch, void *keys, void *values,
+			 __u32 *count, const struct bpf_map_batch_opts *opts)
+{
+	if (fails("walk"))
+		return failure(ENOMEM);
+	return REAL(bpf_map_lookup_batch)(fd, in_batch, out_batch, keys, values, count, opts);
+}
+
 int bpf_map_lookup_and_delete_elem(int fd, const void *key, void *value)
 {
 	static bool failed;

@@ -14,6 +14,7 @@
 #define CONVOY 41
 #define STORM 100
 #define CLIENTS 8
+#define SLOW_JOB_NS (90 * MS)
 
 static pthread_mutex_t table_lock;
 static pthread_barrier_t all_here;
@@ -66,12 +67,20 @@ static FRAME void *tick(void *unused)
 	return unused;
 }
 
+/* A hypervisor can make any job slow. Such a one is a true stall, and is printed. */
 static FRAME void *work(void *job_ns)
 {
 	name_thread("worker");
 	while (sem_wait(&jobs) == 0) {
+		int64_t from = now_ns(), to;
+
 		compute((intptr_t)job_ns);
 		sem_post(&finished);
+		to = now_ns();
+		if (to - from >= SLOW_JOB_NS)
+			dprintf(STDOUT_FILENO,
+				"{\"tid\": %d, \"from_ns\": %" PRId64 ", \"to_ns\": %" PRId64 "}\n",
+				gettid(), from, to);
 	}
 	return NULL;
 }
