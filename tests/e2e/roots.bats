@@ -52,10 +52,9 @@ assert_convoy() {
 
 @test "numbered threads are one row, and the waiters of one lock are one hop" {
 	use_run convoy
-	assert_jq "$OUT" '.rows | blocked_in("take_lock") | total(.blocked_ns) as $whole
-		| largest(slept_in("fetch"))
+	assert_jq "$OUT" '.rows | blocked_in("take_lock") | largest(slept_in("fetch"))
 		| (.threads | equals(8)), (.hops | length | equals(1)), (.hops[0].behind | between(1; 7)),
-		(.blocked_ns | within_points(5; $truth[0].sleeping_ns; $whole))'
+		(.blocked_ns | as_in($truth[0]; .sleeping_ns))'
 }
 
 @test "a row counts its waits, and knows the longest" {

@@ -18,13 +18,16 @@ def within_points($points; $want; $whole):
 	expect((. - $want | fabs) * 100 <= $whole * $points;
 	       "\(. * 100 / $whole)% is not within \($points) points of \($want * 100 / $whole)%");
 
-# Rows against what ledger.c prints.
+# A time against its entry in what ledger.c prints. What that is unsure of may belong to any entry.
+def as_in($ledger; entry): ($ledger | entry) as $sure
+	| within_points(5; [([., $sure] | max), $sure + $ledger.unsure_ns] | min; $ledger.waited_ns);
+
 def match_ledger($ledger):
 	$ledger.waited_ns as $whole
 	| named("in all"; total(.blocked_ns) | within($whole; 3)),
-	named("sleeping"; time_in(slept_in("fetch")) | within_points(5; $ledger.sleeping_ns; $whole)),
-	named("computing"; time_in(computed_in("crunch")) | within_points(5; $ledger.computing_ns; $whole)),
-	named("queued"; time_in(.cause.kind == "preempted") | within_points(5; $ledger.queued_ns; $whole)),
+	named("sleeping"; time_in(slept_in("fetch")) | as_in($ledger; .sleeping_ns)),
+	named("computing"; time_in(computed_in("crunch")) | as_in($ledger; .computing_ns)),
+	named("queued"; time_in(.cause.kind == "preempted") | as_in($ledger; .queued_ns)),
 	named("unexplained"; time_in(unexplained) | at_most($whole * 0.02));
 
 def largest(condition): map(select(condition)) | max_by(.blocked_ns);

@@ -34,16 +34,19 @@ static FRAME void take_lock(void)
 /* Sleeps for longer if the last holder has not yet joined the queue. */
 static FRAME void fetch(void)
 {
-	do
+	int64_t asked_ns = 0;
+
+	do {
 		rest(sleep_ns);
-	while (on_their_way);
-	ledger_enter(SLEEPING);
+		asked_ns += sleep_ns;
+	} while (on_their_way);
+	ledger_slept(asked_ns);
 }
 
 static FRAME void crunch(void)
 {
 	compute(compute_ns);
-	ledger_enter(COMPUTING);
+	ledger_computed();
 }
 
 static FRAME void let_go(void)

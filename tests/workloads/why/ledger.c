@@ -4,8 +4,9 @@
 
 #include "../offwake/claim.h"
 
-/* A turn is a handover, a sleep, the run queue after that, and computing. */
-#define ENTRIES_IN_TURN 4
+/* A turn is a handover, a sleep and its excess, the run queue after that, and computing. */
+#define ENTRIES_IN_TURN 5
+#define USUAL_DELAY_NS MS
 
 struct entry {
 	int64_t end_ns;
@@ -56,18 +57,25 @@ void ledger_take_over(void)
 	queued_before_ns = now.queued_ns;
 }
 
-void ledger_enter(enum activity activity)
+/* A thread that computes may queue at any time. */
+void ledger_computed(void)
 {
 	struct moment now = this_moment();
-	int64_t queued_ns = now.queued_ns - queued_before_ns;
 
-	/* A sleeper queues after its sleep, but a thread that computes does so at any time. */
-	if (activity == SLEEPING) {
-		append(now.ns - queued_ns, SLEEPING, 0);
-		append(now.ns, QUEUED, 0);
-	} else {
-		append(now.ns, activity, queued_ns);
-	}
+	append(now.ns, COMPUTING, now.queued_ns - queued_before_ns);
+	queued_before_ns = now.queued_ns;
+}
+
+/* A sleeper queues after its sleep. */
+void ledger_slept(int64_t asked_ns)
+{
+	struct moment now = this_moment();
+	int64_t woken_ns = now.ns - (now.queued_ns - queued_before_ns);
+	int64_t due_ns = entries[entry_count - 1].end_ns + asked_ns + USUAL_DELAY_NS;
+
+	append(woken_ns < due_ns ? woken_ns : due_ns, SLEEPING, 0);
+	append(woken_ns, UNSURE, 0);
+	append(now.ns, QUEUED, 0);
 	queued_before_ns = now.queued_ns;
 }
 
@@ -90,7 +98,9 @@ void ledger_end_wait(int64_t since_ns)
 void ledger_tell(void)
 {
 	printf("{\"waits\":%ld,\"waited_ns\":%" PRId64 ",\"sleeping_ns\":%" PRId64
-	       ",\"computing_ns\":%" PRId64 ",\"queued_ns\":%" PRId64 "}\n",
-	       waits, caused_ns[SLEEPING] + caused_ns[COMPUTING] + caused_ns[QUEUED],
-	       caused_ns[SLEEPING], caused_ns[COMPUTING], caused_ns[QUEUED]);
+	       ",\"computing_ns\":%" PRId64 ",\"queued_ns\":%" PRId64 ",\"unsure_ns\":%" PRId64
+	       "}\n",
+	       waits,
+	       caused_ns[SLEEPING] + caused_ns[COMPUTING] + caused_ns[QUEUED] + caused_ns[UNSURE],
+	       caused_ns[SLEEPING], caused_ns[COMPUTING], caused_ns[QUEUED], caused_ns[UNSURE]);
 }

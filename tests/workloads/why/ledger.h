@@ -11,6 +11,7 @@ enum activity {
 	SLEEPING,
 	COMPUTING,
 	QUEUED,
+	UNSURE, /* a sleep took so much too long: a hypervisor may have had the CPU, in any state */
 	ACTIVITIES
 };
 
@@ -21,7 +22,8 @@ void ledger_open(long turns);
 void ledger_take_over(void);
 
 /* Since the last entry the calling thread has done this, unless it was waiting for a CPU. */
-void ledger_enter(enum activity activity);
+void ledger_computed(void);
+void ledger_slept(int64_t asked_ns);
 
 /* A wait that began at `since_ns` ends with the last entry. Only the serving thread calls this. */
 void ledger_end_wait(int64_t since_ns);

@@ -23,13 +23,13 @@ static pthread_cond_t job_came = PTHREAD_COND_INITIALIZER;
 static FRAME void fetch(void)
 {
 	rest(6 * MS);
-	ledger_enter(SLEEPING);
+	ledger_slept(6 * MS);
 }
 
 static FRAME void crunch(void)
 {
 	compute(4 * MS);
-	ledger_enter(COMPUTING);
+	ledger_computed();
 }
 
 static FRAME void reply(int fd)
