@@ -40,7 +40,8 @@ setup_file() {
 		(total(.ns) as $all | map(select(.complete)) | total(.ns) | within($all; 1))'
 }
 
-@test "intervals add up too" {
+@test "intervals add up too, even if bpfprof is held up at their ends" {
+	TRACE_PREFIX=(env LD_PRELOAD="$WORKLOADS/loader/failing.so" FAILING=slow-cpu)
 	trace_lives --interval 0.1
 	assert_jq "$OUT" '(.[] | .duration_ns as $all | .rows | group_by(.tid)
 			| every(total(.ns) <= $all * 1.01 + 1e6)),

@@ -100,9 +100,9 @@ static int write_report(struct loop *loop, bool last)
 	report_init(&report, loop->command, loop->reported_ns, now_ns());
 	report.provenance = provenance_here(loop->run.target.label);
 	report.last = last;
-	loop->reported_ns = report.end_ns;
 	loop->run.report_due_ns = UINT64_MAX;
 	err = loop->collector->report(loop->collector, &loop->run, &report);
+	loop->reported_ns = report.end_ns; /* which the collector may have put off */
 	if (err || loop->run.keeps_reports)
 		return err;
 	output_add_losses(&loop->run.output, &report);

@@ -28,7 +28,9 @@ struct collector {
 	int (*begin)(struct collector *self, struct run *run, uint64_t now_ns);
 	/* Called twenty times a second, and when a watched descriptor is readable. */
 	int (*poll)(struct collector *self, struct run *run);
-	/* Fills in all since the last report, and resets. What it lends lasts until the next call.
+	/*
+	 * Fills in all since the last report, and resets. It may move the report's end to the
+	 * present. What it lends lasts until the next call.
 	 */
 	int (*report)(struct collector *self, struct run *run, struct report *report);
 	/* A few words for the status line. */

@@ -370,6 +370,8 @@ static int waits_report(struct collector *collector, UNUSED struct run *run, str
 
 	cpu_sampler_report_losses(&self->sampler, report);
 	stacks_begin_report(&self->stacks);
+	/* The hooks add to this report until they are told its end, so nothing may come between. */
+	report->end_ns = now_ns();
 	if (report->last) {
 		self->skel->data->window_end = report->end_ns;
 		cpu_sampler_close(&self->sampler);

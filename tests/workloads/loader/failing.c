@@ -62,6 +62,16 @@ int bpf_prog_test_run_opts(int prog_fd, struct bpf_test_run_opts *opts)
 	return failure(ENOMEM);
 }
 
+/* Reading a perf event's two words waits for its CPU. Here a busy hypervisor has that at times. */
+ssize_t read(int fd, void *buf, size_t nbytes)
+{
+	static int calls;
+
+	if (nbytes == 2 * sizeof(__u64) && fails("slow-cpu") && calls++ % 7 == 0)
+		usleep(50000);
+	return REAL(read)(fd, buf, nbytes);
+}
+
 int socket(int domain, int type, int protocol)
 {
 	if (domain != AF_INET6 || !fails("ipv6"))
