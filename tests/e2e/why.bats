@@ -33,7 +33,7 @@ setup_file() {
 @test "a wait is divided between its waker's sleep and its computing" {
 	use_run causes
 	assert_jq "$OUT" 'truth_of("page"; $truth) as $t | waiting_in("await_page")
-		| (traced(slept_in("fetch")) | within($t.part_ns; 10)),
+		| (traced(slept_in("fetch")) | between($t.part_ns * 0.9; $t.fetching_ns)),
 		(traced(computed_in("fetch_and_render")) | between($t.part_ns * 0.9; $t.ns - $t.part_ns * 0.9))'
 }
 

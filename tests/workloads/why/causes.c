@@ -8,11 +8,13 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int questions[2], answers[2];
 static sem_t jobs;
+static int64_t fetching_ns; /* a sleep may take much longer than was asked */
 
 static void tell(const char *scene)
 {
-	printf("{\"scene\":\"%s\",\"ns\":%lld,\"part_ns\":%lld}\n", scene, (long long)tally.ns,
-	       (long long)usual_doze_ns * ROUNDS);
+	printf("{\"scene\":\"%s\",\"ns\":%lld,\"part_ns\":%lld,\"fetching_ns\":%lld}\n", scene,
+	       (long long)tally.ns, (long long)usual_doze_ns * ROUNDS, (long long)fetching_ns);
+	fetching_ns = 0;
 	tally = (struct tally){};
 }
 
@@ -46,7 +48,9 @@ static FRAME void take_lock(void)
 
 static FRAME void fetch(void)
 {
+	fetching_ns -= now_ns();
 	rest(usual_doze_ns);
+	fetching_ns += now_ns();
 }
 
 static FRAME void fetch_and_render(void)
