@@ -72,6 +72,9 @@ static char *read_symbol(const struct reading *reading, uint64_t symbol)
 
 	remote_read(reading->remote, symbol + reading->own->symbol_text, text,
 		    MIN(length, LONGEST_SYMBOL));
+	/* No name has a zero in it. One that was freed has malloc's own key in place of its length.
+	 */
+	reading->remote->failed |= strlen(text) != MIN(length, LONGEST_SYMBOL);
 	return text;
 }
 
