@@ -34,8 +34,10 @@ def profile(pid: int, *options: str) -> Iterator[Json]:
     """The report, filled in when the block ends."""
     report: Json = {}
     with tempfile.TemporaryFile("w+") as out:
-        with tracer([BPFPROF, "offwake", "-p", pid, "--self-check", "--format", "json",
-                     *options], stdout=out):
+        # A loader that is kept from a CPU drops the first copies of stacks, and counts them.
+        # So it goes before whatever else the machine is running.
+        with tracer(["nice", "-n", -20, BPFPROF, "offwake", "-p", pid, "--self-check",
+                     "--format", "json", *options], stdout=out):
             yield report
         out.seek(0)
         report.update(json.load(out))
@@ -83,6 +85,7 @@ def check_share(name: str, report: Json, roots: Roots) -> list[str]:
     for row in rows:
         broken[";".join(row["user_stack"][-5:])] += 0 if is_whole(row) else row["count"]
     return [f"under {WHOLE_PERCENT}% of the waits have a whole stack",
+            f"  losses: {report['losses']}",
             *(f"  {count} end in: {end}" for end, count in broken.most_common(3) if count)]
 
 
