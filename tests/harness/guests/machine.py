@@ -20,6 +20,9 @@ BOARDS = {
     "amd64": ("qemu-system-x86_64", "q35", "ttyS0"),
     "arm64": ("qemu-system-aarch64", "virt", "ttyAMA0"),
 }
+# With a thread for each CPU, QEMU can keep its translation of code that another CPU is patching.
+# An x86 kernel patches through a breakpoint, and then loops for good on one that is long gone.
+ACCELERATORS = {"amd64": "tcg,thread=single", "arm64": "tcg"}
 # A crash ends QEMU at once. The crypto self-tests would take seconds of emulated boot.
 KERNEL_OPTIONS = "quiet oops=panic panic=-1 cryptomgr.notests init_on_alloc=0 no_timer_check"
 # On a busy host an emulated CPU can come up without a working timer, and the boot then hangs.
@@ -88,7 +91,8 @@ def _hardware(arch: str, kernel: str, settings: Settings) -> list[str]:
     emulator, board, _ = BOARDS[arch]
     return [*images.emulator(emulator),
             "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none",
-            "-accel", "tcg", "-machine", board, "-cpu", settings.cpu or _default_cpu(arch, kernel),
+            "-accel", ACCELERATORS[arch], "-machine", board,
+            "-cpu", settings.cpu or _default_cpu(arch, kernel),
             "-smp", settings.smp, "-m", settings.memory]
 
 
