@@ -42,14 +42,15 @@ static __always_inline __u64 end_of_last_run(struct task_struct *task)
 	return task->sched_info.last_arrival + length_of_last_run(task);
 }
 
-/* When a wait began that the hooks did not see begin, to within a few ticks; 0 if it is unknown. */
+/* When a wait began that the hooks did not see begin, as length_of_last_run() allows; else 0. */
 static __always_inline __u64 estimate_start(struct task_struct *task)
 {
+	const struct task_struct___slice *own = (const void *)bpf_get_current_task_btf();
 	__u64 now = bpf_ktime_get_ns();
 	__s64 age;
 
 	if (!kernel_dates_runs() || !task->sched_info.last_arrival)
 		return 0;
-	age = (__s64)(end_of_last_run(bpf_get_current_task_btf()) - end_of_last_run(task));
+	age = (__s64)(BPF_CORE_READ(own, se.cfs_rq, rq, clock) - end_of_last_run(task));
 	return now - min((__u64)max(age, 0), now - 1);
 }

@@ -10,28 +10,38 @@ load ../lib/common
 
 VETERAN=$WORKLOADS/kinds/veteran
 
+taken_from_tasks_ns() {
+	awk -v hz="$(getconf CLK_TCK)" '$1 == "cpu" { printf "%.0f", ($7 + $8 + $9) * 1e9 / hz }' /proc/stat
+}
+
 teardown() {
 	stop_started
 	[[ -z ${SCHEDULER-} ]] || bpftool struct_ops unregister name "$SCHEDULER"
 }
 
+# These classes note the end of a run on a clock that stands still in interrupts and stolen time.
 check_class() { # [COMMAND_PREFIX...]
+	local before
 	use_run
+	before=$(taken_from_tasks_ns)
 	workload_start "$@" "$VETERAN" renames
 	trace_start wall --comm newcomer --format json
 	workload_run
 	trace_stop
 	workload_end
 	assert_jq "$OUT" '.rows | map(select(.state == "running")) | total(.ns)
-		| named("its first run"; between(1; $truth[0].to_ns - $truth[0].from_ns + 1e8))'
+		| named("its first run"; between(1; $truth[0].to_ns - $truth[0].from_ns + 1e8 + $taken))' \
+		--argjson taken $(($(taken_from_tasks_ns) - before))
 
+	before=$(taken_from_tasks_ns)
 	workload_start "$@" "$VETERAN" sleeps
 	trace_start why -p "$WORKLOAD_PID" --format json 0.1
 	trace_wait
 	assert_jq "$OUT" '$truth[0] as $slept | .rows + .idle | map(select(.comm == "retired"))[0].since
 		| (sub("\\.[0-9]+"; "") | fromdate) + ("0" + match("\\.[0-9]+").string | tonumber)
 		| . * 1e9 - $slept.epoch_ns
-		| named("its sleep"; between($slept.from_ns - 15e7; $slept.to_ns + 15e7))'
+		| named("its sleep"; between($slept.from_ns - 15e7; $slept.to_ns + 15e7 + $taken))' \
+		--argjson taken $(($(taken_from_tasks_ns) - before))
 }
 
 # bats test_tags=timing
