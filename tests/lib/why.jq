@@ -33,14 +33,18 @@ def relay_traced($truth; $share):
 def time_of($tid; states): .rows | map(select(.tid == $tid and (.state | IN(states)))) | total(.ns);
 
 # `slack` is what a thread may spend between its last look at the clock and its end.
+# The scheduler does not read its clock again between a wakeup and the switch that follows, so its
+# account of the queue may be off by what a hypervisor took meanwhile.
 def lives_add_up($truth; $percent; $slack):
+	def less_stolen($want; $stolen): . - ([([. - $want, 0] | max), $stolen] | min);
 	def near($want; $life): . - $want | between(-$life * $percent / 100; $life * $percent / 100 + $slack);
 	($truth | length | equals(5)), ($truth[] as $t
 		| named("life of \($t.tid)"; time_of($t.tid; "running", "runnable", "blocked")
 			| near($t.life_ns; $t.life_ns)),
 		named("running \($t.tid)"; time_of($t.tid; "running")
-			| . - ([([. - $t.cpu_ns, 0] | max), $t.stolen_ns] | min) | near($t.cpu_ns; $t.life_ns)),
-		named("runnable \($t.tid)"; time_of($t.tid; "runnable") | near($t.runq_ns; $t.life_ns)));
+			| less_stolen($t.cpu_ns; $t.stolen_ns) | near($t.cpu_ns; $t.life_ns)),
+		named("runnable \($t.tid)"; time_of($t.tid; "runnable")
+			| less_stolen($t.runq_ns; $t.stolen_ns) | near($t.runq_ns; $t.life_ns)));
 
 # The truth has the workload's lines, and those of brackets.awk. Wide brackets would prove nothing.
 def lives_lie_in_brackets($truth):
