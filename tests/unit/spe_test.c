@@ -128,6 +128,46 @@ static void damage_reaches_at_most_the_next_record(UNUSED void **state)
 	}
 }
 
+/* Returns how many of the records were skimmed. */
+static size_t decode_into(const struct stream *stream, bool skims, struct spe_decoder *decoder,
+			  struct spe_record *records)
+{
+	struct cursor bytes = { .at = stream->bytes, .left = stream->size };
+	size_t count = 0, skimmed = 0;
+	struct spe_span span;
+
+	*decoder = (struct spe_decoder){};
+	for (;;) {
+		size_t more = spe_decoder_skim(decoder, &bytes, records + count, skims * below(9));
+
+		count += more;
+		skimmed += more;
+		if (!spe_decoder_next(decoder, &bytes, true, &span))
+			return skimmed;
+		if (span.kind == SPE_SPAN_RECORD)
+			records[count++] = span.record;
+	}
+}
+
+static void skimming_changes_no_record_and_no_count(UNUSED void **state)
+{
+	static struct spe_record plain[2 * RECORDS], quick[2 * RECORDS];
+	static struct stream stream;
+	struct spe_decoder slow, fast;
+
+	for (int round = 0; round < 100; round++) {
+		make_stream(&stream, round % 2);
+		for (int i = 0; i < round; i++)
+			stream.bytes[below(stream.size)] = below(256);
+		assert_int_equal(decode_into(&stream, false, &slow, plain), 0);
+		assert_true(decode_into(&stream, true, &fast, quick) > 0);
+		assert_memory_equal(&slow, &fast, offsetof(struct spe_decoder, lost));
+		for (size_t n = 0; n < slow.records; n++)
+			assert_memory_equal(&plain[n], &quick[n],
+					    offsetof(struct spe_record, mode) + 1);
+	}
+}
+
 static void noise_is_used_up_and_described(UNUSED void **state)
 {
 	static struct stream stream = { .size = STREAM_SIZE };
@@ -301,6 +341,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(packets_may_come_in_any_order_and_pieces),
 		cmocka_unit_test(damage_reaches_at_most_the_next_record),
+		cmocka_unit_test(skimming_changes_no_record_and_no_count),
 		cmocka_unit_test(noise_is_used_up_and_described),
 		cmocka_unit_test(the_merged_filter_loses_nothing_and_the_label_restores_all),
 		cmocka_unit_test(percentiles_survive_merging),

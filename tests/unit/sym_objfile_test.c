@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -177,6 +178,37 @@ static void symbols_alone_never_give_a_wrong_name(void **state UNUSED)
 }
 // NOLINTEND(bugprone-suspicious-missing-comma)
 
+/* The C library has aliases, stubs and functions inside others. */
+static void a_name_holds_for_as_long_as_is_promised(UNUSED void **state)
+{
+	static const struct sym_paths no_dwarf = { .skip_dwarf = true };
+	uint64_t promised_to = 0, kept = 0;
+	const char *promised = NULL;
+	struct code_segment text;
+	struct objfile *file;
+	struct pool pool = {};
+	Dl_info libc;
+
+	assert_true(dladdr(stdout, &libc));
+	assert_int_equal(objfile_open_path(libc.dli_fname, &no_dwarf, &file), 0);
+	assert_true(objfile_segment(file, 0, &text));
+	for (uint64_t at = text.offset; at < text.offset + MIN(text.size, 200000); at++) {
+		struct symbol symbol = {};
+
+		objfile_symbolize(file, at, false, &pool, &symbol, 1);
+		if (at < promised_to) {
+			assert_ptr_equal(symbol.name, promised);
+			kept++;
+		} else {
+			promised = symbol.name;
+			promised_to = at + objfile_same_for(file, at);
+		}
+	}
+	assert_true(kept > 10000);
+	pool_free(&pool);
+	objfile_free(file);
+}
+
 static void changed_files_are_not_believed(void **state UNUSED)
 {
 	struct fixture fixture;
@@ -265,6 +297,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(names_and_lines_outlive_process_and_file),
 		cmocka_unit_test(symbols_alone_never_give_a_wrong_name),
+		cmocka_unit_test(a_name_holds_for_as_long_as_is_promised),
 		cmocka_unit_test(changed_files_are_not_believed),
 		cmocka_unit_test(a_twin_on_another_device_is_not_believed),
 		cmocka_unit_test(rebuilt_from_memory),

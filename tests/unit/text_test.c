@@ -70,6 +70,7 @@ static void any_name_is_valid_harmless_and_recoverable(UNUSED void **state)
 		valid = json_string(escaped);
 		assert_non_null(valid);
 		assert_null(strpbrk(escaped, ";\n\033\x7f"));
+		assert_int_equal(escape_changes(name, ESCAPE_FOLDED), !streq(escaped, name));
 		out = open_memstream(&written, &size);
 		escape_write(out, name, ESCAPE_FOLDED);
 		fclose(out);

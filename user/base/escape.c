@@ -32,20 +32,33 @@ static bool disturbs_terminal(uint32_t code)
 	       (code >= 0x2066 && code <= 0x2069);
 }
 
-/* The length of the character at `at` if it may stand as it is, else 0. */
+/* What most names consist of, and every target takes as it is. */
+static size_t harmless_length(const char *at)
+{
+	size_t length = 0;
+
+	while (at[length] >= ' ' && at[length] <= '~' && at[length] != '\\' && at[length] != ';')
+		length++;
+	return length;
+}
+
+/* How many bytes from `at` on may stand as they are: at least a character's, or none. */
 static size_t plain_length(const char *text, const char *at, enum escape_for target)
 {
 	uint32_t code;
-	size_t length = decode((const unsigned char *)at, &code);
+	size_t length;
 
+	if (target == ESCAPE_FOLDED && at == text && (streq(text, "--") || streq(text, "-")))
+		return 0;
+	length = harmless_length(at);
+	if (length)
+		return length;
+	length = decode((const unsigned char *)at, &code);
 	if (code == '\\' && at[1] == 'x' && target != ESCAPE_TERMINAL_AGAIN)
 		return 0;
 	if (target >= ESCAPE_TERMINAL && disturbs_terminal(code))
 		return 0;
-	if (target == ESCAPE_FOLDED &&
-	    (code == ';' || (at == text && (streq(text, "--") || streq(text, "-")))))
-		return 0;
-	return length;
+	return target == ESCAPE_FOLDED && code == ';' ? 0 : length;
 }
 
 void escape_write(FILE *out, const char *text, enum escape_for target)
@@ -61,6 +74,15 @@ void escape_write(FILE *out, const char *text, enum escape_for target)
 		if (*at)
 			fprintf(out, "\\x%02x", (unsigned char)*at++);
 	}
+}
+
+bool escape_changes(const char *text, enum escape_for target)
+{
+	const char *at = text;
+
+	for (size_t length; *at && (length = plain_length(text, at, target));)
+		at += length;
+	return *at;
 }
 
 char *escape(const char *text, enum escape_for target)

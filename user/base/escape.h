@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdio.h>
 
 enum escape_for {
@@ -19,4 +20,5 @@ enum escape_for {
 };
 
 void escape_write(FILE *out, const char *text, enum escape_for target);
+bool escape_changes(const char *text, enum escape_for target);
 char *escape(const char *text, enum escape_for target); /* the caller frees it; NULL gives NULL */

@@ -174,7 +174,7 @@ void log_verbatim(const char *format, va_list args)
 
 void log_status(const char *line)
 {
-	const char *term = getenv("TERM");
+	const char *term = line ? getenv("TERM") : NULL;
 	autofree char *whole = NULL;
 
 	if (line && (!isatty(STDERR_FILENO) || (term && strcmp(term, "dumb") == 0)))

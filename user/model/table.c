@@ -14,9 +14,13 @@ json_t *table_add_row(struct table *table)
 
 json_t *json_text(const char *text)
 {
-	autofree char *valid = text ? escape(text, ESCAPE_UTF8) : NULL;
+	autofree char *mended = NULL;
 
-	return valid ? json_string_nocheck(valid) : json_null();
+	if (!text)
+		return json_null();
+	if (escape_changes(text, ESCAPE_UTF8))
+		text = mended = escape(text, ESCAPE_UTF8);
+	return json_string_nocheck(text);
 }
 
 void row_set_text(json_t *row, const char *key, const char *text)

@@ -17,48 +17,72 @@ static const json_t *value_at(const json_t *row, const char *key)
 	return json_object_get(row, key);
 }
 
-static char *format_bar(double share)
-{
-	size_t length = (size_t)(MIN(MAX(share, 0), 1) * BAR_WIDTH + 0.5);
+/* A value as text. Few need memory of their own. */
+struct cell {
+	const char *text;
+	char *escaped;
+	char figure[BAR_WIDTH + 1];
+};
 
-	return memset(xcalloc(length + 1, 1), '#', length);
+static void cell_free(struct cell *cell)
+{
+	free(cell->escaped);
 }
 
-static char *format_number(const json_t *value, enum column_kind kind)
+static void format_figure(struct cell *cell, const json_t *value, enum column_kind kind)
 {
 	int64_t integer = json_is_integer(value) ? json_integer_value(value) :
 						   (int64_t)json_real_value(value);
+	const size_t size = sizeof(cell->figure);
+	double real = json_number_value(value);
+	char *to = cell->figure;
 
+	cell->text = to;
 	switch (kind) {
 	case COLUMN_DURATION:
-		return xstrdup(format_duration(integer).text);
+		snprintf(to, size, "%s", format_duration(integer).text);
+		break;
 	case COLUMN_MS:
-		return xasprintf("%.3f", (double)integer / NS_PER_MS);
+		snprintf(to, size, "%.3f", (double)integer / NS_PER_MS);
+		break;
 	case COLUMN_TIMESTAMP:
-		return xasprintf("%" PRIu64 ".%06" PRIu64, integer / NS_PER_S,
-				 integer % NS_PER_S / NS_PER_US);
+		snprintf(to, size, "%" PRIu64 ".%06" PRIu64, integer / NS_PER_S,
+			 integer % NS_PER_S / NS_PER_US);
+		break;
 	case COLUMN_REAL:
-		return xasprintf("%g", json_number_value(value));
+		snprintf(to, size, "%g", real);
+		break;
 	case COLUMN_SHARE:
-		return xasprintf("%.1f%%", json_number_value(value) * 100);
+		snprintf(to, size, "%.1f%%", real * 100);
+		break;
 	case COLUMN_BAR:
-		return format_bar(json_number_value(value));
+		memset(to, 0, size);
+		memset(to, '#', (size_t)(MIN(MAX(real, 0), 1) * BAR_WIDTH + 0.5));
+		break;
 	default:
-		return xasprintf("%" PRId64, integer);
+		snprintf(to, size, "%" PRId64, integer);
 	}
 }
 
-static char *format_cell(const struct column *column, const json_t *row)
+static void format_text(struct cell *cell, const char *text, enum escape_for target)
 {
-	const json_t *value = value_at(row, column->key);
+	cell->escaped = escape_changes(text, target) ? escape(text, target) : NULL;
+	cell->text = cell->escaped ?: text;
+}
+
+/* The title, if there is no row. */
+static void format_cell(struct cell *cell, const struct column *column, const json_t *row)
+{
+	const json_t *value = row ? value_at(row, column->key) : NULL;
 
 	if (!row)
-		return escape(column->title, ESCAPE_TERMINAL);
-	if (json_is_string(value))
-		return escape(json_string_value(value), ESCAPE_TERMINAL_AGAIN);
-	if (json_is_boolean(value))
-		return xstrdup(json_is_true(value) ? "yes" : "no");
-	return json_is_number(value) ? format_number(value, column->kind) : xstrdup("-");
+		format_text(cell, column->title, ESCAPE_TERMINAL);
+	else if (json_is_string(value))
+		format_text(cell, json_string_value(value), ESCAPE_TERMINAL_AGAIN);
+	else if (json_is_number(value))
+		format_figure(cell, value, column->kind);
+	else
+		cell->text = json_is_true(value) ? "yes" : json_is_false(value) ? "no" : "-";
 }
 
 static int characters(const char *text)
@@ -76,28 +100,34 @@ static void write_line(const struct output *output, const struct column *columns
 	FILE *out = output->file.stream;
 	int owed = 0; /* spaces, written only if something follows them */
 
-	fputs(row ? "" : style(output, STYLE_BOLD), out);
+	flockfile(out);
+	fputs_unlocked(row ? "" : style(output, STYLE_BOLD), out);
 	for (size_t i = 0; i < MAX_COLUMNS && columns[i].key; i++) {
-		autofree char *cell = format_cell(&columns[i], row);
 		bool left = columns[i].kind == COLUMN_TEXT || columns[i].kind == COLUMN_BAR;
-		int padding = MAX(MAX(widths[i], columns[i].width) - characters(cell), 0);
+		cleanup_with(cell_free) struct cell cell = {};
+		int padding;
 
+		format_cell(&cell, &columns[i], row);
+		padding = MAX(MAX(widths[i], columns[i].width) - characters(cell.text), 0);
 		owed += left ? 0 : padding;
-		if (*cell) {
-			fprintf(out, "%*s%s", owed, "", cell);
-			owed = 0;
-		}
+		for (; *cell.text && owed; owed--)
+			putc_unlocked(' ', out);
+		fputs_unlocked(cell.text, out);
 		owed += (left ? padding : 0) + 2;
 	}
-	fprintf(out, "%s\n", row ? "" : style(output, STYLE_PLAIN));
+	fputs_unlocked(row ? "" : style(output, STYLE_PLAIN), out);
+	putc_unlocked('\n', out);
+	funlockfile(out);
 }
 
 static void widen(const struct column *columns, const json_t *row, int *widths)
 {
 	for (size_t i = 0; i < MAX_COLUMNS && columns[i].key; i++) {
-		autofree char *cell = format_cell(&columns[i], row);
-		int width = characters(cell);
+		cleanup_with(cell_free) struct cell cell = {};
+		int width;
 
+		format_cell(&cell, &columns[i], row);
+		width = characters(cell.text);
 		widths[i] = MAX(widths[i], MIN(width, MAX_PADDED_WIDTH));
 	}
 }

@@ -72,8 +72,9 @@ static inline __attribute__((always_inline)) unsigned int take_in(struct spe_rec
 	}
 }
 
-static enum verdict read_record(const uint8_t *at, size_t left, uint64_t position,
-				struct spe_record *record, size_t *size)
+static inline __attribute__((always_inline)) enum verdict
+read_record(const uint8_t *at, size_t left, uint64_t position, struct spe_record *restrict record,
+	    size_t *size)
 {
 	size_t limit = MIN(left, SPE_LONGEST_RECORD), used = 0;
 	unsigned int fields = 0;
@@ -179,4 +180,33 @@ bool spe_decoder_next(struct spe_decoder *decoder, struct cursor *bytes, bool la
 	span->bytes = take_bytes(bytes, span->size);
 	decoder->position += span->size;
 	return span->size;
+}
+
+size_t spe_decoder_skim(struct spe_decoder *decoder, struct cursor *bytes,
+			struct spe_record *records, size_t max)
+{
+	const struct cursor all = *bytes;
+	const uint64_t position = decoder->position;
+	size_t count = 0, used = 0, size;
+
+	/* Far from the end, no packet can be cut. */
+	for (; !decoder->lost && count < max && all.left - used >= SPE_LONGEST_RECORD;
+	     used += size) {
+		const uint8_t *at = all.at + used;
+		struct spe_record *record = &records[count];
+
+		if (!*at) {
+			size = spe_packet_padding(at, all.left - used).size;
+			continue;
+		}
+		if (*at != decoder->first_header ||
+		    read_record(at, SPE_LONGEST_RECORD, position + used, record, &size) != CLOSED ||
+		    !(record->fields & SPE_HAS_PC))
+			break;
+		count++;
+	}
+	take_bytes(bytes, used);
+	decoder->position += used;
+	decoder->records += count;
+	return count;
 }

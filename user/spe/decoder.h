@@ -74,3 +74,9 @@ void spe_decoder_start(struct spe_decoder *decoder, uint64_t position);
 #define SPE_LONGEST_RECORD 4096
 bool spe_decoder_next(struct spe_decoder *decoder, struct cursor *bytes, bool last,
 		      struct spe_span *span);
+/*
+ * The same, but quicker, for as long as there are only whole records and padding. Returns how many
+ * records it took, at most `max`.
+ */
+size_t spe_decoder_skim(struct spe_decoder *decoder, struct cursor *bytes,
+			struct spe_record *records, size_t max);

@@ -122,15 +122,17 @@ static int visit_spans(struct spe_recording *recording, struct cursor *bytes, bo
 {
 	struct spe_span span;
 
-	while (spe_decoder_next(&recording->decoder, bytes, last, &span)) {
-		int err = visitor->span(visitor->context, recording, &span);
+	for (;;) {
+		int err = visitor->skim ? visitor->skim(visitor->context, recording, bytes) : 0;
 
+		if (err || !spe_decoder_next(&recording->decoder, bytes, last, &span))
+			return err;
+		err = visitor->span(visitor->context, recording, &span);
 		if (err)
 			return err;
 		if (span.kind == SPE_SPAN_DAMAGE && recording->decoder.skipped_bytes == span.size)
 			recording->first_damage_offset = spe_file_offset(recording, span.position);
 	}
-	return 0;
 }
 
 /*
@@ -217,9 +219,7 @@ int spe_recording_decode(struct spe_recording *recording, const struct spe_visit
 		return decode_chunk(recording, visitor);
 	}
 	perf_reader_rewind(&recording->reader);
-	while (!err && (result = perf_reader_next(&recording->reader, &record)) > 0) {
-		if (record.type != PERF_TOOL_AUXTRACE)
-			continue;
+	while (!err && (result = perf_reader_next_trace(&recording->reader, &record)) > 0) {
 		recording->chunk = record.auxtrace;
 		recording->chunk_file_offset =
 			record.offset + sizeof(struct perf_event_header) + record.body.left;

@@ -45,6 +45,8 @@ struct spe_visitor {
 		    const struct spe_span *span);
 	void *context;
 	struct spe_progress progress;
+	/* May be NULL. Before each span, it may take what it likes with spe_decoder_skim(). */
+	int (*skim)(void *context, struct spe_recording *recording, struct cursor *bytes);
 };
 
 /* The first pass. Close it after a failure too. */

@@ -400,6 +400,16 @@ size_t objfile_symbolize(struct objfile *file, uint64_t offset, bool lines, stru
 	return count ?: lookup_native(file, &lookup);
 }
 
+uint64_t objfile_same_for(struct objfile *file, uint64_t offset)
+{
+	uint64_t address;
+
+	if (!file->symtab || file->inlines || objfile_is_go(file) ||
+	    !elffile_address_of(file->elf, offset, &address) || plt_holds(file->elf, address))
+		return 0;
+	return symtab_same_for(file->symtab, address);
+}
+
 char *objfile_variable(struct objfile *file, const struct variable_place *place)
 {
 	if (!file->variables)

@@ -127,5 +127,7 @@ bool objfile_go_span(struct objfile *file, uint64_t address, struct go_span *spa
  */
 size_t objfile_symbolize(struct objfile *file, uint64_t offset, bool lines, struct pool *pool,
 			 struct symbol *symbols, size_t max);
+/* For how many bytes from `offset` on that answer is sure to stay the same. It may say 0. */
+uint64_t objfile_same_for(struct objfile *file, uint64_t offset);
 /* As variables_name(). */
 char *objfile_variable(struct objfile *file, const struct variable_place *place);

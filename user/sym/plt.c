@@ -136,6 +136,11 @@ char *plt_name(struct plt *plt, struct elf_file *elf, struct symtab *symtab, uin
 	return name ? xasprintf("%s@plt", name) : NULL;
 }
 
+bool plt_holds(const struct elf_file *elf, uint64_t address)
+{
+	return stub_section(elf, address);
+}
+
 void plt_close(struct plt *plt)
 {
 	vec_free(&plt->slots);

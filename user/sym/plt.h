@@ -18,4 +18,5 @@ struct plt {
 
 /* "name@plt" if `address` is in a stub, or else NULL. The caller frees it. */
 char *plt_name(struct plt *plt, struct elf_file *elf, struct symtab *symtab, uint64_t address);
+bool plt_holds(const struct elf_file *elf, uint64_t address);
 void plt_close(struct plt *plt);

@@ -207,7 +207,8 @@ static uint64_t reach_of_code(struct elf_file *elf, const struct entry *entry)
 	return at;
 }
 
-static const struct entry *find_covering(struct symtab *table, uint64_t address)
+/* How many entries start at `address` or before it. */
+static size_t count_up_to(const struct symtab *table, uint64_t address)
 {
 	size_t low = 0, high = table->entries.len;
 
@@ -219,6 +220,13 @@ static const struct entry *find_covering(struct symtab *table, uint64_t address)
 		else
 			high = middle;
 	}
+	return low;
+}
+
+static const struct entry *find_covering(struct symtab *table, uint64_t address)
+{
+	size_t low = count_up_to(table, address);
+
 	for (size_t back = 1; back <= MIN(low, MAX_ENCLOSED); back++) {
 		const struct entry *entry = &table->entries.at[low - back];
 
@@ -282,4 +290,15 @@ const char *symtab_lookup(struct symtab *table, uint64_t address)
 		HASH_ADD_PTR(table->known, entry, known);
 	}
 	return known->name;
+}
+
+uint64_t symtab_same_for(const struct symtab *table, uint64_t address)
+{
+	size_t count = count_up_to(table, address);
+	const struct entry *entry = count ? &table->entries.at[count - 1] : NULL;
+	uint64_t next = count < table->entries.len ? table->entries.at[count].address : UINT64_MAX;
+
+	if (!entry || entry->is_unsized || address - entry->address >= entry->size)
+		return 0;
+	return MIN(entry->size - (address - entry->address), next - address);
 }

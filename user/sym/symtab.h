@@ -11,3 +11,5 @@ void symtab_free(struct symtab *table);
 
 /* The best name of the function that covers `address`, valid as long as the table; or NULL. */
 const char *symtab_lookup(struct symtab *table, uint64_t address);
+/* For how many bytes from `address` on that answer is sure to stay the same. It may say 0. */
+uint64_t symtab_same_for(const struct symtab *table, uint64_t address);

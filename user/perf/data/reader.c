@@ -315,6 +315,33 @@ int perf_reader_next(struct perf_reader *reader, struct perf_record *record)
 	return result;
 }
 
+/* Over the kernel's records that are in the window, and that an earlier pass has taken apart. */
+static void pass_sound_records(struct perf_reader *reader)
+{
+	const struct input *input = &reader->input;
+	struct perf_event_header head;
+
+	while (!reader->unpacker && !reader->trace_left &&
+	       reader->unread + sizeof(head) <= input->end - input->start &&
+	       input->offset + reader->unread <= reader->header_read_to) {
+		memcpy(&head, input->window + input->start + reader->unread, sizeof(head));
+		if (head.type >= PERF_TOOL_ATTR || !is_plausible(&head))
+			return;
+		reader->unread += head.size;
+	}
+}
+
+int perf_reader_next_trace(struct perf_reader *reader, struct perf_record *record)
+{
+	int result;
+
+	do {
+		pass_sound_records(reader);
+		result = perf_reader_next(reader, record);
+	} while (result > 0 && record->type != PERF_TOOL_AUXTRACE);
+	return result;
+}
+
 int perf_reader_trace(struct perf_reader *reader, size_t used, struct cursor *bytes)
 {
 	size_t want = MIN(reader->trace_left - used, INPUT_WINDOW);

@@ -37,6 +37,8 @@ void perf_reader_close(struct perf_reader *reader);
 /* 1 and a record, valid until the next call here; 0 at the end; -EBADMSG for damage; or an error.
  */
 int perf_reader_next(struct perf_reader *reader, struct perf_record *record);
+/* The same for the next PERF_TOOL_AUXTRACE. After a rewind it is quick to pass over the others. */
+int perf_reader_next_trace(struct perf_reader *reader, struct perf_record *record);
 
 /*
  * After a PERF_TOOL_AUXTRACE record: passes over `used` bytes of its trace, and shows the next.

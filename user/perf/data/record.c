@@ -5,6 +5,10 @@
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 #define OLD_TIME_CONV_SIZE offsetof(struct perf_time_conv, cycles)
 
+_Static_assert(offsetof(struct perf_record, mmap) + sizeof(struct perf_mmap) ==
+		       sizeof(struct perf_record),
+	       "clearing a record's mmap clears all of its union");
+
 static size_t size_of_fields(uint64_t fields)
 {
 	return __builtin_popcountll(fields) * sizeof(uint64_t);
@@ -176,11 +180,16 @@ bool perf_record_parse(const struct perf_header *header, const void *bytes,
 	struct perf_event_header head;
 
 	memcpy(&head, bytes, sizeof(head));
-	memset(record, 0, sizeof(*record));
+	/* Member by member, as clearing it whole takes longer than all the rest. */
 	record->type = head.type;
 	record->misc = head.misc;
+	record->offset = 0;
+	record->event = NULL;
+	record->mmap = (struct perf_mmap){};
 	record->body = (struct cursor){ .at = bytes, .left = head.size };
-	record->origin.pid = record->origin.tid = record->origin.cpu = PERF_UNKNOWN;
+	record->origin = (struct perf_origin){ .pid = PERF_UNKNOWN,
+					       .tid = PERF_UNKNOWN,
+					       .cpu = PERF_UNKNOWN };
 	if (!take_bytes(&record->body, sizeof(head)))
 		return false;
 	if (head.type >= PERF_TOOL_ATTR)
@@ -191,11 +200,4 @@ bool perf_record_parse(const struct perf_header *header, const void *bytes,
 	if (head.type == PERF_RECORD_SAMPLE)
 		return parse_sample(record);
 	return cut_trailer(record) && parse_body(record);
-}
-
-uint64_t perf_time_from_ticks(const struct perf_time_conv *conv, uint64_t ticks)
-{
-	if (conv->cap_short)
-		ticks = conv->cycles + ((ticks - conv->cycles) & conv->mask);
-	return conv->zero + (uint64_t)((unsigned __int128)ticks * conv->mult >> conv->shift);
 }

@@ -64,4 +64,9 @@ bool perf_record_parse(const struct perf_header *header, const void *bytes,
 		       struct perf_record *record);
 
 /* Ticks of the hardware's counter as perf's nanoseconds. */
-uint64_t perf_time_from_ticks(const struct perf_time_conv *conv, uint64_t ticks);
+static inline uint64_t perf_time_from_ticks(const struct perf_time_conv *conv, uint64_t ticks)
+{
+	if (conv->cap_short)
+		ticks = conv->cycles + ((ticks - conv->cycles) & conv->mask);
+	return conv->zero + (uint64_t)((unsigned __int128)ticks * conv->mult >> conv->shift);
+}

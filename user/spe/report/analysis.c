@@ -155,8 +155,11 @@ static int add_lot(void *context, const struct spe_lot *lot)
 {
 	int err = 0;
 
-	for (size_t i = 0; i < lot->count && !err; i++)
+	for (size_t i = 0; i < lot->count && !err; i++) {
+		/* They lie in the cache of the decoder's CPU. */
+		__builtin_prefetch(&lot->records[MIN(i + SPE_BATCH, lot->count - 1)]);
 		err = add_record(context, lot, &lot->records[i]);
+	}
 	return err;
 }
 
@@ -186,7 +189,9 @@ static void choose_events(struct spe_analysis *analysis)
 
 int spe_analyse(struct spe_analysis *analysis, const struct spe_analysis_options *options)
 {
-	const struct spe_visitor visitor = { on_sideband, NULL, analysis, options->progress };
+	const struct spe_visitor visitor = { .sideband = on_sideband,
+					     .context = analysis,
+					     .progress = options->progress };
 	int err;
 
 	analysis->options = options;

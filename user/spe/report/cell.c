@@ -30,20 +30,18 @@ static void widen(struct spe_cell *cell, unsigned int bucket, int64_t *budget)
 	*budget -= (int64_t)(added * sizeof(*cell->buckets));
 }
 
-static void add_to_bucket(struct spe_cell *cell, unsigned int bucket, uint64_t count,
-			  int64_t *budget)
+static void add_to_bucket(struct spe_cell *cell, unsigned int bucket, int64_t *budget)
 {
 	if (bucket >= cell->bucket_count)
 		widen(cell, bucket, budget);
-	cell->starved |=
-		__builtin_add_overflow(cell->buckets[bucket], count, &cell->buckets[bucket]);
+	cell->starved |= !++cell->buckets[bucket];
 }
 
 static void start_histogram(struct spe_cell *cell, int64_t *budget)
 {
 	widen(cell, bucket_of(cell->latency_max), budget);
 	for (size_t i = 0; i < MIN(cell->timed, SPE_CELL_FEW); i++)
-		add_to_bucket(cell, bucket_of(cell->few[i]), 1, budget);
+		add_to_bucket(cell, bucket_of(cell->few[i]), budget);
 }
 
 static void add_latency(struct spe_cell *cell, uint16_t latency, int64_t *budget)
@@ -56,7 +54,7 @@ static void add_latency(struct spe_cell *cell, uint16_t latency, int64_t *budget
 			start_histogram(cell, budget);
 	}
 	if (cell->buckets)
-		add_to_bucket(cell, bucket_of(latency), 1, budget);
+		add_to_bucket(cell, bucket_of(latency), budget);
 	else if (cell->timed < SPE_CELL_FEW)
 		cell->few[cell->timed] = latency;
 	cell->timed++;
@@ -100,6 +98,26 @@ void spe_cell_prefetch(const struct spe_cell *cell, struct spe_measures measures
 	__builtin_prefetch(cell->sources ?: (const void *)cell);
 }
 
+static void merge_buckets(struct spe_cell *into, const struct spe_cell *from, int64_t *budget)
+{
+	const size_t count = from->buckets ? from->bucket_count : 0;
+	uint32_t ran_over = 0;
+
+	if (count > into->bucket_count)
+		widen(into, count - 1, budget);
+	/* In whole steps, which the compiler turns into vector instructions. */
+	for (size_t at = 0; at < count; at += STEPS) {
+		uint32_t sums[STEPS];
+
+		for (size_t i = 0; i < STEPS; i++) {
+			sums[i] = into->buckets[at + i] + from->buckets[at + i];
+			ran_over |= sums[i] < from->buckets[at + i];
+		}
+		memcpy(into->buckets + at, sums, sizeof(sums));
+	}
+	into->starved |= ran_over;
+}
+
 void spe_cell_merge(struct spe_cell *into, const struct spe_cell *from)
 {
 	int64_t unlimited = INT64_MAX;
@@ -114,8 +132,7 @@ void spe_cell_merge(struct spe_cell *into, const struct spe_cell *from)
 	}
 	if (!into->buckets)
 		start_histogram(into, &unlimited);
-	for (unsigned int bucket = 0; from->buckets && bucket < from->bucket_count; bucket++)
-		add_to_bucket(into, bucket, from->buckets[bucket], &unlimited);
+	merge_buckets(into, from, &unlimited);
 	into->timed += from->timed;
 	into->latency_sum += from->latency_sum;
 	into->latency_max = MAX(into->latency_max, from->latency_max);

@@ -251,6 +251,19 @@ static struct cached_block *block_of(struct spe_places *places, const struct dso
 			       ARRAY_SIZE(places->blocks)];
 }
 
+/* A bit for each byte of the block that is sure to be in the same function as `offset`. */
+static uint64_t bytes_like(const struct dso *dso, uint64_t offset)
+{
+	uint64_t at = offset % BLOCK_SIZE, from = 0;
+	uint64_t size = dso->file ? objfile_same_for(dso->file, offset - at) : 0;
+
+	if (size <= at) {
+		from = at;
+		size = dso->file ? objfile_same_for(dso->file, offset) : 0;
+	}
+	return UINT64_MAX >> (BLOCK_SIZE - MIN(size ?: 1, BLOCK_SIZE)) << from;
+}
+
 static const char *find_symbol(struct spe_places *places, struct dso *dso, uint64_t offset)
 {
 	uint64_t number = offset / BLOCK_SIZE, bit = UINT64_C(1) << offset % BLOCK_SIZE;
@@ -264,7 +277,7 @@ static const char *find_symbol(struct spe_places *places, struct dso *dso, uint6
 	if (!same)
 		*block = (struct cached_block){ dso, number, 0, symbol };
 	if (block->symbol == symbol)
-		block->seen |= bit;
+		block->seen |= bytes_like(dso, offset);
 	return symbol;
 }
 

@@ -40,14 +40,11 @@ static void pass_on(struct relay *relay)
 	relay->filling->count = 0;
 }
 
-static int add_span(void *context, const struct spe_recording *recording,
-		    const struct spe_span *span)
+/* Afterwards, the lot that is being filled can take a record of the present chunk. */
+static int make_room(struct relay *relay, const struct spe_recording *recording)
 {
-	struct relay *relay = context;
 	struct spe_lot *lot = relay->filling;
 
-	if (span->kind != SPE_SPAN_RECORD)
-		return 0;
 	if (lot->count && (lot->count == SPE_LOT_RECORDS || lot->cpu != recording->chunk.cpu ||
 			   lot->tid != recording->chunk.tid)) {
 		pass_on(relay);
@@ -58,14 +55,37 @@ static int add_span(void *context, const struct spe_recording *recording,
 	lot->cpu = recording->chunk.cpu;
 	lot->tid = recording->chunk.tid;
 	lot->has_source_names = recording->has_source_names;
-	lot->records[lot->count++] = span->record;
 	return 0;
+}
+
+static int add_span(void *context, const struct spe_recording *recording,
+		    const struct spe_span *span)
+{
+	struct relay *relay = context;
+	int err = make_room(relay, recording);
+
+	if (!err && span->kind == SPE_SPAN_RECORD)
+		relay->filling->records[relay->filling->count++] = span->record;
+	return err;
+}
+
+static int skim(void *context, struct spe_recording *recording, struct cursor *bytes)
+{
+	struct relay *relay = context;
+	int err = make_room(relay, recording);
+	struct spe_lot *lot = relay->filling;
+
+	if (!err)
+		lot->count +=
+			spe_decoder_skim(&recording->decoder, bytes, lot->records + lot->count,
+					 SPE_LOT_RECORDS - lot->count);
+	return err;
 }
 
 static int decode_all(void *context)
 {
 	struct relay *relay = context;
-	const struct spe_visitor visitor = { NULL, add_span, relay, relay->progress };
+	const struct spe_visitor visitor = { NULL, add_span, relay, relay->progress, skim };
 
 	return spe_recording_decode(relay->recording, &visitor);
 }

@@ -1,12 +1,14 @@
 #include "spe/report/rows.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/cleanup.h"
 #include "spe/sources.h"
 
 #define UNKNOWN "[unknown]"
 #define SOURCES_SHOWN 3
+#define MAX_WIDTH 64 /* one very long name should not stretch every line */
 
 /* Outermost first. */
 static const struct {
@@ -86,20 +88,40 @@ static json_t *value_of(const struct spe_row_key *key, unsigned int which)
 	}
 }
 
+static json_t *value_in(size_t column, const struct spe_row_key *key)
+{
+	if (key)
+		return value_of(key, key_columns[column].keys);
+	return json_text(key_columns[column].column.kind == COLUMN_TEXT ? SPE_OTHER : NULL);
+}
+
 void spe_row_set_keys(json_t *row, const struct spe_row_key *key, unsigned int keys)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(key_columns); i++) {
-		const struct column *column = &key_columns[i].column;
-
-		if (!(keys & key_columns[i].keys))
-			continue;
-		json_object_set_new(
-			row, column->key,
-			key ? value_of(key, key_columns[i].keys) :
-			      json_text(column->kind == COLUMN_TEXT ? SPE_OTHER : NULL));
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(key_columns); i++)
+		if (keys & key_columns[i].keys)
+			json_object_set_new(row, key_columns[i].column.key, value_in(i, key));
 	if (!key)
 		json_object_set_new(row, "other", json_true());
+}
+
+static int width_of(const json_t *value)
+{
+	if (json_is_integer(value))
+		return snprintf(NULL, 0, "%lld", json_integer_value(value));
+	return (int)MIN(json_string_length(value), MAX_WIDTH);
+}
+
+void spe_key_columns_widen(struct column *first, const struct spe_row_key *key, unsigned int keys)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(key_columns); i++) {
+		json_auto_t *value = keys & key_columns[i].keys ? value_in(i, key) : NULL;
+		int width = width_of(value);
+
+		if (value) {
+			first->width = MAX(first->width, width);
+			first++;
+		}
+	}
 }
 
 static void set_latency(json_t *row, const struct spe_cell *cell)
@@ -108,9 +130,12 @@ static void set_latency(json_t *row, const struct spe_cell *cell)
 		const char *key;
 		unsigned int percent;
 	} percentiles[] = { { "p50", 50 }, { "p90", 90 }, { "p99", 99 } };
-	json_t *latency = cell->timed ? json_object() : json_null();
+	json_t *latency = json_object_get(row, "latency");
 
-	json_object_set_new(row, "latency", latency);
+	if (!json_is_object(latency) || !cell->timed || cell->starved) {
+		latency = cell->timed ? json_object() : json_null();
+		json_object_set_new(row, "latency", latency);
+	}
 	if (!cell->timed)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(percentiles) && !cell->starved; i++)
@@ -127,40 +152,52 @@ static int commonest_first(const void *left, const void *right)
 	return compare(b->count, a->count) ?: compare(a->source, b->source);
 }
 
-static void set_sources(json_t *row, const struct spe_cell *cell)
+struct sources {
+	struct spe_source_count at[SPE_CELL_SOURCES];
+};
+
+static struct sources sorted_sources(const struct spe_cell *cell)
 {
-	struct spe_source_count sorted[SPE_CELL_SOURCES];
-	json_t *sources = json_object();
+	struct sources sorted;
 
 	for (size_t i = 0; i < cell->source_count; i++)
-		sorted[i] = cell->sources[i];
-	qsort(sorted, cell->source_count, sizeof(*sorted), commonest_first);
-	for (size_t i = 0; i < cell->source_count; i++) {
-		autofree char *name =
-			sorted[i].source ? spe_source_name(sorted[i].source) : xstrdup(SPE_OTHER);
+		sorted.at[i] = cell->sources[i];
+	qsort(sorted.at, cell->source_count, sizeof(*sorted.at), commonest_first);
+	return sorted;
+}
 
-		row_set_number(sources, name, (int64_t)sorted[i].count);
+static char *name_of(const struct spe_source_count *source)
+{
+	return source->source ? spe_source_name(source->source) : xstrdup(SPE_OTHER);
+}
+
+static void set_sources(json_t *row, const struct spe_cell *cell)
+{
+	const struct sources sorted = sorted_sources(cell);
+	json_t *sources = json_object();
+
+	for (size_t i = 0; i < cell->source_count; i++) {
+		autofree char *name = name_of(&sorted.at[i]);
+
+		row_set_number(sources, name, (int64_t)sorted.at[i].count);
 	}
 	json_object_set_new(row, "sources", sources);
 }
 
-void spe_row_summarise_sources(json_t *row)
+static void set_top_sources(json_t *row, const struct spe_cell *cell)
 {
-	double samples = json_number_value(json_object_get(row, "samples"));
-	autofree char *summary = NULL;
-	size_t shown = 0;
-	const char *name;
-	json_t *count;
+	const struct sources sorted = sorted_sources(cell);
+	char summary[SOURCES_SHOWN * 32];
+	size_t length = 0;
 
-	json_object_foreach(json_object_get(row, "sources"), name, count) {
-		autofree char *before = take_ptr(summary);
+	for (size_t i = 0; i < MIN(cell->source_count, SOURCES_SHOWN); i++) {
+		autofree char *name = name_of(&sorted.at[i]);
 
-		summary = xasprintf("%s%s%s: %.0f%%", before ?: "", before ? ", " : "", name,
-				    100 * json_number_value(count) / samples);
-		if (++shown == SOURCES_SHOWN)
-			break;
+		length += snprintf(summary + length, sizeof(summary) - length, "%s%.20s: %ld%%",
+				   i ? ", " : "", name,
+				   lrint(100 * (double)sorted.at[i].count / (double)cell->samples));
 	}
-	row_set_text(row, "top_sources", summary);
+	row_set_text(row, "top_sources", length ? summary : NULL);
 }
 
 json_t *spe_row_json(const struct spe_selection *selection, const struct spe_cell *cell)
@@ -172,4 +209,11 @@ json_t *spe_row_json(const struct spe_selection *selection, const struct spe_cel
 	set_latency(row, cell);
 	set_sources(row, cell);
 	return row;
+}
+
+void spe_row_set_for_text(json_t *row, const struct spe_cell *cell)
+{
+	row_set_number(row, "samples", (int64_t)cell->samples);
+	set_latency(row, cell);
+	set_top_sources(row, cell);
 }

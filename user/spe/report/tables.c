@@ -6,8 +6,6 @@
 #include "spe/common.h"
 #include "spe/report/rows.h"
 
-#define MAX_WIDTH 64 /* one very long name should not stretch every line */
-
 const struct spe_sort_key spe_sort_keys[] = {
 	{ "symbol", "sym", SPE_BY_SYMBOL | SPE_BY_DSO },
 	{ "dso", "file", SPE_BY_DSO },
@@ -82,37 +80,38 @@ static char *title_of(const struct spe_selection *selection, const struct spe_ce
 struct ranking {
 	spe_rows rows;
 	size_t shown;
-	struct spe_cell total, rest;
+	const struct spe_cell *total;
+	struct spe_cell rest;
 	uint64_t starved;
 };
 
 static struct ranking rank(const struct spe_tables *tables, size_t event)
 {
 	const struct spe_tally *tally = &tables->analysis->tally;
-	const struct spe_row overflow = spe_tally_overflow(tally, event);
-	struct ranking ranking = { .rows = spe_tally_ranked(tally, event) };
+	struct ranking ranking = { .rows = spe_tally_ranked(tally, event),
+				   .total = &tally->totals[event] };
 
 	ranking.shown = MIN(ranking.rows.len, tables->top ?: SIZE_MAX);
-	spe_row_sum(&overflow, &ranking.rest);
+	spe_tally_sum_overflow(tally, event, &ranking.rest);
 	for (size_t i = 0; i < ranking.rows.len; i++) {
-		spe_row_sum(&ranking.rows.at[i],
-			    i < ranking.shown ? &ranking.total : &ranking.rest);
+		if (i >= ranking.shown)
+			spe_row_sum(&ranking.rows.at[i], &ranking.rest);
 		ranking.starved += ranking.rows.at[i].starved;
 	}
-	spe_cell_merge(&ranking.total, &ranking.rest);
 	return ranking;
 }
 
 static void ranking_free(struct ranking *ranking)
 {
 	vec_free(&ranking->rows);
-	spe_cell_free(&ranking->total);
 	spe_cell_free(&ranking->rest);
 }
 
 static void make_rows(const struct spe_tables *tables, size_t event, const struct ranking *ranking,
 		      take_row take, void *to)
 {
+	json_auto_t *line = json_object();
+
 	for (size_t i = 0; i < ranking->shown + !!ranking->rest.samples; i++) {
 		const struct spe_row *summed = i < ranking->shown ? &ranking->rows.at[i] : NULL;
 		cleanup_with(spe_cell_free) struct spe_cell sum = {};
@@ -122,11 +121,14 @@ static void make_rows(const struct spe_tables *tables, size_t event, const struc
 			spe_row_sum(summed, &sum);
 		else
 			spe_cell_merge(&sum, &ranking->rest);
-		row = spe_row_json(&tables->analysis->selections.at[event], &sum);
+		if (tables->text)
+			spe_row_set_for_text(line, &sum);
+		row = tables->text ? json_incref(line) :
+				     spe_row_json(&tables->analysis->selections.at[event], &sum);
 		spe_row_set_keys(row, summed ? summed->key : NULL, tables->analysis->options->keys);
 		json_object_set_new(
 			row, "share",
-			json_real((double)sum.samples / (double)ranking->total.samples));
+			json_real((double)sum.samples / (double)ranking->total->samples));
 		take(row, to);
 	}
 }
@@ -147,41 +149,29 @@ static int digits(uint64_t number)
 	return snprintf(NULL, 0, "%" PRIu64, number);
 }
 
-static void widen_for_key(struct spe_tables *tables, const struct spe_row_key *key)
-{
-	json_auto_t *row = json_object();
-
-	spe_row_set_keys(row, key, tables->analysis->options->keys);
-	for (struct column *column = tables->columns; column->key; column++) {
-		const json_t *value = json_object_get(row, column->key);
-		size_t width = json_is_integer(value) ? (size_t)digits(json_integer_value(value)) :
-							json_string_length(value);
-
-		column->width = MAX(column->width, (int)MIN(width, MAX_WIDTH));
-	}
-}
-
 /* The rows are too many to hold, so the widths come from their keys and their total. */
 static void fit_columns(struct spe_tables *tables, const struct ranking *ranking)
 {
+	struct column *of_keys = tables->columns + ARRAY_SIZE(figure_columns);
+	unsigned int keys = tables->analysis->options->keys;
+
 	lay_out(tables);
 	for (struct column *column = tables->columns; column->key; column++) {
 		if (streq(column->key, "samples"))
-			column->width = digits(ranking->total.samples);
+			column->width = digits(ranking->total->samples);
 		else if (after_prefix(column->key, "latency."))
-			column->width = digits(ranking->total.latency_max);
+			column->width = digits(ranking->total->latency_max);
 	}
 	for (size_t i = 0; i < ranking->shown; i++)
-		widen_for_key(tables, ranking->rows.at[i].key);
+		spe_key_columns_widen(of_keys, ranking->rows.at[i].key, keys);
 	if (ranking->rest.samples)
-		widen_for_key(tables, NULL);
+		spe_key_columns_widen(of_keys, NULL, keys);
 }
 
 static void write_row(json_t *row, void *to)
 {
 	const struct spe_tables *tables = to;
 
-	spe_row_summarise_sources(row);
 	output_stream_row(tables->text, tables->columns, row);
 }
 
@@ -209,13 +199,13 @@ static void add_event(struct spe_tables *tables, size_t event, struct table *tot
 {
 	const struct spe_selection *selection = &tables->analysis->selections.at[event];
 	cleanup_with(ranking_free) struct ranking ranking = rank(tables, event);
-	autofree char *title = title_of(selection, &ranking.total);
+	autofree char *title = title_of(selection, ranking.total);
 
-	json_array_append_new(totals->rows, spe_row_json(selection, &ranking.total));
+	json_array_append_new(totals->rows, spe_row_json(selection, ranking.total));
 	report_add_loss(report, &without_percentiles, ranking.starved);
-	if (!ranking.total.samples && tables->analysis->chosen)
+	if (!ranking.total->samples && tables->analysis->chosen)
 		report_add_remark(report, xasprintf("%s.", title));
-	if (ranking.total.samples && tables->text)
+	if (ranking.total->samples && tables->text)
 		write_table(tables, event, &ranking, title);
 }
 

@@ -1,5 +1,7 @@
 #include "spe/report/tally.h"
 
+#include "base/cleanup.h"
+
 #define FIRST_SLOTS 1024
 #define CACHE_LINE 64
 
@@ -15,7 +17,15 @@ struct spe_slot {
 	struct spe_entry *entry;
 };
 
-/* With its share of the slots and the list, and malloc's own. */
+/* What ranking needs of an entry. They lie side by side, in order, and end with an empty one. */
+struct spe_digest {
+	const struct spe_entry *entry;
+	uint64_t samples;
+	uint32_t events;
+	bool starved, continues_row;
+};
+
+/* With its share of the slots, whose place the digests take, of the list, and malloc's own. */
 #define ENTRY_COST (sizeof(struct spe_entry) + 3 * sizeof(struct spe_slot) + 32)
 
 void spe_tally_init(struct spe_tally *tally, uint64_t budget)
@@ -42,6 +52,9 @@ void spe_tally_free(struct spe_tally *tally)
 	free_entries(&tally->entries);
 	free_entries(&tally->overflow);
 	free(tally->slots);
+	free(tally->digests);
+	for (size_t i = 0; i < ARRAY_SIZE(tally->totals); i++)
+		spe_cell_free(&tally->totals[i]);
 }
 
 static uint64_t hash_of(const struct spe_sample *sample)
@@ -171,54 +184,64 @@ static int by_key(const void *left, const void *right)
 {
 	const struct spe_row_key *a = &(*(struct spe_entry *const *)left)->key;
 	const struct spe_row_key *b = &(*(struct spe_entry *const *)right)->key;
-	const int orders[] = {
-		compare_text(a->symbol, b->symbol),
-		compare_text(a->dso, b->dso),
-		compare_text(a->source, b->source),
-		compare(a->line, b->line),
-		compare(a->offset, b->offset),
-		compare(a->pid, b->pid),
-		compare(a->tid, b->tid),
-		compare_text(a->comm, b->comm),
-		compare(a->cpu, b->cpu),
-		compare(a->has_address, b->has_address),
-		compare(a->address, b->address),
-		compare(a->data_source, b->data_source),
-	};
+	int order = compare_text(a->symbol, b->symbol) ?: compare_text(a->dso, b->dso);
 
-	for (size_t i = 0; i < ARRAY_SIZE(orders); i++)
-		if (orders[i])
-			return orders[i];
-	return 0;
+	order = order ?: compare_text(a->source, b->source) ?: compare(a->line, b->line);
+	order = order ?: compare(a->offset, b->offset) ?: compare(a->pid, b->pid);
+	order = order ?: compare(a->tid, b->tid) ?: compare_text(a->comm, b->comm);
+	order = order ?: compare(a->cpu, b->cpu) ?: compare(a->has_address, b->has_address);
+	return order ?: compare(a->address, b->address) ?: compare(a->data_source, b->data_source);
+}
+
+static void add_to_totals(struct spe_tally *tally, const struct spe_entry *entry)
+{
+	for (uint32_t events = entry->events; events; events &= events - 1)
+		spe_cell_merge(&tally->totals[__builtin_ctz(events)], &entry->cell);
 }
 
 void spe_tally_settle(struct spe_tally *tally)
 {
+	const struct spe_entry *last = NULL;
+	struct spe_digest *digest;
+
+	free(take_ptr(tally->slots));
 	vec_sort(&tally->entries, by_key);
+	digest = tally->digests = xcalloc(tally->entries.len + 1, sizeof(*digest));
+	vec_each(each, &tally->entries) {
+		const struct spe_entry *entry = *each;
+
+		*digest++ = (struct spe_digest){
+			entry, entry->cell.samples, entry->events, entry->cell.starved,
+			last && !memcmp(&last->key, &entry->key, sizeof(entry->key))
+		};
+		add_to_totals(tally, entry);
+		last = entry;
+	}
+	vec_each(entry, &tally->overflow)
+		add_to_totals(tally, *entry);
 }
 
 static int most_first(const void *left, const void *right)
 {
 	const struct spe_row *a = left, *b = right;
 
-	return compare(b->samples, a->samples) ?: compare(a->entries, b->entries);
+	return compare(b->samples, a->samples) ?: compare(a->digests, b->digests);
 }
 
 spe_rows spe_tally_ranked(const struct spe_tally *tally, size_t event)
 {
-	const spe_entries *all = &tally->entries;
 	spe_rows rows = {};
 
-	for (size_t i = 0; i < all->len;) {
-		struct spe_row row = { &all->at[i]->key, .event = event, .entries = &all->at[i] };
+	for (const struct spe_digest *digest = tally->digests; digest->entry;) {
+		struct spe_row row = { &digest->entry->key, .event = event, .digests = digest };
 
-		for (; i < all->len && !memcmp(&all->at[i]->key, row.key, sizeof(*row.key)); i++) {
+		do {
 			row.count++;
-			if (all->at[i]->events >> event & 1) {
-				row.samples += all->at[i]->cell.samples;
-				row.starved |= all->at[i]->cell.starved;
+			if (digest->events >> event & 1) {
+				row.samples += digest->samples;
+				row.starved |= digest->starved;
 			}
-		}
+		} while ((++digest)->continues_row);
 		if (row.samples)
 			vec_push(&rows, row);
 	}
@@ -226,16 +249,19 @@ spe_rows spe_tally_ranked(const struct spe_tally *tally, size_t event)
 	return rows;
 }
 
-struct spe_row spe_tally_overflow(const struct spe_tally *tally, size_t event)
+void spe_tally_sum_overflow(const struct spe_tally *tally, size_t event, struct spe_cell *sum)
 {
-	return (struct spe_row){ .event = event,
-				 .entries = tally->overflow.at,
-				 .count = tally->overflow.len };
+	vec_each(entry, &tally->overflow)
+		if ((*entry)->events >> event & 1)
+			spe_cell_merge(sum, &(*entry)->cell);
 }
 
 void spe_row_sum(const struct spe_row *row, struct spe_cell *sum)
 {
 	for (size_t i = 0; i < row->count; i++)
-		if (row->entries[i]->events >> row->event & 1)
-			spe_cell_merge(sum, &row->entries[i]->cell);
+		if (row->digests[i].events >> row->event & 1)
+			__builtin_prefetch(&row->digests[i].entry->cell);
+	for (size_t i = 0; i < row->count; i++)
+		if (row->digests[i].events >> row->event & 1)
+			spe_cell_merge(sum, &row->digests[i].entry->cell);
 }

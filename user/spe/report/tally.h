@@ -9,6 +9,7 @@
 
 #include "base/vec.h"
 #include "spe/report/cell.h"
+#include "spe/selection.h"
 
 #define SPE_BATCH 32
 
@@ -37,6 +38,10 @@ struct spe_tally {
 	spe_entries entries;
 	spe_entries overflow; /* for records that found no room */
 	uint64_t overflowed;
+
+	/* Once it is settled. */
+	struct spe_digest *digests; /* of the entries */
+	struct spe_cell totals[SPE_MAX_EVENTS];
 };
 
 /* One row of one event's table. */
@@ -45,7 +50,7 @@ struct spe_row {
 	uint64_t samples;
 	bool starved; /* of a histogram */
 	size_t event;
-	struct spe_entry *const *entries;
+	const struct spe_digest *digests;
 	size_t count;
 };
 
@@ -61,7 +66,7 @@ void spe_tally_settle(struct spe_tally *tally);
 
 /* The rows that have records of an event, most first. The caller frees the list. */
 spe_rows spe_tally_ranked(const struct spe_tally *tally, size_t event);
-/* Its key is NULL. */
-struct spe_row spe_tally_overflow(const struct spe_tally *tally, size_t event);
+/* Adds the event's records that are in no row to `sum`. */
+void spe_tally_sum_overflow(const struct spe_tally *tally, size_t event, struct spe_cell *sum);
 /* Adds the row's records to `sum`. */
 void spe_row_sum(const struct spe_row *row, struct spe_cell *sum);
