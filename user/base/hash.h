@@ -27,6 +27,10 @@ static inline unsigned int hash_key(const void *key, size_t size)
 #define uthash_fatal(message) out_of_memory()
 #include <uthash.h>
 
+/* The chain at which a table grows. In a large one, each link of a chain is a cache miss. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 8U
+
 /* For tables whose key is one member, compared bytewise. */
 #define hash_add(table, member, item) HASH_ADD(hh, table, member, sizeof((item)->member), item)
 
