@@ -59,19 +59,29 @@ TIMED='def blocked($labels): metric("cgroup_blocked_seconds_total"; ["/timed"] +
 
 is_stopped() { [[ $(ps -o state= -p "$1") == T ]]; }
 
-stops_in_a_pause() {
+is_hooked() { grep -qs "tp_name:.*$1" "/proc/$TRACER_PID"/fdinfo/*; }
+
+stops_without_hook() { # TRACEPOINT
 	kill -STOP "$TRACER_PID"
 	wait_until is_stopped "$TRACER_PID"
-	grep -qs 'tp_name:.*sched_switch' "/proc/$TRACER_PID"/fdinfo/* || return 0
+	is_hooked "$1" || return 0
 	kill -CONT "$TRACER_PID"
 	return 1
+}
+
+@test "under a flood of packets, the hooks on softirqs go in a pause too" {
+	overload --collect waits
+	is_hooked softirq_entry
+	background "$WORKLOADS/kwork/load" flood 1000000000
+	wait_until hardly_watches
+	wait_until stops_without_hook softirq_entry
 }
 
 @test "threads that end in a pause keep their time when the ring buffer is full" {
 	host_only
 	overload --collect waits
 	wait_until hardly_watches
-	wait_until stops_in_a_pause
+	wait_until stops_without_hook sched_switch
 	"${IN_CGROUP[@]}" "$CGROUP/timed" "$STALL" swarm $((20000 + 3000 * $(getconf _NPROCESSORS_ONLN))) >"$TRUTH"
 	kill -CONT "$TRACER_PID"
 	fetch '/?format=json'

@@ -19,8 +19,12 @@
  */
 #define SHORTEST_ROUND_NS (500 * NS_PER_MS)
 #define LONGEST_ROUND_NS (800 * NS_PER_MS)
-/* Of one CPU. Hooks that take less are cheaper than detaching and attaching them. */
-#define WORTH_A_PAUSE 0.015
+/*
+ * Of one CPU. Hooks that take less than the first are cheaper than detaching and attaching them.
+ * Up to the second, a pause gains so little that they must pass the ceiling by themselves.
+ */
+#define CHEAP_HOOKS 0.005
+#define COSTLY_HOOKS 0.015
 
 #define GAUGE(name_, help_) \
 	{ \
@@ -153,6 +157,11 @@ static bool may_pause(const struct cost *cost)
 	return cost->sources->waits.filter.pauses && (!waits || waits_can_pause(waits));
 }
 
+static double worth_a_pause(const struct cost *cost)
+{
+	return MIN(MAX(cost->ceiling.limit * cost->cpus, CHEAP_HOOKS), COSTLY_HOOKS);
+}
+
 static void measure(struct cost *cost, uint64_t now)
 {
 	struct collector *waits = sources_waits(cost->sources);
@@ -166,8 +175,9 @@ static void measure(struct cost *cost, uint64_t now)
 	collecting_ns = spent.collecting_ns - MIN(cost->billed.collecting_ns, spent.collecting_ns);
 	others_ns = portion(spent.others_ns - MIN(cost->billed.others_ns, spent.others_ns),
 			    elapsed_ns, SPREAD_OVER_NS);
-	cost->ceiling.may_pause = may_pause(cost) && seconds(hooks_ns - cost->billed.hooks_ns) >=
-							     WORTH_A_PAUSE * seconds(watched_ns);
+	cost->ceiling.may_pause =
+		may_pause(cost) && seconds(hooks_ns - cost->billed.hooks_ns) >=
+					   worth_a_pause(cost) * seconds(watched_ns);
 	cost->billed = (struct spending){ spent.collecting_ns, cost->billed.others_ns + others_ns,
 					  spent.hooks_ns };
 	cost->measured_ns = now;

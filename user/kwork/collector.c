@@ -195,8 +195,7 @@ static int pause_or_resume(struct collector *self, bool pause)
 		return resume(kwork);
 	kwork->skel->bss->paused = true;
 	kwork->paused_at = now_ns();
-	probes_pause(&kwork->probes);
-	return 0;
+	return probes_pause(&kwork->probes);
 }
 
 static void stop(struct collector *self)

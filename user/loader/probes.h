@@ -16,11 +16,21 @@
 #include "abi/types.h"
 #include "model/report.h"
 
+/* How often a hook can fire, and so what becomes of it in a pause. */
+enum hook_pace {
+	HOOK_FREQUENT, /* with each switch or packet: it is detached */
+	HOOK_OF_INTERRUPTS, /* it stays for as long as that costs less than detaching it */
+	HOOK_RARE, /* it stays */
+	HOOK_PACES,
+};
+
 /* Starts out zeroed. */
 struct probes {
 	struct bpf_object_open_opts open_options;
 	struct bpf_object *object;
-	VEC(struct bpf_link *) links, frequent; /* the latter go for a pause */
+	VEC(struct bpf_link *) links[HOOK_PACES];
+	uint64_t hooks_ns_at_pause;
+	unsigned int pauses_without_interrupts; /* that are still to come */
 	uint64_t reported[LOSS_SLOTS], reported_misses;
 };
 
@@ -36,7 +46,7 @@ int probes_attach(struct probes *probes);
 void probes_keep(struct probes *probes, struct bpf_link *link);
 void probes_detach(struct probes *probes);
 /* Detach and attach again the most frequent of those. The object's `paused` stills the others. */
-void probes_pause(struct probes *probes);
+int probes_pause(struct probes *probes);
 int probes_resume(struct probes *probes);
 
 /* Adds what was lost since the last call. `kinds` is indexed as the object numbers its losses. */

@@ -10,18 +10,21 @@ static const struct loss_kind paused = {
 	"own, but where it waited meanwhile is estimated; raise --max-overhead to see all",
 };
 
-static void begin_pause(struct waits *self)
+static int begin_pause(struct waits *self)
 {
+	int err;
+
 	self->skel->bss->paused_at = now_ns();
 	self->skel->bss->paused = true;
-	probes_pause(&self->probes);
+	err = probes_pause(&self->probes);
 	bpf_link__destroy(take_ptr(self->call_hook));
-	if (!self->explainer)
-		return;
+	if (err || !self->explainer)
+		return err;
 	self->explainer->stalls->finder.passes_from = UINT64_MAX;
 	waits_catch_up(self);
 	past_lose_cpus(&self->explainer->past, self->skel->bss->paused_at);
 	wait_journal_forget_cpus(&self->journal);
+	return 0;
 }
 
 static int end_pause(struct waits *self)
@@ -44,10 +47,7 @@ int waits_pause(struct collector *collector, bool pause)
 {
 	struct waits *self = (struct waits *)collector;
 
-	if (!pause)
-		return end_pause(self);
-	begin_pause(self);
-	return 0;
+	return pause ? begin_pause(self) : end_pause(self);
 }
 
 void waits_report_pauses(struct waits *self, struct report *report)

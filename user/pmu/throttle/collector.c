@@ -269,10 +269,7 @@ static int pause_switches(struct collector *base, bool pause)
 {
 	struct probes *probes = &((struct throttle_collector *)base)->watch.probes;
 
-	if (!pause)
-		return probes_resume(probes);
-	probes_pause(probes);
-	return 0;
+	return pause ? probes_pause(probes) : probes_resume(probes);
 }
 
 struct collector *throttle_collector(struct throttle_sink *sink, struct meter *meter)
