@@ -19,8 +19,8 @@ json_t *json_text(const char *text)
 	if (!text)
 		return json_null();
 	if (escape_changes(text, ESCAPE_UTF8))
-		text = mended = escape(text, ESCAPE_UTF8);
-	return json_string_nocheck(text);
+		mended = escape(text, ESCAPE_UTF8);
+	return json_string_nocheck(mended ?: text);
 }
 
 void row_set_text(json_t *row, const char *key, const char *text)
