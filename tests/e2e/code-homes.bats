@@ -82,15 +82,20 @@ assert_no_file_is_blamed() {
 	assert_naps '...;nap;in_'{ash,elm}';enter;run_plugin;main;<root>'
 }
 
+# Only the sleeps have stacks that are known in good time. A preemption makes a new one at any moment.
+SLEEPS='def sleeps: .[].rows[] | select(.state == "S") | .user_stack
+	| (index("nap") // index("other_nap") // empty) as $at | .[$at:$at + 2];'
+
+has_slept_in() { jq -se --arg name "$1" "$SLEEPS"'any(sleeps; .[1] == $name)' "$OUT" >/dev/null 2>&1; }
+
 @test "new JIT code at an old address renames no earlier wait, and names the later ones" {
 	workload_start "$FILES/homes" replaced
 	trace_start offwake --format json --interval 0.1 -p "$WORKLOAD_PID"
 	for name in first second third; do
 		workload_go
-		wait_until grep -q "nap\", \"$name\"" "$OUT"
+		wait_until has_slept_in "$name"
 	done
 	trace_stop
-	assert_jq "$OUT" '[.[].rows[].user_stack | (index("nap") // index("other_nap") // empty) as $at
-		| .[$at:$at + 2] | select(.[1] != "replace_code")] | unique
+	assert_jq "$OUT" "$SLEEPS"'[sleeps] | unique
 		| equals([["nap", "first"], ["nap", "second"], ["other_nap", "third"]])' --slurp
 }
