@@ -84,13 +84,11 @@ int probes_pause(struct probes *probes)
 int probes_resume(struct probes *probes)
 {
 	size_t kept = probes->links[HOOK_OF_INTERRUPTS].len;
+	const bool detached[HOOK_PACES] = { [HOOK_FREQUENT] = true, [HOOK_OF_INTERRUPTS] = !kept };
 	uint64_t ns = 0;
 	int err = kept ? read_hooks_ns(probes, &ns) : 0;
 
 	if (ns > probes->hooks_ns_at_pause + kept * RELINK_NS)
 		probes->pauses_without_interrupts = PAUSES_WITHOUT_INTERRUPTS;
-	return err   ?:
-		       attach(probes,
-			      (bool[HOOK_PACES]){
-				      [HOOK_FREQUENT] = true, [HOOK_OF_INTERRUPTS] = !kept });
+	return err ?: attach(probes, detached);
 }

@@ -254,12 +254,14 @@ static struct cached_block *block_of(struct spe_places *places, const struct dso
 /* A bit for each byte of the block that is sure to be in the same function as `offset`. */
 static uint64_t bytes_like(const struct dso *dso, uint64_t offset)
 {
-	uint64_t at = offset % BLOCK_SIZE, from = 0;
-	uint64_t size = dso->file ? objfile_same_for(dso->file, offset - at) : 0;
+	uint64_t at = offset % BLOCK_SIZE, from = 0, size;
 
+	if (!dso->file)
+		return UINT64_C(1) << at;
+	size = objfile_same_for(dso->file, offset - at);
 	if (size <= at) {
 		from = at;
-		size = dso->file ? objfile_same_for(dso->file, offset) : 0;
+		size = objfile_same_for(dso->file, offset);
 	}
 	return UINT64_MAX >> (BLOCK_SIZE - MIN(size ?: 1, BLOCK_SIZE)) << from;
 }

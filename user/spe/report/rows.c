@@ -113,14 +113,18 @@ static int width_of(const json_t *value)
 
 void spe_key_columns_widen(struct column *first, const struct spe_row_key *key, unsigned int keys)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(key_columns); i++) {
-		json_auto_t *value = keys & key_columns[i].keys ? value_in(i, key) : NULL;
-		int width = width_of(value);
+	struct column *column = first;
 
-		if (value) {
-			first->width = MAX(first->width, width);
-			first++;
-		}
+	for (size_t i = 0; i < ARRAY_SIZE(key_columns); i++) {
+		json_auto_t *value = NULL;
+		int width;
+
+		if (!(keys & key_columns[i].keys))
+			continue;
+		value = value_in(i, key);
+		width = width_of(value);
+		column->width = MAX(column->width, width);
+		column++;
 	}
 }
 
