@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kwork/interrupts.h"
+#include "lib/last_run.h"
 #include "workqueue.h"
 
 struct kthread_state {
@@ -110,6 +111,16 @@ static __noinline int add_to_task(struct cpu *cpu, struct task_struct *task,
 	return 0;
 }
 
+/* Of `spent`, which may take in other tasks' runs, as much as the scheduler says is this one's. */
+static __always_inline void add_last_run(struct cpu *cpu, struct task_struct *task,
+					 struct kwork_split *spent)
+{
+	__u64 own_ns = excess(length_of_last_run(task), spent->irq_ns + spent->softirq_ns);
+
+	spent->task_ns = min(spent->task_ns, own_ns);
+	add_to_task(cpu, task, spent);
+}
+
 /* Gives the running task, whose `state` may be NULL, the time from the CPU's mark to `now`. */
 static __always_inline void advance(struct cpu *cpu, struct task_struct *task,
 				    struct kthread_state *state, const struct instant *now)
@@ -132,8 +143,11 @@ static __always_inline void advance(struct cpu *cpu, struct task_struct *task,
 		return;
 	/* Its switch was before the trace, or skipped: not all time since the mark is its own. */
 	if (seen_to_start != task) {
-		if (seen_to_start)
-			count_loss(KWORK_LOSS_UNPAIRED);
+		if (!seen_to_start)
+			return;
+		count_loss(KWORK_LOSS_UNPAIRED);
+		if (config.per_task && task->pid)
+			add_last_run(cpu, task, &spent);
 		return;
 	}
 	if (config.per_task)
