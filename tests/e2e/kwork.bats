@@ -27,16 +27,19 @@ teardown() {
 }
 
 @test "a saturated relay's time is divided between it and NET_RX, and adds up" {
+	local before
+	before=$(stolen_ns)
 	trace_load top -p LOAD_PID --interval 600 -- cpu 1 relay 400
 	assert_jq "$OUT" '$truth[0] as $load | nothing_lost, fits_in_elapsed,
 		(rows("NET_RX") | map(.cpu) | equals([1])),
-		(rows("NET_RX") | total(.total_ns) | between($load.cpu_ns / 20; $load.cpu_ns * 0.9)),
+		(rows("NET_RX") | total(.total_ns) | between($load.cpu_ns / 20; $load.cpu_ns * 0.9 + $stolen)),
 		(.tasks | map([.pid, .comm]) | equals([[$load.pid, "load"]])),
 		(.targets.on_cpu_ns | at_least($load.cpu_ns * 0.98)),
 		(.targets as $taken | .rows | map(select(.type == "softirq")) | total(.total_ns)
 		 | within($taken.softirq_ns; 5)),
 		(.cpus | every(.task_ns + .irq_ns + .softirq_ns + .idle_ns == .elapsed_ns)),
-		(.cpus[1] | .task_ns + .irq_ns + .softirq_ns | at_least($load.cpu_ns * 0.98))'
+		(.cpus[1] | .task_ns + .irq_ns + .softirq_ns | at_least($load.cpu_ns * 0.98))' \
+		--argjson stolen $(($(stolen_ns) - before))
 }
 
 @test "--cgroup shows only what interrupted its tasks" {

@@ -7,8 +7,6 @@
 load ../lib/common
 load ../lib/offwake
 
-stolen_ticks() { awk '$1 == "cpu" { print $9 }' /proc/stat; }
-
 setup_file() {
 	local command tracers=() before
 	use_run office
@@ -19,9 +17,9 @@ setup_file() {
 		tracers+=("$TRACER_PID")
 	done
 	trace_start offwake -p "$WORKLOAD_PID" --format json --self-check
-	before=$(stolen_ticks)
+	before=$(stolen_ns)
 	workload_run
-	export STOLEN_NS=$((($(stolen_ticks) + 1 - before) * 1000000000 / $(getconf CLK_TCK)))
+	export STOLEN_NS=$(($(stolen_ns) - before + TICK_NS))
 	for TRACER_PID in "$TRACER_PID" "${tracers[@]}"; do trace_stop; done
 	judge
 	stop_started

@@ -10,9 +10,7 @@ load ../lib/common
 
 VETERAN=$WORKLOADS/kinds/veteran
 
-taken_from_tasks_ns() {
-	awk -v hz="$(getconf CLK_TCK)" '$1 == "cpu" { printf "%.0f", ($7 + $8 + $9) * 1e9 / hz }' /proc/stat
-}
+taken_from_tasks_ns() { all_cpus_ns '$7 + $8 + $9'; }
 
 teardown() {
 	stop_started

@@ -37,6 +37,12 @@ in_guest() { [[ $TEST_PLACE != host ]]; }
 host_only() { [[ $TEST_PLACE == host ]] || skip "the same on every kernel"; }
 guest_only() { in_guest || skip "${1:-needs a machine of its own}"; }
 
+# /proc/stat counts in hundredths of a second, whatever the kernel's own tick is.
+TICK_NS=10000000
+all_cpus_ns() { awk "\$1 == \"cpu\" { printf \"%.0f\", ($1) * $TICK_NS }" /proc/stat; } # AWK_SUM
+# shellcheck disable=SC2016 # awk has the variable
+stolen_ns() { all_cpus_ns '$9'; }
+
 # Names the files of a run: bpfprof's stdout (OUT) and stderr (ERR), and the workload's stdout
 # (TRUTH). Without NAME they are the test's own; with it, all tests of the file can reach them.
 # shellcheck disable=SC2120
