@@ -6,6 +6,7 @@
 
 load ../lib/common
 load ../lib/offwake
+load ../lib/brackets
 
 export TIMES_APART=1
 
@@ -17,22 +18,27 @@ cast_deleted_program() {
 }
 
 setup_file() {
-	local program targets
+	local program targets crowd
 	use_run all
 	mkdir "$RUN.dir"
 	mkfifo "$RUN.dir"/{to-ping,to-pong}
 	for program in stacks{,-O0,-static,-nopie,-hardened} lifecycle cxx go{,-stripped} wakers \
-		crowd edges; do
+		edges crowd; do
 		cast "$PROGRAMS/$program"
 	done
+	mapfile -t crowd < <(find "/proc/$WORKLOAD_PID/task" -mindepth 1 -maxdepth 1 \
+		! -name "$WORKLOAD_PID" -printf '%f\n')
 	cast_deleted_program
 	cast "$PROGRAMS/ping" "$RUN.dir"/{to-ping,to-pong}
 	targets=$(cast_pids)
 	cast "$PROGRAMS/pong" "$RUN.dir"/{to-pong,to-ping}
 
+	! in_guest || record_states early pid "${crowd[@]}"
 	trace_start offwake --format json -p "$targets"
+	! in_guest || record_states late pid "${crowd[@]}"
 	run_cast 6 # each of these starts some 20 threads or processes
 	trace_stop
+	! in_guest || add_brackets "${crowd[@]}"
 	MORE_VERDICTS="verdict(\"pong/untraced\"; .rows | every(.pid != $WORKLOAD_PID))" judge
 	stop_started
 }
@@ -88,8 +94,7 @@ setup() { use_run all; }
 	assert_verdicts 'time:!(pong):*' # that one is not traced
 }
 
-# bats test_tags=timing
-@test "time on a run queue agrees with the scheduler, and preemption has no waker" {
+@test "time on a run queue agrees with the kernel, and preemption has no waker" {
 	assert_verdicts crowd/{preempted,run_queue}
 }
 

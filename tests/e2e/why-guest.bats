@@ -7,10 +7,10 @@
 
 load ../lib/common
 load ../lib/container
+load ../lib/brackets
 
 JQ_LIBRARY=why
 export WORKLOAD_DOZE_MS=300
-INSTANCES=/sys/kernel/tracing/instances
 
 setup_file() { publish; }
 
@@ -34,26 +34,14 @@ setup_file() { publish; }
 		every(.comm == "sh" or .cause.name != "cgroup CPU limit"))'
 }
 
-record_states() { # INSTANCE COMM
-	local events=$INSTANCES/$1/events/sched event
-	mkdir "$INSTANCES/$1"
-	echo mono >"$INSTANCES/$1/trace_clock"
-	echo "prev_comm == \"$2\" || next_comm == \"$2\"" >"$events/sched_switch/filter"
-	for event in wakeup wakeup_new; do echo "comm == \"$2\"" >"$events/sched_$event/filter"; done
-	echo sched_switch sched_wakeup sched_wakeup_new >"$INSTANCES/$1/set_event"
-}
-
-# The scheduler's own account is no truth here. It dates a wakeup, and the switch that follows, by
-# one early reading of its clock, and an emulated CPU can be held up for long after that.
 @test "wall adds up, with stacks for running time" {
 	WORKLOAD_DOZE_MS=150 workload_start "$WORKLOADS/why/lives" /tmp
-	record_states early lives
+	record_states early comm lives
 	trace_start wall -p "$WORKLOAD_PID" --format json -F 199
-	record_states late lives
+	record_states late comm lives
 	workload_run
 	trace_stop
-	awk -f "$TESTS_LIB/brackets.awk" "$INSTANCES"/{early,late}/trace >>"$TRUTH"
-	rmdir "$INSTANCES"/{early,late}
+	add_brackets
 	assert_jq "$OUT" 'lives_lie_in_brackets($truth),
 		(.rows | some(.state == "running" and .complete and any(.user_stack[]; . == "hot_three")))'
 }

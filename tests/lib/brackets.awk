@@ -1,4 +1,4 @@
-# usage: awk -f brackets.awk EARLY LATE
+# usage: awk [-v asleep='TID...'] -f brackets.awk EARLY LATE
 #
 # The least and the most time that each thread can have spent in each state, as lines of JSON.
 # EARLY and LATE are ftrace's records of the same switches and wakeups. A tracepoint calls its
@@ -33,6 +33,11 @@ function tell(tid, state, change, least, most, ns) {
 	}
 	printf "{\"thread\":%d,\"state\":\"%s\",\"least_ns\":%.0f,\"most_ns\":%.0f}\n",
 		tid, state, least * 1000, most * 1000
+}
+
+BEGIN {
+	for (i = split(asleep, tids); i > 0; i--)
+		now[0, tids[i]] = now[1, tids[i]] = "blocked"
 }
 
 /^#/ { next }

@@ -154,12 +154,14 @@ def crowd_verdicts($truth):
 	.rows as $rows | $truth[] | select(.member) as $member
 	| ($rows | map(select(.tid == $member.tid))) as $own
 	| ($own | map(select(.state == "R"))) as $preempted
-	| if .member == "sleeper" then
-		verdict("crowd/run_queue"; $own | total(.runq_ns) - $member.runq_ns | fabs
-			| at_most(($own | map(through("doze")) | total(off_ns)) * 0.03))
+	| ($truth | map(select(.thread == $member.tid and .state == "runnable"))[0]) as $bracket
+	| def queued_as_told($scale): $own | total(.runq_ns)
+		| if $bracket then named("against ftrace"; between($bracket.least_ns; $bracket.most_ns))
+		else named("against schedstat"; . - $member.runq_ns | fabs | at_most($scale * 0.03)) end;
+	if .member == "sleeper" then
+		verdict("crowd/run_queue"; queued_as_told($own | map(through("doze")) | total(off_ns)))
 	else
-		verdict("crowd/preempted";
-			named("against schedstat"; $own | total(.runq_ns) | within($member.runq_ns; 3)),
+		verdict("crowd/preempted"; queued_as_told($member.runq_ns),
 			named("count"; $preempted | total(.count) | at_least(40)),
 			named("no waker"; $preempted | every(
 				.waker.kind == "preempted" and .waker.kernel_stack == []))),
