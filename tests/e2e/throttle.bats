@@ -1,9 +1,11 @@
 #!/usr/bin/env bats
 # runs-on: amd64-6.12 arm64-6.12
 # also-on: arm64-6.1
+# guest: SMP=1
 # shellcheck disable=SC2016,SC2034 # jq's variables, and those of the helpers
 #
 # One trace of all scenes, held against the records in the owners' own ring buffers.
+# The guest has one CPU: one that takes turns with another seldom gets enough samples into a tick.
 
 load ../lib/common
 load ../lib/pmu

@@ -12,6 +12,8 @@
 #define SAMPLE_MS 400
 #define SPIN_MS 2500
 #define NAP_MS 30
+#define MIN_EPISODES 10
+#define PATIENCE_MS 30000
 
 struct throttle_record {
 	struct perf_event_header header;
@@ -45,29 +47,40 @@ static struct sampler open_sampler(uint32_t type, uint64_t period, enum scope sc
 	return sampler;
 }
 
-static void tell_ring(const struct perf_event_mmap_page *ring)
+struct tally {
+	unsigned long long seen[PERF_RECORD_MAX], throttled_ns, first_ns;
+};
+
+static struct tally read_ring(const struct perf_event_mmap_page *ring)
 {
 	uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE), began = 0;
-	unsigned long long seen[PERF_RECORD_MAX] = {}, throttled_ns = 0, first_ns = 0;
+	struct tally tally = {};
 
 	MUST(head < ring->data_size / 2);
 	for (uint64_t at = 0; at < head;) {
 		const struct throttle_record *record =
 			(const void *)((const char *)ring + ring->data_offset + at);
 
-		seen[record->header.type % PERF_RECORD_MAX]++;
+		tally.seen[record->header.type % PERF_RECORD_MAX]++;
 		if (record->header.type == PERF_RECORD_THROTTLE) {
 			began = record->time;
-			first_ns = first_ns ?: began;
+			tally.first_ns = tally.first_ns ?: began;
 		}
 		if (record->header.type == PERF_RECORD_UNTHROTTLE)
-			throttled_ns += record->time - began;
+			tally.throttled_ns += record->time - began;
 		at += record->header.size;
 	}
+	return tally;
+}
+
+static void tell_ring(const struct perf_event_mmap_page *ring)
+{
+	const struct tally tally = read_ring(ring);
+
 	printf(", \"samples\": %llu, \"throttles\": %llu, \"unthrottles\": %llu, "
 	       "\"throttled_ns\": %llu, \"first_ns\": %llu",
-	       seen[PERF_RECORD_SAMPLE], seen[PERF_RECORD_THROTTLE], seen[PERF_RECORD_UNTHROTTLE],
-	       throttled_ns, first_ns);
+	       tally.seen[PERF_RECORD_SAMPLE], tally.seen[PERF_RECORD_THROTTLE],
+	       tally.seen[PERF_RECORD_UNTHROTTLE], tally.throttled_ns, tally.first_ns);
 }
 
 static void finish(const char *name, struct sampler sampler)
@@ -83,11 +96,16 @@ static void finish(const char *name, struct sampler sampler)
 	close(sampler.fd);
 }
 
-static void sample(const char *name, uint32_t type, uint64_t period)
+/* An emulated CPU that takes turns with a busy one seldom gets enough samples into one tick. */
+static void sample(const char *name, uint32_t type, uint64_t period, unsigned int episodes)
 {
 	struct sampler sampler = open_sampler(type, period, ON_CPU_0, true);
+	int64_t deadline = now_ns() + PATIENCE_MS * MS;
 
-	spin(SAMPLE_MS);
+	do
+		spin(SAMPLE_MS);
+	while (read_ring(sampler.ring).seen[PERF_RECORD_THROTTLE] < episodes &&
+	       now_ns() < deadline);
 	finish(name, sampler);
 }
 
@@ -128,10 +146,11 @@ int main(int argc, char **argv)
 		else if (strcmp(argv[i], "spin") == 0)
 			spin(SPIN_MS);
 		else if (strcmp(argv[i], "cycles") == 0)
-			sample("cycles", PERF_TYPE_HARDWARE, 5ULL * SHORT_PERIOD);
+			sample("cycles", PERF_TYPE_HARDWARE, 5ULL * SHORT_PERIOD, 0);
+		else if (period)
+			sample("clock", PERF_TYPE_SOFTWARE, strtoull(period + 1, NULL, 10), 0);
 		else
-			sample("clock", PERF_TYPE_SOFTWARE,
-			       period ? strtoull(period + 1, NULL, 10) : SHORT_PERIOD);
+			sample("clock", PERF_TYPE_SOFTWARE, SHORT_PERIOD, MIN_EPISODES);
 	}
 	gate("done");
 	return 0;
