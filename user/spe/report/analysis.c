@@ -155,11 +155,8 @@ static int add_lot(void *context, const struct spe_lot *lot)
 {
 	int err = 0;
 
-	for (size_t i = 0; i < lot->count && !err; i++) {
-		/* They lie in the cache of the decoder's CPU. */
-		__builtin_prefetch(&lot->records[MIN(i + SPE_BATCH, lot->count - 1)]);
+	for (size_t i = 0; i < lot->count && !err; i++)
 		err = add_record(context, lot, &lot->records[i]);
-	}
 	return err;
 }
 

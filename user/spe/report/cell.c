@@ -98,6 +98,14 @@ void spe_cell_prefetch(const struct spe_cell *cell, struct spe_measures measures
 	__builtin_prefetch(cell->sources ?: (const void *)cell);
 }
 
+void spe_cell_prefetch_whole(const struct spe_cell *cell)
+{
+	for (size_t at = 0; at < cell->bucket_count; at += STEPS)
+		__builtin_prefetch(&cell->buckets[at]);
+	for (size_t at = 0; at < cell->source_count; at++)
+		__builtin_prefetch(&cell->sources[at]);
+}
+
 static void merge_buckets(struct spe_cell *into, const struct spe_cell *from, int64_t *budget)
 {
 	const size_t count = from->buckets ? from->bucket_count : 0;

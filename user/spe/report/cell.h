@@ -34,6 +34,8 @@ struct spe_cell {
 void spe_cell_add(struct spe_cell *cell, struct spe_measures measures, int64_t *budget);
 /* Starts fetching the memory that adding these will touch. */
 void spe_cell_prefetch(const struct spe_cell *cell, struct spe_measures measures);
+/* Starts fetching the memory that merging it into another will read. */
+void spe_cell_prefetch_whole(const struct spe_cell *cell);
 void spe_cell_merge(struct spe_cell *into, const struct spe_cell *from);
 void spe_cell_free(struct spe_cell *cell);
 

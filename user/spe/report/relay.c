@@ -8,6 +8,8 @@
 
 /* A thread that has to wait is slow to wake, so each needs a lead on the other. */
 #define LOTS 32
+/* Waking the decoder takes the taker's time, so it gets lots back by the group. */
+#define GROUP 8
 
 /* The lots go round. An empty one is the last. */
 struct relay {
@@ -26,6 +28,11 @@ static struct spe_lot *lot_after(struct relay *relay, struct spe_lot *lot)
 	return lot + 1 == relay->lots + LOTS ? relay->lots : lot + 1;
 }
 
+static bool begins_group(const struct relay *relay, const struct spe_lot *lot)
+{
+	return (lot - relay->lots) % GROUP == 0;
+}
+
 static void await(sem_t *semaphore)
 {
 	while (sem_wait(semaphore))
@@ -35,8 +42,9 @@ static void await(sem_t *semaphore)
 static void pass_on(struct relay *relay)
 {
 	sem_post(&relay->filled);
-	await(&relay->emptied);
 	relay->filling = lot_after(relay, relay->filling);
+	if (begins_group(relay, relay->filling))
+		await(&relay->emptied);
 	relay->filling->count = 0;
 }
 
@@ -111,7 +119,7 @@ int spe_relay(struct spe_recording *recording, struct spe_progress progress,
 	relay->progress = progress;
 	relay->filling = relay->lots;
 	sem_init(&relay->filled, 0, 0);
-	sem_init(&relay->emptied, 0, LOTS - 1);
+	sem_init(&relay->emptied, 0, LOTS / GROUP - 1);
 	err = thread_start(&decoder, "bpfprof-decode", decode, relay);
 	if (err)
 		return log_error(err,
@@ -121,7 +129,8 @@ int spe_relay(struct spe_recording *recording, struct spe_progress progress,
 		err = err ?: take(context, lot);
 		if (err)
 			relay->refusal = err;
-		sem_post(&relay->emptied);
+		if (begins_group(relay, lot + 1))
+			sem_post(&relay->emptied);
 	}
 	pthread_join(decoder, NULL);
 	if (!err && relay->said.error[0])

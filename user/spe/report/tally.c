@@ -8,6 +8,7 @@
 struct spe_entry {
 	struct spe_row_key key;
 	uint32_t events;
+	bool continues_row; /* once they are sorted: it has the key of the one before */
 	struct spe_cell cell;
 };
 
@@ -17,15 +18,7 @@ struct spe_slot {
 	struct spe_entry *entry;
 };
 
-/* What ranking needs of an entry. They lie side by side, in order, and end with an empty one. */
-struct spe_digest {
-	const struct spe_entry *entry;
-	uint64_t samples;
-	uint32_t events;
-	bool starved, continues_row;
-};
-
-/* With its share of the slots, whose place the digests take, of the list, and malloc's own. */
+/* With its share of the slots and of the list, and malloc's own. */
 #define ENTRY_COST (sizeof(struct spe_entry) + 3 * sizeof(struct spe_slot) + 32)
 
 void spe_tally_init(struct spe_tally *tally, uint64_t budget)
@@ -52,7 +45,6 @@ void spe_tally_free(struct spe_tally *tally)
 	free_entries(&tally->entries);
 	free_entries(&tally->overflow);
 	free(tally->slots);
-	free(tally->digests);
 	for (size_t i = 0; i < ARRAY_SIZE(tally->totals); i++)
 		spe_cell_free(&tally->totals[i]);
 }
@@ -202,18 +194,13 @@ static void add_to_totals(struct spe_tally *tally, const struct spe_entry *entry
 void spe_tally_settle(struct spe_tally *tally)
 {
 	const struct spe_entry *last = NULL;
-	struct spe_digest *digest;
 
 	free(take_ptr(tally->slots));
 	vec_sort(&tally->entries, by_key);
-	digest = tally->digests = xcalloc(tally->entries.len + 1, sizeof(*digest));
 	vec_each(each, &tally->entries) {
-		const struct spe_entry *entry = *each;
+		struct spe_entry *entry = *each;
 
-		*digest++ = (struct spe_digest){
-			entry, entry->cell.samples, entry->events, entry->cell.starved,
-			last && !memcmp(&last->key, &entry->key, sizeof(entry->key))
-		};
+		entry->continues_row = last && !memcmp(&last->key, &entry->key, sizeof(entry->key));
 		add_to_totals(tally, entry);
 		last = entry;
 	}
@@ -225,23 +212,24 @@ static int most_first(const void *left, const void *right)
 {
 	const struct spe_row *a = left, *b = right;
 
-	return compare(b->samples, a->samples) ?: compare(a->digests, b->digests);
+	return compare(b->samples, a->samples) ?: compare(a->entries, b->entries);
 }
 
 spe_rows spe_tally_ranked(const struct spe_tally *tally, size_t event)
 {
+	struct spe_entry *const *entries = tally->entries.at;
 	spe_rows rows = {};
 
-	for (const struct spe_digest *digest = tally->digests; digest->entry;) {
-		struct spe_row row = { &digest->entry->key, .event = event, .digests = digest };
+	for (size_t i = 0; i < tally->entries.len;) {
+		struct spe_row row = { &entries[i]->key, .event = event, .entries = &entries[i] };
 
 		do {
 			row.count++;
-			if (digest->events >> event & 1) {
-				row.samples += digest->samples;
-				row.starved |= digest->starved;
+			if (entries[i]->events >> event & 1) {
+				row.samples += entries[i]->cell.samples;
+				row.starved |= entries[i]->cell.starved;
 			}
-		} while ((++digest)->continues_row);
+		} while (++i < tally->entries.len && entries[i]->continues_row);
 		if (row.samples)
 			vec_push(&rows, row);
 	}
@@ -259,9 +247,9 @@ void spe_tally_sum_overflow(const struct spe_tally *tally, size_t event, struct 
 void spe_row_sum(const struct spe_row *row, struct spe_cell *sum)
 {
 	for (size_t i = 0; i < row->count; i++)
-		if (row->digests[i].events >> row->event & 1)
-			__builtin_prefetch(&row->digests[i].entry->cell);
+		if (row->entries[i]->events >> row->event & 1)
+			spe_cell_prefetch_whole(&row->entries[i]->cell);
 	for (size_t i = 0; i < row->count; i++)
-		if (row->digests[i].events >> row->event & 1)
-			spe_cell_merge(sum, &row->digests[i].entry->cell);
+		if (row->entries[i]->events >> row->event & 1)
+			spe_cell_merge(sum, &row->entries[i]->cell);
 }

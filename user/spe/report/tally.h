@@ -40,7 +40,6 @@ struct spe_tally {
 	uint64_t overflowed;
 
 	/* Once it is settled. */
-	struct spe_digest *digests; /* of the entries */
 	struct spe_cell totals[SPE_MAX_EVENTS];
 };
 
@@ -50,7 +49,7 @@ struct spe_row {
 	uint64_t samples;
 	bool starved; /* of a histogram */
 	size_t event;
-	const struct spe_digest *digests;
+	struct spe_entry *const *entries;
 	size_t count;
 };
 
