@@ -120,8 +120,9 @@ def ping_pong(figures: Figures, rounds: int, options: Sequence[object],
     figures.add("  added to each", median(cost.added_ns for cost in costs), "ns")
     figures.add("  share with stacks", median(cost.share for cost in costs), digits=4)
     figures.add("  part that is watched", median(cost.watched for cost in costs), digits=3)
+    # Noise can take the cost from outside below zero, so this one has to meet the target too.
     figures.add("  cost by its own count", median(cost.own_percent for cost in costs), "%",
-                digits=2)
+                at_most, digits=2)
     figures.add("  cost in the best round", min(cost.percent for cost in costs), "%", digits=2)
     figures.add("  cost in the worst round", max(cost.percent for cost in costs), "%", digits=2)
     figures.add("  cost", median(cost.percent for cost in costs), "%", at_most, digits=2)
