@@ -41,12 +41,13 @@ static __always_inline void claim_resting(struct thread *thread, struct task_str
 					  __u64 switches, __u64 since)
 {
 	wait_claim claim = claim_of(since, BY_ITERATOR);
+	bool claimed = __sync_val_compare_and_swap(&thread->claim, NO_CLAIM, claim) == NO_CLAIM;
 
-	__sync_val_compare_and_swap(&thread->claim, NO_CLAIM, claim);
 	/* If it has run meanwhile, that wait is over, and the hooks have seen all since. */
 	if (is_on_cpu(task) || count_switches(task) != switches)
 		__sync_val_compare_and_swap(&thread->claim, claim, NO_CLAIM);
-	else if (task->__state == TASK_RUNNING && !thread->runnable_at)
+	else if ((claimed && thread->sleepers[BY_ITERATOR].state == TASK_RUNNING) ||
+		 (task->__state == TASK_RUNNING && !thread->runnable_at))
 		join_queue(thread, task, max(since, 1));
 }
 
@@ -66,7 +67,7 @@ int find_sleepers(struct bpf_iter__task *ctx)
 	if (!thread)
 		return 0;
 	switches = count_switches(task);
-	state = task->__state;
+	state = state_found(task);
 	if (waits.wall && traced && is_on_cpu(task))
 		__sync_val_compare_and_swap(&thread->running_since, 0, 1);
 	if (thread->claim || !admit(thread, task, traced, state) || is_on_cpu(task))
@@ -88,7 +89,7 @@ static __noinline void find_again(struct thread *thread, struct task_struct *tas
 	struct sleeper *sleeper = &thread->sleepers[BY_ITERATOR];
 	__u64 switches = count_switches(task), since;
 	enum posture posture = posture_of(task);
-	__u32 state = posture == POSTURE_ASLEEP ? task->__state : TASK_RUNNING;
+	__u32 state = posture == POSTURE_ASLEEP ? state_found(task) : TASK_RUNNING;
 	bool traced;
 
 	since = claim_start(catch_up(thread, task, posture, &iterator_walker.cgroup));

@@ -135,11 +135,11 @@ int look_at_threads(struct bpf_iter__task *ctx)
 	read_ids(task, &look.sleeper.pid, &look.sleeper.tid);
 	copy_comm(look.sleeper.comm, task);
 	use_script_name(look.sleeper.comm, look.sleeper.pid, look.sleeper.tid);
-	look.sleeper.state = task->__state;
+	look.sleeper.state = state_found(task);
 	if (!look.ended && !is_on_cpu(task))
 		look_at_resting(task, known_thread(task));
 	look.on_cpu = is_on_cpu(task) || count_switches(task) != look.switches ||
-		      task->__state != look.sleeper.state;
+		      state_found(task) != look.sleeper.state;
 	bpf_seq_write(ctx->meta->seq, &look, sizeof(look));
 	return 0;
 }

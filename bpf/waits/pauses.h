@@ -53,7 +53,7 @@ static __always_inline enum posture posture_of(struct task_struct *task)
 {
 	if (is_on_cpu(task))
 		return POSTURE_RUNNING;
-	return task->__state == TASK_RUNNING ? POSTURE_READY : POSTURE_ASLEEP;
+	return state_found(task) == TASK_RUNNING ? POSTURE_READY : POSTURE_ASLEEP;
 }
 
 /* For how long a task that is off the CPU has been queued, which the kernel has yet to sum. */

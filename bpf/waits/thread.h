@@ -165,6 +165,14 @@ static __always_inline int pace(struct bpf_iter__task *ctx)
 	return 0;
 }
 
+/* For an iterator. A wakeup that is half done has ended the sleep, and overwritten its state. */
+static __always_inline __u32 state_found(const struct task_struct *task)
+{
+	__u32 state = task->__state;
+
+	return state == TASK_WAKING ? TASK_RUNNING : state;
+}
+
 static __always_inline bool is_idle_wait(struct task_struct *task, __u32 state)
 {
 	return waits.hide_idle && (task->flags & PF_KTHREAD) &&

@@ -51,8 +51,8 @@ static char state_letter(uint32_t state)
 	static const struct {
 		uint32_t bit;
 		char letter;
-	} states[] = { { 0x400, 'I' }, { 0x1, 'S' },  { 0x2, 'D' },   { 0x4, 'T' },
-		       { 0x8, 't' },   { 0x40, 'P' }, { 0x8000, 'D' } };
+	} states[] = { { 0x400, 'I' }, { 0x1, 'S' },  { 0x2, 'D' },    { 0x4, 'T' },
+		       { 0x8, 't' },   { 0x40, 'P' }, { 0x1000, 'D' }, { 0x8000, 'D' } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(states); i++)
 		if (state & states[i].bit)
