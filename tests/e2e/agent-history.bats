@@ -51,10 +51,10 @@ ASLEEP='.rows | map(select(.wait_kind == "sleep")) | total(.blocked_ns)'
 	"$BPFPROF" report -i copy --from "$began" --to "$ended" --format json >"$OUT"
 	assert_jq "$OUT" "$ASLEEP"' | within($truth[0].blocked_ns; 5)'
 	"$BPFPROF" report -i copy --view why --format json >"$OUT"
-	assert_jq "$OUT" '[.rows[], .idle[] | select(.cause.kind == "timer")] | total(.blocked_ns)
-		| within($truth[0].blocked_ns; 5)'
 	# An answer is a report like any other.
 	"$BPFPROF" report -i copy --format json | "$BPFPROF" report -i - --format folded | grep -q ^stall
+	JQ_LIBRARY=why assert_jq "$OUT" '[.rows[], .idle[] | select(.cause.kind == "timer")]
+		| total(.blocked_ns) | within($truth[0].blocked_ns; 5)'
 }
 
 @test "pid, name and cgroup narrow each view" {
