@@ -80,9 +80,15 @@ def is_timed_right($claim; $rows):
 	| named("time (unfinished: \(map(select(.complete | not)) | show_largest))";
 		$rows | lasts_as_claimed($claim));
 
+# The wakeup for a lock that a thread has already got can come late, and hit its next sleep, which
+# then goes on. Such waits are set aside only if the kernel has counted that many more.
+def without_false_wakeups($claim):
+	if map(select(.waker.kind == "task")) | total(.count) > ($claim.extra_blocks // 0) then .
+	else map(select(.waker.kind != "task")) end;
+
 def upholds($claim; $rows):
-	($rows | map(select(.state == $claim.state and (.kernel_stack | @tsv | test($claim.kernel)))))
-		as $waits
+	($rows | map(select(.state == $claim.state and (.kernel_stack | @tsv | test($claim.kernel))))
+		| without_false_wakeups($claim)) as $waits
 	| if $rows == [] then "no stack fits \($claim.stack); the thread has: \(show_largest)"
 	else
 		($waits | total(.count)) as $count

@@ -20,12 +20,12 @@ void claim(const struct claim *c)
 {
 	dprintf(STDOUT_FILENO,
 		"{\"program\":\"%s\",\"scene\":\"%s\",\"pid\":%d,\"tid\":%d,\"stack\":\"%s\","
-		"\"state\":\"%s\",\"kernel\":\"%s\",\"count\":%d,\"ns\":%" PRId64
-		",\"least_ns\":%" PRId64 ",\"waker\":{\"kind\":\"%s\",\"name\":\"%s\","
+		"\"state\":\"%s\",\"kernel\":\"%s\",\"count\":%d,\"extra_blocks\":%ld,\"ns\":"
+		"%" PRId64 ",\"least_ns\":%" PRId64 ",\"waker\":{\"kind\":\"%s\",\"name\":\"%s\","
 		"\"stack\":\"%s\",\"pid\":%d,\"tid\":%d}}\n",
 		program_invocation_short_name, c->scene, getpid(), gettid(), c->stack,
-		c->state ?: "S", c->kernel ?: "nanosleep", tally.count, tally.ns,
-		tally.least_ns ?: tally.ns - tally.cpu_ns, c->waker_kind ?: "timer",
+		c->state ?: "S", c->kernel ?: "nanosleep", tally.count, tally.extra_blocks,
+		tally.ns, tally.least_ns ?: tally.ns - tally.cpu_ns, c->waker_kind ?: "timer",
 		c->waker_name ?: "", c->waker_stack ?: "", c->waker_pid, c->waker_tid);
 	tally = (struct tally){ 0 };
 }
@@ -64,6 +64,7 @@ INLINED void block_for(int64_t ns)
 	do
 		sleep_ns(ns);
 	while (times_blocked() == before);
+	tally.extra_blocks += times_blocked() - before - 1;
 }
 
 /*

@@ -29,6 +29,7 @@ extern int64_t usual_doze_ns;
 
 struct tally {
 	int count;
+	long extra_blocks; /* in dozes, beyond one each, by the kernel's count */
 	int64_t ns;
 	int64_t cpu_ns; /* the part of `ns` that the thread was charged for */
 	int64_t least_ns; /* of dozes: how long the thread was certainly off the CPU */
