@@ -3,6 +3,10 @@
 The cost is not taken from the agent. It is what each context switch of the load takes more than
 without the agent, times their number, plus the CPU time of the agent's process.
 It is a mean over several seconds, as the agent may watch for only a part of each.
+
+A machine's speed drifts within seconds by more than the agent costs. So a switch is measured in
+laps of similar work without switches, which the load does in between. The median lap is taken, so
+that the agent's interrupts count against the switches and do not cancel out.
 """
 import argparse
 import os
@@ -15,8 +19,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+from typing import IO
 
-from harness import (BPFPROF, WORKLOADS, Figures, cpu_ns, free_port, running, tracer,
+from harness import (BPFPROF, WORKLOADS, Figures, free_port, read_back, running, tracer,
                      tracer_cpu_ns)
 
 CPUS = os.cpu_count() or 1
@@ -67,15 +72,24 @@ def inside(group: Path, *command: object) -> list[object]:
     return ["sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', group, *command]
 
 
-def switches(pid: int) -> int:
-    return sum(int(line.split()[1]) for status in Path(f"/proc/{pid}/task").glob("*/status")
-               for line in status.read_text().splitlines() if "ctxt_switches" in line)
+@dataclass
+class Stretch:
+    """What the load did for some seconds."""
+    elapsed_ns: int
+    switches: int
+    lap_ns: float
+    laps_per_switch: float
 
 
-def ns_per_switch(pid: int, seconds: float) -> float:
-    time_before, count_before = cpu_ns(pid), switches(pid)
+def follow(log: IO[str], seconds: float) -> Stretch:
+    began = time.monotonic_ns()
     time.sleep(seconds)
-    return (cpu_ns(pid) - time_before) / max(switches(pid) - count_before, 1)
+    whole_lines = read_back(log).split("\n")[:-1]
+    numbers = ([int(word) for word in line.split()] for line in whole_lines if line[0].isdigit())
+    at, cpu, count, lap = zip(*(line for line in numbers if line[0] >= began))
+    laps = sum((cpu[i] - cpu[i - 1]) / lap[i] for i in range(1, len(at)))
+    switches = count[-1] - count[0]
+    return Stretch(at[-1] - at[0], switches, (cpu[-1] - cpu[0]) / laps, laps / switches)
 
 
 @dataclass
@@ -92,29 +106,31 @@ def own_seconds(metrics: dict[str, float]) -> float:
     return sum(value for name, value in metrics.items() if "_cpu_seconds_total" in name)
 
 
-def measure(group: Path, load: int, options: Sequence[object]) -> Cost:
-    bare = ns_per_switch(load, BARE_S)
+def measure(group: Path, log: IO[str], options: Sequence[object]) -> Cost:
+    before = follow(log, BARE_S)
     with tempfile.TemporaryDirectory() as home, \
             agent(["--cgroup", group, "--data-dir", f"{home}/history", *options]) as it:
         time.sleep(SETTLE_S)
         first = it.metrics()
-        began, count, loader = time.monotonic_ns(), switches(load), tracer_cpu_ns(it.pid)
-        traced = ns_per_switch(load, TRACED_S)
+        began, loader = time.monotonic_ns(), tracer_cpu_ns(it.pid)
+        traced = follow(log, TRACED_S)
         last = it.metrics()
-        elapsed, count = time.monotonic_ns() - began, switches(load) - count
-        loader = tracer_cpu_ns(it.pid) - loader
-    added = traced - (bare + ns_per_switch(load, BARE_S)) / 2
-    return Cost(100 * (added * count + loader) / elapsed / CPUS,
+        elapsed, loader = time.monotonic_ns() - began, tracer_cpu_ns(it.pid) - loader
+    bare = (before.laps_per_switch + follow(log, BARE_S).laps_per_switch) / 2
+    added_ns = (traced.laps_per_switch - bare) * traced.lap_ns
+    per_ns = traced.switches / traced.elapsed_ns
+    return Cost(100 * (added_ns * per_ns + loader / elapsed) / CPUS,
                 1e11 * (own_seconds(last) - own_seconds(first)) / elapsed / CPUS,
-                added, 1e9 * count / elapsed, last["stack_share_ratio"], last["watched_ratio"])
+                added_ns, 1e9 * per_ns, last["stack_share_ratio"], last["watched_ratio"])
 
 
 def ping_pong(figures: Figures, rounds: int, options: Sequence[object],
               at_most: float | None = None, rest_us: int = 0, depth: int = 0) -> None:
     """The load rests for `rest_us` after every hundred trips."""
-    command = [WORKLOADS / "agent/stall", "volley", 86400, rest_us, depth]
-    with cgroup() as group, running(inside(group, *command)) as load:
-        costs = [measure(group, load.pid, options) for _ in range(rounds)]
+    command = [WORKLOADS / "agent/stall", "gauged", rest_us, depth]
+    with cgroup() as group, tempfile.TemporaryFile("w+") as log, \
+            running(inside(group, *command), stdout=log):
+        costs = [measure(group, log, options) for _ in range(rounds)]
     print(f"{'paced' if rest_us else 'flat out'}, depth {depth}:", *options, flush=True)
     figures.add("  switches", median(cost.rate for cost in costs), "/s")
     figures.add("  added to each", median(cost.added_ns for cost in costs), "ns")

@@ -1,14 +1,17 @@
 /*
  * stall naps: sleeps for two seconds, and prints how long it was blocked.
  * stall nap MS: the same, for its whole life, with one sleep of that length.
- * stall swarm THREADS: so many threads each sleep once and end. It prints the sum of what they
- * asked. stall shifts: computes and sleeps in turn, until it is killed. stall volley SECONDS
- * [PAUSE_US [DEPTH]]: two threads on one CPU pass a byte, and print their time off the CPU. They
- * pause after every hundred round trips, and work DEPTH frames further down. stall hiccups: the
- * same, but every so often one takes a long nap. It prints their length. stall holdups: the same,
- * with longer waits for a lock that the other thread keeps.
+ * stall swarm THREADS: so many threads each sleep once and end. It prints the sum of their sleeps.
+ * stall shifts: computes and sleeps in turn, until it is killed.
+ * stall volley SECONDS [PAUSE_US]: two threads on one CPU pass a byte, and print their time off the
+ * CPU. They pause after every hundred round trips.
+ * stall hiccups: the same, but every so often one takes a long nap. It prints their length.
+ * stall holdups: the same, with longer waits for a lock that the other thread keeps.
+ * stall gauged PAUSE_US DEPTH: a volley without end, DEPTH frames further down. It keeps printing
+ * what its switches take, and how fast the CPU is meanwhile.
  */
 #include <inttypes.h>
+#include <sys/resource.h>
 
 #include "../offwake/claim.h"
 
@@ -19,6 +22,8 @@
 #define HOLDUP_NS (1200 * MS)
 #define SHIFT_NS (20 * MS)
 #define SWARM_AT_ONCE 200
+#define LAPS_IN_LINE 21
+#define PASSES_IN_LAP 20
 
 static int there[2], back[2];
 static int64_t answerer_off_ns, answerer_runq_ns;
@@ -126,6 +131,50 @@ static void volley(long seconds, long pause_us)
 	       schedstat_runq_ns(gettid()) - queued + answerer_runq_ns);
 }
 
+/* Work like the volley's, but without a switch. */
+static int64_t time_lap(const int own[2])
+{
+	int64_t began = now_ns();
+
+	for (int pass = 0; pass < PASSES_IN_LAP; pass++) {
+		send_byte(own[1]);
+		receive_byte(own[0]);
+	}
+	return now_ns() - began;
+}
+
+static int shortest_first(const void *a, const void *b)
+{
+	int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
+
+	return (left > right) - (left < right);
+}
+
+/* A line has the time, the CPU time and switches so far, and the median of the latest laps. */
+static void gauged(long pause_us)
+{
+	int64_t laps[LAPS_IN_LINE];
+	struct rusage usage;
+	int own[2];
+
+	MUST(pipe(own) == 0);
+	start_partner();
+	for (;;) {
+		for (int i = 0; i < LAPS_IN_LINE; i++) {
+			descend(depth, serve);
+			laps[i] = time_lap(own);
+			if (pause_us)
+				pause_ns(1000 * pause_us);
+		}
+		qsort(laps, LAPS_IN_LINE, sizeof(*laps), shortest_first);
+		MUST(getrusage(RUSAGE_SELF, &usage) == 0);
+		printf("%" PRId64 " %" PRId64 " %ld %" PRId64 "\n", now_ns(),
+		       clock_ns(CLOCK_PROCESS_CPUTIME_ID), usage.ru_nvcsw + usage.ru_nivcsw,
+		       laps[LAPS_IN_LINE / 2]);
+		fflush(stdout);
+	}
+}
+
 static void hiccups(void (*wait)(int64_t), int64_t ns)
 {
 	pthread_t partner = start_partner();
@@ -168,7 +217,7 @@ static void swarm(long count)
 int main(int argc, char **argv)
 {
 	MUST(argc > 1);
-	depth = number_argument(argc, argv, 4, 0);
+	depth = strcmp(argv[1], "gauged") == 0 ? number_argument(argc, argv, 3, 0) : 0;
 	gate("ready");
 	while (strcmp(argv[1], "shifts") == 0) {
 		stall_compute();
@@ -176,6 +225,8 @@ int main(int argc, char **argv)
 	}
 	if (strcmp(argv[1], "volley") == 0)
 		volley(number_argument(argc, argv, 2, 1), number_argument(argc, argv, 3, 0));
+	else if (strcmp(argv[1], "gauged") == 0)
+		gauged(number_argument(argc, argv, 2, 0));
 	else if (strcmp(argv[1], "hiccups") == 0)
 		hiccups(stall_nap, HICCUP_NS);
 	else if (strcmp(argv[1], "holdups") == 0)
