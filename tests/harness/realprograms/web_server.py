@@ -26,4 +26,6 @@ class Handler(BaseHTTPRequestHandler):
 if __name__ == "__main__":
     server = ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Handler)
     print("listening", flush=True)
-    server.serve_forever()
+    # A thread that wakes while a tracer is starting may go without its Python frames for one wait.
+    # With the usual interval, this one would do so just then.
+    server.serve_forever(poll_interval=3600)
