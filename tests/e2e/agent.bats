@@ -73,9 +73,12 @@ share_has_risen() { sleep 1 && metrics_say 'metric("stack_share_ratio") | at_lea
 	wait_until metrics_say 'metric("stack_share_ratio") | at_most(0.01)'
 	workload_run
 	fetch '/?format=json'
-	assert_jq "$BODY" '.rows | map(select(any(.user_stack[]; . == "stall_nap")))
+	# A wakeup that the kernel withheld is "unknown". One that the ceiling cost is "not sampled".
+	JQ_LIBRARY=offwake assert_jq "$BODY" '.rows | map(select(any(.user_stack[]; . == "stall_nap")))
 		| (total(.blocked_ns + .runq_ns) | within($truth[0].napped_ns; 10)),
-		(map(select(.waker.kind == "timer")) | total(.count) | equals($truth[0].naps))'
+		any(.waker.kind == "timer"),
+		(map(select(.waker.kind == "timer" or waker_missed)) | total(.count)
+			| equals($truth[0].naps))'
 }
 
 @test "a waker whose stack the loader finishes is no loss" {
