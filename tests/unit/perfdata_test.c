@@ -262,6 +262,44 @@ static void throttles_that_straddle_compressed_pieces(UNUSED void **state)
 	assert_int_equal(perf_reader_next(&reader, &next), 0);
 }
 
+/* A trace begins like a record, so that to take it for one would show. */
+static void traces_are_found_in_every_pass(UNUSED void **state)
+{
+	enum {
+		TRACES = 200,
+		MOST_BETWEEN = 2000
+	};
+	const struct perf_event_attr attr = { .size = sizeof(attr) };
+	const uint64_t trace[] = { PERF_RECORD_LOST | 24ULL << 48, 0 };
+	cleanup_with(perf_reader_close) struct perf_reader reader = {};
+	FILE *out = fopen("data", "w");
+	struct perf_record next;
+	unsigned int seed = 1;
+	long offsets[TRACES];
+
+	fwrite("PERFILE2\20\0\0\0\0\0\0", 16, 1, out);
+	put(out, PERF_TOOL_ATTR, &attr, sizeof(attr));
+	for (size_t i = 0; i < TRACES; i++) {
+		for (int left = i % 4 ? rand_r(&seed) % MOST_BETWEEN : 0; left; left--)
+			put(out, PERF_RECORD_LOST, (uint64_t[3]){}, 16 + 8 * (rand_r(&seed) % 2));
+		offsets[i] = ftell(out);
+		put(out, PERF_TOOL_AUXTRACE, (uint64_t[5]){ sizeof(trace) }, 40);
+		fwrite(trace, sizeof(trace), 1, out);
+	}
+	put(out, PERF_RECORD_LOST, (uint64_t[2]){}, 16);
+	fclose(out);
+
+	assert_int_equal(perf_reader_open(&reader, "data", PERF_READ_AGAIN), 0);
+	for (int pass = 0; pass < 2; pass++) {
+		for (size_t i = 0; i < TRACES; i++) {
+			assert_int_equal(perf_reader_next_trace(&reader, &next), 1);
+			assert_int_equal(next.offset, offsets[i]);
+		}
+		assert_int_equal(perf_reader_next_trace(&reader, &next), 0);
+		perf_reader_rewind(&reader);
+	}
+}
+
 static void other_files_are_refused(UNUSED void **state)
 {
 	assert_int_equal(read_bytes("", 0).result, -EINVAL);
@@ -294,6 +332,7 @@ int main(void)
 		cmocka_unit_test(a_cut_file_gives_what_comes_before),
 		cmocka_unit_test(random_damage_is_survived),
 		cmocka_unit_test(throttles_that_straddle_compressed_pieces),
+		cmocka_unit_test(traces_are_found_in_every_pass),
 		cmocka_unit_test(other_files_are_refused),
 	};
 

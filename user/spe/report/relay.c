@@ -10,6 +10,7 @@
 #define LOTS 32
 /* Waking the decoder takes the taker's time, so it gets lots back by the group. */
 #define GROUP 8
+_Static_assert(LOTS % GROUP == 0 && LOTS > GROUP, "the lots are several whole groups");
 
 /* The lots go round. An empty one is the last. */
 struct relay {
