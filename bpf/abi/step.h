@@ -161,6 +161,22 @@ STEP void step_out_of_signal(struct stack_memory *memory)
 }
 
 /*
+ * Go's signal handler makes up a call to preempt a goroutine or to raise a panic. So the caller can
+ * be at any instruction. Where there is a link register, the handler has pushed the caller's.
+ */
+STEP void resume_interrupted(struct unwind_cursor *cursor, const struct unwind_rule *rule)
+{
+	if (cursor->by_frame_pointer)
+		cursor->sp -= 16 + rule->fp_offset;
+	if (REGISTER_LINK >= 0) {
+		cursor->signal_frame = cursor->sp - arch_signal_offset(REGISTER_LINK);
+		cursor->sp += 16;
+	}
+	cursor->interrupted = true;
+	cursor->by_frame_pointer = false;
+}
+
+/*
  * A thread can stop between lowering its stack pointer and setting its frame pointer, or on the way
  * back. A rule that says where the record belongs then serves as CFI.
  */
@@ -218,6 +234,8 @@ STEP enum walk_end unwind_step(struct stack_memory *memory, const struct unwind_
 		return WALK_ASTRAY;
 	if (cursor->unreadable)
 		return WALK_UNREADABLE;
+	if (rule->cfa_form == CFA_INJECTED)
+		resume_interrupted(cursor, rule);
 	cursor->pc = untagged(cursor, cursor->pc);
 	/* A program starts with a link register of zero. */
 	return !cursor->pc && rule->ra_base >= BASE_REGISTER ? WALK_COMPLETE : WALK_ON;

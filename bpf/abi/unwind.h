@@ -52,6 +52,7 @@ enum cfa_form {
 	CFA_PLAIN, /* base + offset */
 	CFA_INDIRECT, /* *(base + offset) + extra */
 	CFA_PLT, /* base + offset, and a word more from byte `extra` of each 16 */
+	CFA_INJECTED, /* base + offset, in a function that a signal handler made its caller call */
 };
 
 /* A saved register lies at base + offset, or with BASE_REGISTER is in that register. */

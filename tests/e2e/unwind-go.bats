@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# runs-on: host
+# runs-on: host arm64-6.1
 #
 # Go's stacks where frame pointers alone would skip frames.
 # shellcheck disable=SC2016,SC2034
@@ -26,7 +26,20 @@ check_stacks_of() { # PROGRAM
 }
 
 @test "whole stacks through a callback from C, and at every instruction of a function" {
+	host_only
 	check_stacks_of "$WORKLOADS/unwind/callback"
+}
+
+@test "Go's signal handler hides no caller, and nor does a call that it makes up" {
+	workload_start "$WORKLOADS/unwind/faults"
+	trace_start offwake --format json -p "$WORKLOAD_PID"
+	workload_run
+	trace_stop
+	assert_jq "$OUT" '.rows | map(through("main.nap").user_stack)
+		| ("atEntry", "inPrologue") as $place | map(select(index("main." + $place)))
+		| every(fits("<any>;runtime.sigpanic;main.\($place);main.caller;main.main;<root>"))'
+	assert_jq "$OUT" '.rows | map(.waker.user_stack | select(index("runtime.sigsend")))
+		| some(fits("<any>;runtime.sigtramp;[signal];...;syscall.Tgkill;main.raise;main.main;<root>"))'
 }
 
 @test "the same with a current Go" {

@@ -27,9 +27,11 @@ $(call unwind,musl musl-static): $(UNWIND_STACKS) $(UNWIND_SRC)/dprintf.c
 		$(filter %.c %.S,$^) -L$(MUSL_LIB) -lc -lgcc \
 		$(MUSL_LIB)/crtn.o
 
-WORKLOADS += $(call unwind,callback)
+WORKLOADS += $(call unwind,callback) $(call unwind,faults)
 $(call unwind,callback): $(wildcard $(UNWIND_SRC)/callback/*)
+$(call unwind,faults): $(wildcard $(UNWIND_SRC)/faults/*)
+$(call unwind,callback) $(call unwind,faults):
 	$(call say,GO)
 	@mkdir -p $(@D)
-	$(Q)cd $(<D) && GOARCH=$(ARCH:x86=amd64) CGO_ENABLED=1 CC='$(CC)' \
+	$(Q)cd $(UNWIND_SRC)/$(@F) && GOARCH=$(ARCH:x86=amd64) CGO_ENABLED=1 CC='$(CC)' \
 		GOCACHE=$(abspath $(O))/go-cache go build -buildvcs=false -o $(abspath $@)

@@ -5,14 +5,19 @@
 #define MAX_FRAME (1 << 28)
 
 /* Past these, Go's frame pointers lead nowhere, or into a goroutine that has since moved on. */
-static bool is_go_root(const char *name)
+static const char *const roots[] = { "goexit",	  "mcall", "mstart", "rt0_go",
+				     "morestack", "clone", NULL };
+static const char *const injected[] = { "asyncPreempt", "sigpanic", "sigpanic0", NULL };
+/* A signal handler returns to these. They are left to be known by their code, as the C library's
+ * are. */
+static const char *const trampolines[] = { "sigreturn", "sigreturn__sigaction", NULL };
+
+static bool is_among(const char *name, const char *const *of_runtime)
 {
-	static const char *const roots[] = { "goexit", "mcall",	    "mstart",
-					     "rt0_go", "morestack", "clone" };
 	const char *in_runtime = after_prefix(name, "runtime.");
 
-	for (size_t i = 0; in_runtime && i < ARRAY_SIZE(roots); i++)
-		if (streq(in_runtime, roots[i]))
+	for (; in_runtime && *of_runtime; of_runtime++)
+		if (streq(in_runtime, *of_runtime))
 			return true;
 	return false;
 }
@@ -56,17 +61,18 @@ bool go_rule_at(struct objfile *file, uint64_t address, struct unwind_rule *rule
 	struct go_span span;
 
 	if (!objfile_go_span(file, address, &span) || span.end <= address ||
-	    span.frame_size > MAX_FRAME)
+	    span.frame_size > MAX_FRAME || is_among(span.name, trampolines))
 		return false;
 	*end = span.end;
-	if (is_go_root(span.name))
+	if (is_among(span.name, roots))
 		*rule = (struct unwind_rule){ .kind = RULE_END };
 	else if (span.frame_size)
 		*rule = rule_in_frame(&span);
-	else if (CALL_PUSHES &&
-		 !span.switches_stack) /* preemption makes such a function a caller */
+	else if (CALL_PUSHES && !span.switches_stack)
 		*rule = (struct unwind_rule)ENTRY_RULE(RULE_CFI);
 	else
 		*rule = (struct unwind_rule)ENTRY_RULE(RULE_LEAF);
+	if (rule->cfa_base == BASE_SP && is_among(span.name, injected))
+		rule->cfa_form = CFA_INJECTED;
 	return true;
 }
