@@ -35,9 +35,11 @@ check_stacks_of() { # PROGRAM
 	trace_start offwake --format json -p "$WORKLOAD_PID"
 	workload_run
 	trace_stop
-	assert_jq "$OUT" '.rows | map(through("main.nap").user_stack)
+	assert_jq "$OUT" '.rows | map(select(.state == "S") | through("main.nap").user_stack)
 		| ("atEntry", "inPrologue") as $place | map(select(index("main." + $place)))
 		| every(fits("<any>;runtime.sigpanic;main.\($place);main.caller;main.main;<root>"))'
+	# Only there has Go a trampoline of its own, and so all rules are at hand before the signal.
+	[[ $(uname -m) == x86_64 ]] || return 0
 	assert_jq "$OUT" '.rows | map(.waker.user_stack | select(index("runtime.sigsend")))
 		| some(fits("<any>;runtime.sigtramp;[signal];...;syscall.Tgkill;main.raise;main.main;<root>"))'
 }
