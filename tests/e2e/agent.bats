@@ -74,9 +74,11 @@ share_has_risen() { sleep 1 && metrics_say 'metric("stack_share_ratio") | at_lea
 	workload_run
 	fetch '/?format=json'
 	# A wakeup that the kernel withheld is "unknown". One that the ceiling cost is "not sampled".
-	JQ_LIBRARY=offwake assert_jq "$BODY" '.rows | map(select(any(.user_stack[]; . == "stall_nap")))
+	JQ_LIBRARY=offwake assert_jq "$BODY" '(.losses.waker_missed // 0) as $withheld
+		| .rows | map(select(any(.user_stack[]; . == "stall_nap")))
 		| (total(.blocked_ns + .runq_ns) | within($truth[0].napped_ns; 10)),
 		any(.waker.kind == "timer"),
+		(map(select(waker_missed)) | total(.count) | at_most($withheld)),
 		(map(select(.waker.kind == "timer" or waker_missed)) | total(.count)
 			| equals($truth[0].naps))'
 }
