@@ -20,10 +20,12 @@
 #include "objects/runtime_lock.h"
 #include "waits/goroutines.h"
 #include "waits/iterators.h"
+#include "waits/jobs.h"
 #include "waits/looks.h"
 #include "waits/samples.h"
 #include "waits/titles.h"
 #include "waits/totals.h"
+#include "waits/waker.h"
 
 /* With a share of 1 in N, a thread that waits at most once in N times this keeps all stacks. */
 #define CALM_NS 1000000ULL
@@ -151,29 +153,6 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 	start_clock(thread, task, now, state);
 }
 
-/* Some interrupts have no tracepoint. They are known by their stack, here or in the loader. */
-static __always_inline enum wake_source identify_waker(struct task_struct *current,
-						       bool on_task_stack, struct waker *waker)
-{
-	struct cpu_context *context = cpu_context();
-
-	if (context && in_timer(context))
-		return WAKE_TIMER;
-	if (context && context->irq_name) {
-		bpf_probe_read_kernel_str(waker->name, sizeof(waker->name), context->irq_name);
-		return WAKE_IRQ;
-	}
-	if (context && context->softirq && !context->delivering) {
-		waker->softirq = context->softirq - 1;
-		return WAKE_SOFTIRQ;
-	}
-	if (!current->pid || !(on_task_stack || (context && context->delivering)))
-		return WAKE_IRQ;
-	read_ids(current, &waker->pid, &waker->tid);
-	copy_comm(waker->name, current);
-	return WAKE_TASK;
-}
-
 /* A frame of its own leaves room in the caller's for a stack walk. */
 static __noinline void follow_waker(struct thread *thread, struct task_struct *wakee,
 				    struct task_struct *current)
@@ -258,6 +237,8 @@ int BPF_PROG(on_waking, struct task_struct *wakee)
 	waker->source = identify_waker(current, scratch && scratch->on_task_stack, waker);
 	if (has_journal())
 		follow_waker(thread, wakee, current);
+	if (waits.causes && waker->tid && (current->flags & PF_WQ_WORKER))
+		journal_job(thread, wakee, current);
 	if (has_journal() && !thread->in_reach)
 		return 0;
 	if (waits.objects)

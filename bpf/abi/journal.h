@@ -15,6 +15,11 @@ enum entry_kind {
 	ENTRY_EXIT,
 	ENTRY_PASSES, /* calls at `spot` did not wait, from the time `began` to `runnable` */
 	ENTRY_GAP, /* threads come on the CPU whose waits are not written down */
+	/*
+	 * The kernel worker whose tid is `argument` is waking the sleeper, in a job that `waker`
+	 * gave it at the time `runnable`.
+	 */
+	ENTRY_JOB,
 };
 
 enum entry_flag {

@@ -11,6 +11,7 @@ load ../lib/container
 load ../lib/agent
 
 JQ_LIBRARY=roots
+WORKERS_CPUMASK=/sys/devices/virtual/workqueue/cpumask
 
 setup_file() {
 	publish
@@ -21,6 +22,7 @@ teardown() {
 	stop_started
 	[[ -z ${GROUP-} ]] || wait_until rmdir "$GROUP/below" "$GROUP"
 	[[ -z ${CONTROLLERS-} ]] || echo -cpu >"$CONTROLLERS"
+	[[ -z ${WORKERS_CPUS-} ]] || echo "$WORKERS_CPUS" >"$WORKERS_CPUMASK"
 }
 
 # The limit is on the parent of the cgroup that the process is in.
@@ -50,15 +52,26 @@ assert_limit_named() { # HIERARCHY FILE LIMIT
 	assert_limit_named /sys/fs/cgroup cpu.max '5000 100000'
 }
 
-@test "a chain leads through a kernel worker and two processes" {
-	guest_only "a worker that is awake for another program's job gets ours without a wakeup"
-	workload_start "$WORKLOADS/why/detours"
+assert_chain_through_worker() { # COMMAND...
+	workload_start "$@"
 	trace_start why -p "$WORKLOAD_PID" --format json
 	workload_run
 	trace_stop
 	assert_jq "$OUT" 'reaches_the_sleep("read_terminal"; $truth),
 		(all_rows | blocked_in("read_terminal") | largest(slept_in("fetch")).hops
 			| map(.comm | sub("/.*"; "")) | equals(["kworker", "typist", "source"]))'
+}
+
+@test "a chain leads through a kernel worker and two processes" {
+	guest_only "the host's kernel may withhold a worker's events"
+	assert_chain_through_worker "$WORKLOADS/why/detours"
+}
+
+@test "so it does if the worker was woken for somebody else's job" {
+	guest_only "confines the whole machine's workers"
+	WORKERS_CPUS=$(<"$WORKERS_CPUMASK")
+	echo 1 >"$WORKERS_CPUMASK"
+	assert_chain_through_worker taskset 1 "$WORKLOADS/why/detours" crowded
 }
 
 # Two threads take turns to compute in crunch(), and bpfprof may not call perf_event_open.

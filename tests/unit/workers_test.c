@@ -6,9 +6,10 @@
 #include <cmocka.h>
 
 #include "base/util.h"
-#include "waits/causes/past.h"
+#include "waits/causes/workers.h"
 
 #define START 1000
+#define END 2000
 
 static struct thread *thread_named(struct past *past, uint32_t tid, const char *name)
 {
@@ -37,43 +38,124 @@ static void tell(struct past *past, enum wait_kind kind, struct wait_event event
 	past_add_wait(past, &event);
 }
 
-static void a_job_from_a_timer_in_the_middle_of_the_wait(UNUSED void **state)
-{
-	struct past past = {};
-	struct causes causes = {};
-	struct thread *reader, *worker, *typist;
-	uint64_t from_typist_ns = 0;
+static struct past past;
+static struct thread *reader, *worker, *typist, *bystander;
 
+static int set_up(UNUSED void **state)
+{
 	past_init(&past, START, 1U << 30);
 	reader = thread_named(&past, 10, "reader");
 	worker = thread_named(&past, 11, "worker");
 	typist = thread_named(&past, 12, "typist");
+	bystander = thread_named(&past, 13, "bystander");
 	worker->of_kernel = true;
-	tell(&past, WAIT_IDLE,
-	     (struct wait_event){ .thread = worker, .began = START, .woken = 1700 });
-	tell(&past, WAIT_SLEEP,
-	     (struct wait_event){ .thread = typist, .began = START, .woken = 2000 });
-	tell(&past, WAIT_IDLE,
+	return 0;
+}
+
+static int tear_down(UNUSED void **state)
+{
+	past_free(&past);
+	return 0;
+}
+
+static void wait_for(struct thread *thread, enum wait_kind kind, uint64_t began, uint64_t woken,
+		     struct thread *waker)
+{
+	tell(&past, kind,
 	     (struct wait_event){
-		     .thread = worker, .began = 1750, .woken = 2000, .waker = typist });
-	tell(&past, WAIT_PIPE,
-	     (struct wait_event){
-		     .thread = reader, .began = START, .woken = 2000, .waker = worker });
-	past.end = 2000;
-	past_report(&past, 2000, &causes, 0);
+		     .thread = thread, .began = began, .woken = woken, .waker = waker });
+}
+
+/* The job that ends the reader's next wait. Without a giver, it came from the disk. */
+static void give_job(struct thread *giver, uint64_t time)
+{
+	workers_note_job(
+		&past,
+		&(struct job_event){ .waiter = reader,
+				     .worker = worker,
+				     .switches = reader->switches + 1,
+				     .began = START,
+				     .given = time,
+				     .root = giver ? NULL :
+						     cast_root(&past.cast, WAKER_IRQ, "disk", NULL),
+				     .giver = giver });
+}
+
+/* Ends the trace, and returns the reader's time whose last hop or whose root has this name. */
+static uint64_t time_put_down_to(const char *name)
+{
+	struct causes causes = {};
+	uint64_t ns = 0;
+
+	past.end = END;
+	past_report(&past, END, &causes, 0);
 	for (const struct cause *cause = causes.table; cause; cause = cause->hh.next)
 		if (streq(cause->key.sleeper.comm, "reader") &&
-		    streq(last_standpoint(&cause->key)->comm, "typist"))
-			from_typist_ns += cause->times.ns;
-	assert_int_equal(from_typist_ns, 1000);
+		    (streq(last_standpoint(&cause->key)->comm, name) ||
+		     streq(cause->key.name, name)))
+			ns += cause->times.ns;
 	causes_clear(&causes);
-	past_free(&past);
+	return ns;
 }
+
+static void a_job_from_a_timer_in_the_middle_of_the_wait(UNUSED void **state)
+{
+	wait_for(worker, WAIT_IDLE, START, 1700, NULL);
+	wait_for(typist, WAIT_SLEEP, START, END, NULL);
+	wait_for(worker, WAIT_IDLE, 1750, END, typist);
+	wait_for(reader, WAIT_PIPE, START, END, worker);
+	assert_int_equal(time_put_down_to("typist"), 1000);
+}
+
+static void so_too_if_the_reader_timed_out_after_that_job(UNUSED void **state)
+{
+	wait_for(worker, WAIT_IDLE, START, 1200, NULL);
+	wait_for(reader, WAIT_POLL, START, 1500, NULL);
+	wait_for(typist, WAIT_SLEEP, START, END, NULL);
+	wait_for(worker, WAIT_IDLE, 1250, END, typist);
+	wait_for(reader, WAIT_POLL, 1500, END, worker);
+	assert_int_equal(time_put_down_to("typist"), 1000);
+}
+
+static void a_worker_that_a_timer_has_woken_takes_the_job(UNUSED void **state)
+{
+	wait_for(typist, WAIT_SLEEP, START, 1900, NULL);
+	wait_for(worker, WAIT_IDLE, START, 1890, NULL);
+	give_job(typist, 1900);
+	wait_for(reader, WAIT_PIPE, START, END, worker);
+	assert_int_equal(time_put_down_to("typist"), 900);
+}
+
+static void one_that_a_process_has_woken_takes_that_of_an_interrupt(UNUSED void **state)
+{
+	wait_for(bystander, WAIT_SLEEP, START, 1800, NULL);
+	wait_for(worker, WAIT_IDLE, START, 1800, bystander);
+	give_job(NULL, 1900);
+	wait_for(reader, WAIT_PIPE, START, END, worker);
+	assert_int_equal(time_put_down_to("disk"), 900);
+}
+
+static void a_job_from_before_the_workers_last_sleep_is_done(UNUSED void **state)
+{
+	wait_for(bystander, WAIT_SLEEP, START, 1200, NULL);
+	wait_for(worker, WAIT_IDLE, START, 1200, bystander);
+	wait_for(typist, WAIT_SLEEP, START, END, NULL);
+	wait_for(worker, WAIT_IDLE, 1250, END, typist);
+	give_job(bystander, 1200);
+	wait_for(reader, WAIT_PIPE, START, END, worker);
+	assert_int_equal(time_put_down_to("typist"), 1000);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_job_from_a_timer_in_the_middle_of_the_wait),
+		TEST(a_job_from_a_timer_in_the_middle_of_the_wait),
+		TEST(so_too_if_the_reader_timed_out_after_that_job),
+		TEST(a_worker_that_a_timer_has_woken_takes_the_job),
+		TEST(one_that_a_process_has_woken_takes_that_of_an_interrupt),
+		TEST(a_job_from_before_the_workers_last_sleep_is_done),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

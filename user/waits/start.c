@@ -11,6 +11,8 @@
 #define AGENT_SPOOL_BYTES (4U << 20)
 /* That takes about a hundredth of a CPU. The agent looks at a tenth as many. */
 #define GOROUTINES_PER_SECOND 3000
+/* The kernel hands the entries of such a map to each CPU 128 at a time. */
+#define JOBS_PER_CPU 256
 
 static void on_record(void *context, const void *record, size_t size)
 {
@@ -105,6 +107,8 @@ static void choose_programs(struct waits *self, const struct run *run)
 					  (settings->filter.pauses && !run->target.config.by_id));
 	bpf_program__set_autoload(programs->on_local_packet,
 				  has_journal(settings) && kernel_has_tracepoint("netif_rx"));
+	bpf_program__set_autoload(programs->on_job_given, causes);
+	bpf_program__set_autoload(programs->on_job_start, causes);
 	bpf_program__set_autoload(programs->list_waits, causes);
 	bpf_program__set_autoload(programs->on_call, finds_stalls(settings));
 	bpf_program__set_autoattach(programs->on_call, false);
@@ -122,6 +126,15 @@ static void choose_programs(struct waits *self, const struct run *run)
 static uint32_t unwind_rows(const struct waits_settings *settings, const struct run *run)
 {
 	return run->target.config.by_id ? 1U << 20 : settings->long_lived ? 2U << 20 : 4U << 20;
+}
+
+static uint32_t count_jobs(void)
+{
+	id_list online = online_cpus();
+	uint32_t count = JOBS_PER_CPU * MAX(online.len, 4);
+
+	vec_free(&online);
+	return count;
 }
 
 static void configure(struct waits *self, const struct run *run)
@@ -142,6 +155,8 @@ static void configure(struct waits *self, const struct run *run)
 	if (config.journal)
 		wait_journal_configure(skel->maps.journal, skel->maps.journal_cursors,
 				       settings->long_lived);
+	if (config.causes)
+		bpf_map__set_max_entries(skel->maps.jobs, count_jobs());
 	skel->rodata->waits = config;
 	meter_connect(settings->meter, skel->obj);
 	skel->rodata->stacks =

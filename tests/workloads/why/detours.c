@@ -1,14 +1,19 @@
 /*
  * Waits whose cause is a sleep in fetch(), although something else wakes the waiter too: a timeout,
  * the signal of a timer, a signal from a third thread, or a kernel worker.
+ *
+ * detours crowded: only the last of those, with a worker that was woken for somebody else's job.
+ * The kernel's unbound workers must be confined to the one CPU on which this may run.
  */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/time.h>
 
@@ -21,7 +26,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t locked;
 static int answers[2], onward[2], terminal, reader;
-static atomic_bool answered;
+static atomic_bool answered, *typed;
 static int false_wakeups;
 static const char *scene;
 
@@ -161,6 +166,36 @@ static void be_typist(void)
 {
 	name_thread("typist");
 	MUST(get(onward[0]) && write(terminal, "\n", 1) == 1);
+	*typed = true;
+}
+
+static int open_terminal(int *reading_end)
+{
+	int writing_end = posix_openpt(O_RDWR | O_NOCTTY);
+
+	MUST(writing_end >= 0 && unlockpt(writing_end) == 0);
+	*reading_end = open(ptsname(writing_end), O_RDONLY | O_NOCTTY);
+	MUST(*reading_end >= 0);
+	return writing_end;
+}
+
+static void take_priority(int priority)
+{
+	MUST(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ priority }) == 0);
+}
+
+/* Wakes a worker for another terminal, and keeps it off the CPU until the typist's job is there. */
+static void be_bystander(void)
+{
+	int unread, other = open_terminal(&unread);
+
+	name_thread("bystander");
+	take_priority(1);
+	await_asleep(getppid());
+	rest(FETCH_NS * 2 / 3);
+	put(other);
+	while (!*typed)
+		compute(MS);
 }
 
 static FRAME void read_terminal(void)
@@ -174,10 +209,8 @@ static void await_typing(void)
 	pid_t typist, source;
 
 	scene = "read_terminal";
-	terminal = posix_openpt(O_RDWR | O_NOCTTY);
-	MUST(terminal >= 0 && unlockpt(terminal) == 0 && pipe(onward) == 0);
-	reader = open(ptsname(terminal), O_RDONLY | O_NOCTTY);
-	MUST(reader >= 0);
+	terminal = open_terminal(&reader);
+	MUST(pipe(onward) == 0);
 	typist = start_child(be_typist);
 	await_asleep(typist);
 	source = start_child(be_source);
@@ -186,13 +219,19 @@ static void await_typing(void)
 	await_child(source);
 }
 
-int main(void)
+static void play_crowded(void)
+{
+	pid_t bystander;
+
+	take_priority(2);
+	bystander = start_child(be_bystander);
+	await_typing();
+	await_child(bystander);
+}
+
+static void play_all(void)
 {
 	pthread_t other;
-
-	MUST(pipe(answers) == 0 && sem_init(&locked, 0, 0) == 0);
-	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = ignore }, NULL);
-	gate("ready");
 
 	scene = "lock_with_timeouts";
 	other = start_thread_at(hold, NULL);
@@ -208,6 +247,19 @@ int main(void)
 	pthread_join(other, NULL);
 
 	await_typing();
+}
+
+int main(int argc, char **argv)
+{
+	typed = mmap(NULL, sizeof(*typed), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		     0);
+	MUST(typed != MAP_FAILED && pipe(answers) == 0 && sem_init(&locked, 0, 0) == 0);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = ignore }, NULL);
+	gate("ready");
+	if (argc > 1 && strcmp(argv[1], "crowded") == 0)
+		play_crowded();
+	else
+		play_all();
 	gate("done");
 	return 0;
 }

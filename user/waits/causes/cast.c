@@ -190,6 +190,13 @@ struct site *cast_root(struct cast *cast, uint32_t kind, const char *name, const
 			      .stance = STANCE_ROOT, .kind = kind, .name = name, .detail = file });
 }
 
+struct site *cast_idle_site(struct cast *cast, const struct actor *actor)
+{
+	return cast_site(
+		cast,
+		&(struct site){ .stance = STANCE_BLOCKED, .kind = WAIT_IDLE, .name = actor->role });
+}
+
 struct trail *cast_find_trail(struct cast *cast, struct site *site, struct trail *next,
 			      bool after_gap)
 {

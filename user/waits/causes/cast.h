@@ -127,6 +127,8 @@ uint64_t hash_text(uint64_t hash, const char *text);
 struct site *cast_site(struct cast *cast, const struct site *wanted);
 /* `file` may be NULL. */
 struct site *cast_root(struct cast *cast, uint32_t kind, const char *name, const char *file);
+/* Where a kernel thread waits for work, if there is no stack of that. */
+struct site *cast_idle_site(struct cast *cast, const struct actor *actor);
 
 /* The three below are called for each switch, and these only when they have no answer at hand. */
 struct site *actor_find_site(struct cast *cast, struct actor *actor, enum stance stance);

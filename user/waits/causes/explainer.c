@@ -5,6 +5,7 @@
 #include "waits/causes/caveats.h"
 #include "waits/causes/path.h"
 #include "waits/causes/tidy.h"
+#include "waits/causes/workers.h"
 #include "waits/goroutines.h"
 
 #define BUDGET_BYTES (24U << 20)
@@ -229,6 +230,25 @@ static void add_passes(struct explainer *self, const struct journal_entry *entry
 			    entry->flags & ENTRY_IN_EPOLL, entry->began, entry->runnable);
 }
 
+/* A giver that has exited long ago is forgotten, and the worker's wakeup has to do instead. */
+static void add_job(struct explainer *self, const struct journal_entry *entry)
+{
+	struct job_event event = {
+		.waiter = thread_of(self, entry),
+		.worker = past_find(&self->past, entry->argument),
+		.switches = entry->switches,
+		.began = entry->began,
+		.given = entry->runnable,
+		.root = root_of_waker(&self->sites, entry),
+		.giver_switches = entry->waker_switches,
+	};
+
+	if (!event.root && past_find(&self->past, entry->waker.tid))
+		event.giver = waker_of(self, entry);
+	if (event.worker && (event.root || event.giver))
+		workers_note_job(&self->past, &event);
+}
+
 void explainer_receive(void *context, const struct journal_entry *entry)
 {
 	struct explainer *self = context;
@@ -245,6 +265,8 @@ void explainer_receive(void *context, const struct journal_entry *entry)
 		add_exit(self, entry);
 	else if (entry->kind == ENTRY_PASSES)
 		add_passes(self, entry);
+	else if (entry->kind == ENTRY_JOB)
+		add_job(self, entry);
 	else
 		add_sample(self, entry);
 }

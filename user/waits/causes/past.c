@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "waits/causes/locks.h"
 #include "waits/causes/object_sites.h"
+#include "waits/causes/workers.h"
 
 #define MOST_PAUSED_PERIODS 8192
 /* A report holds back timeouts for so long, in case a real wakeup follows. A lock's wait for ever.
@@ -263,50 +264,24 @@ void past_lose_cpus(struct past *past, uint64_t time)
 }
 
 /* What the waker did since its last event is unknown if it has left the CPU meanwhile. */
-static struct track *track_of_waker(struct past *past, const struct wait_event *event)
+struct track *past_add_waking(struct past *past, struct thread *waker, uint32_t switches,
+			      uint64_t time)
 {
-	struct thread *waker = event->waker;
-
-	if (waker && misses_events(past, waker, event->waker_switches)) {
+	if (misses_events(past, waker, switches)) {
 		struct period period = {};
 
-		run_until(past, waker, event->waker_switches, event->woken, &period);
+		run_until(past, waker, switches, time, &period);
 		add_plain(past, waker, &period);
 	}
-	if (!waker)
-		return NULL;
-	waker->track->woke_at = MAX(waker->track->woke_at, event->woken);
+	waker->track->woke_at = MAX(waker->track->woke_at, time);
 	return waker->track;
 }
 
-/*
- * A kernel worker serves everybody. If a process has just woken it, or one had it do something else
- * before an interrupt did, then what it served before was other work. The time up to then goes to
- * whatever brought it this work.
- */
-static void skip_other_work(struct past *past, const struct thread *worker, struct period *period)
+static struct track *track_of_waker(struct past *past, const struct wait_event *event)
 {
-	struct period idle = worker->last_idle;
-	bool given_anew = idle.waker && !idle.root && idle.blocked > period->blocked;
-	bool served_others =
-		worker->last_served_at > period->blocked && worker->last_served_at < idle.woken;
-
-	if (!(given_anew || served_others) || idle.woken > period->woken)
-		return;
-	idle.blocked = period->blocked;
-	idle.end = idle.woken;
-	period->first = track_new(&past->tracks, period->blocked);
-	period->first->end = idle.end;
-	vec_push(&period->first->draft, idle);
-}
-
-static void note_work(struct thread *worker, const struct period *period)
-{
-	const struct period *last = &worker->last_idle;
-
-	if (last->waker && last->waker != period->waker)
-		worker->last_served_at = last->woken;
-	worker->last_idle = *period;
+	return event->waker ?
+		       past_add_waking(past, event->waker, event->waker_switches, event->woken) :
+		       NULL;
 }
 
 static void note_object(const struct wait_event *event)
@@ -366,24 +341,27 @@ static bool resumes(const struct thread *thread, const struct wait_event *event,
 static void add_blocked(struct past *past, const struct wait_event *event, struct period *period)
 {
 	struct thread *thread = event->thread;
+	uint64_t since;
 
 	if (!resumes(thread, event, period)) {
 		if (thread->paused.site)
 			settle(past, thread, 0);
 		thread->paused.since = event->began;
 	}
+	since = MAX(thread->paused.since, past->start);
 	period->site = event->site;
 	period->root = event->root;
 	period->waker = track_of_waker(past, event);
 	if (event->site->kind == WAIT_LOCK)
-		locks_explain(past, event, period, MAX(thread->paused.since, past->start));
+		locks_explain(past, event, period, since);
 	else if (!period->root && event->waker->of_kernel)
-		skip_other_work(past, event->waker, period);
+		workers_explain(past, event, period, since);
 	else if (!period->root && period->counted)
 		period->behind = track_serve(period->waker, period->site->plain, period->blocked,
 					     period->woken);
+	thread->job.track = NULL;
 	if (event->site->kind == WAIT_IDLE)
-		note_work(thread, period);
+		workers_note_idle(thread, period);
 	note_object(event);
 	/* The pieces of one wait all end as its last one does. */
 	vec_each(piece, &thread->track->draft) {

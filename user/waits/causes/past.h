@@ -48,6 +48,11 @@ struct thread {
 	 */
 	struct period last_idle;
 	uint64_t last_served_at;
+	/* If a worker has ended its wait with these switches: what explains that up to the job. */
+	struct {
+		struct track *track;
+		uint32_t switches;
+	} job;
 
 	bool used;
 	UT_hash_handle hh;
@@ -121,6 +126,9 @@ struct thread *past_thread(struct past *past, const struct identity *who);
 struct thread *past_find(struct past *past, uint32_t tid);
 
 void past_add_wait(struct past *past, const struct wait_event *event);
+/* The thread set another going at `time`. Returns its track, which explains the time until then. */
+struct track *past_add_waking(struct past *past, struct thread *waker, uint32_t switches,
+			      uint64_t time);
 /* `site` may be NULL, if the sample has no stack. */
 void past_add_sample(struct past *past, struct thread *thread, uint32_t switches, uint64_t time,
 		     struct site *site);

@@ -113,9 +113,7 @@ struct site *site_of_wait(struct sites *sites, const struct actor *actor,
 	/* A kernel thread that is out of reach has no stack to tell by. */
 	if (entry->flags & ENTRY_OF_KERNEL && !(entry->flags & ENTRY_COUNTED) &&
 	    entry->sleeper.kernel_stack == STACK_NONE && entry->sleeper.state & STATES_OF_IDLING)
-		return cast_site(sites->cast, &(struct site){ .stance = STANCE_BLOCKED,
-							      .kind = WAIT_IDLE,
-							      .name = actor->role });
+		return cast_idle_site(sites->cast, actor);
 	return add_object(sites, site_of_sleeper(sites, actor, &entry->sleeper),
 			  entry->sleeper.object);
 }

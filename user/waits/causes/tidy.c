@@ -27,6 +27,7 @@ static void sweep(struct past *past)
 		site_mark(thread->baton.site);
 		turn_mark(&thread->baton.turn);
 		period_mark(&thread->last_idle);
+		track_mark(thread->job.track);
 	}
 	vec_each(cpu, &past->cpus)
 		track_mark(*cpu);
