@@ -27,6 +27,7 @@ static enum home home;
 static long requests, stalls;
 static int64_t stall_ns;
 static _Atomic int64_t sent_ns;
+static _Atomic pid_t server_tid;
 static int asks[2], answers[2], errands[2], results[2], orders[2], epoll;
 static pthread_mutex_t cache_lock, queue_lock;
 static pthread_cond_t queue_filled;
@@ -55,12 +56,14 @@ static FRAME void read_cache(void)
 	pthread_mutex_unlock(&cache_lock);
 }
 
+/* It begins once the server waits, so that a late server makes for a longer request. */
 static FRAME void *keep_cache(void *unused)
 {
 	name_thread("refiller");
 	while (get(orders[0])) {
 		pthread_mutex_lock(&cache_lock);
 		put(results[1]);
+		await_asleep(server_tid);
 		refill_cache();
 		pthread_mutex_unlock(&cache_lock);
 	}
@@ -169,6 +172,7 @@ static FRAME void *serve(void *unused)
 	int64_t done_ns = now_ns();
 
 	name_thread("server");
+	server_tid = gettid();
 	for (long request = 0; request < requests; request++) {
 		const struct plant *plant = plant_of(request);
 		long blocked = plant ? times_blocked() : 0;
