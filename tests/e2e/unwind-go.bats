@@ -30,16 +30,23 @@ check_stacks_of() { # PROGRAM
 	check_stacks_of "$WORKLOADS/unwind/callback"
 }
 
-@test "Go's signal handler hides no caller, and nor does a call that it makes up" {
+trace_faults() {
 	workload_start "$WORKLOADS/unwind/faults"
 	trace_start offwake --format json -p "$WORKLOAD_PID"
 	workload_run
 	trace_stop
+}
+
+@test "a call that Go's signal handler makes up hides no caller" {
+	trace_faults
 	assert_jq "$OUT" '.rows | map(select(.state == "S") | through("main.nap").user_stack)
 		| ("atEntry", "inPrologue") as $place | map(select(index("main." + $place)))
 		| every(fits("<any>;runtime.sigpanic;main.\($place);main.caller;main.main;<root>"))'
-	# Only there has Go a trampoline of its own, and so all rules are at hand before the signal.
-	[[ $(uname -m) == x86_64 ]] || return 0
+}
+
+@test "nor does the handler itself" {
+	[[ $(uname -m) == x86_64 ]] || skip "only on x86 has Go a signal trampoline of its own"
+	trace_faults
 	assert_jq "$OUT" '.rows | map(.waker.user_stack | select(index("runtime.sigsend")))
 		| some(fits("<any>;runtime.sigtramp;[signal];...;syscall.Tgkill;main.raise;main.main;<root>"))'
 }

@@ -151,13 +151,14 @@ static int shortest_first(const void *a, const void *b)
 }
 
 /* A line has the time, the CPU time and switches so far, and the median of the latest laps. */
-static void gauged(long pause_us)
+static void gauged(long pause_us, long frames)
 {
 	int64_t laps[LAPS_IN_LINE];
 	struct rusage usage;
 	int own[2];
 
 	MUST(pipe(own) == 0);
+	depth = frames;
 	start_partner();
 	for (;;) {
 		for (int i = 0; i < LAPS_IN_LINE; i++) {
@@ -217,7 +218,6 @@ static void swarm(long count)
 int main(int argc, char **argv)
 {
 	MUST(argc > 1);
-	depth = strcmp(argv[1], "gauged") == 0 ? number_argument(argc, argv, 3, 0) : 0;
 	gate("ready");
 	while (strcmp(argv[1], "shifts") == 0) {
 		stall_compute();
@@ -226,7 +226,7 @@ int main(int argc, char **argv)
 	if (strcmp(argv[1], "volley") == 0)
 		volley(number_argument(argc, argv, 2, 1), number_argument(argc, argv, 3, 0));
 	else if (strcmp(argv[1], "gauged") == 0)
-		gauged(number_argument(argc, argv, 2, 0));
+		gauged(number_argument(argc, argv, 2, 0), number_argument(argc, argv, 3, 0));
 	else if (strcmp(argv[1], "hiccups") == 0)
 		hiccups(stall_nap, HICCUP_NS);
 	else if (strcmp(argv[1], "holdups") == 0)
