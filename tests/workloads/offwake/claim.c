@@ -147,16 +147,21 @@ static void read_proc(pid_t tid, const char *name, char *text, size_t size)
 }
 
 /* The state alone is set before the switch; reading `syscall` waits for the switch itself. */
-void await_asleep(pid_t tid)
+void await_state(pid_t tid, char state)
 {
 	char stat[512], call[256];
 
 	for (;; pause_ns(2 * MS)) {
 		read_proc(tid, "stat", stat, sizeof(stat));
 		read_proc(tid, "syscall", call, sizeof(call));
-		if (strstr(stat, ") S ") && !strstr(call, "running"))
+		if (strrchr(stat, ')')[2] == state && !strstr(call, "running"))
 			return;
 	}
+}
+
+void await_asleep(pid_t tid)
+{
+	await_state(tid, 'S');
 }
 
 int64_t schedstat_runq_ns(pid_t tid)

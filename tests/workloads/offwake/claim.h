@@ -32,7 +32,7 @@ struct tally {
 	long extra_blocks; /* in dozes, beyond one each, by the kernel's count */
 	int64_t ns;
 	int64_t cpu_ns; /* the part of `ns` that the thread was charged for */
-	int64_t least_ns; /* of dozes: how long the thread was certainly off the CPU */
+	int64_t least_ns; /* if known: how long the thread was certainly off the CPU */
 };
 
 /* The calling thread's timed waits since its last claim. */
@@ -82,7 +82,8 @@ void name_thread(const char *name);
 /* Confines the calling thread, and those that it starts, to the CPU that it is on. */
 void stay_on_this_cpu(void);
 
-/* Returns once the thread has left the CPU for an interruptible sleep. */
+/* Return once the thread has left the CPU: in that state, or for an interruptible sleep. */
+void await_state(pid_t tid, char state);
 void await_asleep(pid_t tid);
 
 /* A thread's time on run queues so far, by the scheduler's own account. */

@@ -50,6 +50,10 @@ FRAME static void *reader(void *unused)
 	return unused;
 }
 
+/*
+ * Only the child's sleep is certain to be spent in state D. The parent may also be preempted, and
+ * --state leaves that out.
+ */
 /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
 FRAME static void vfork_from_array(size_t size)
 {
@@ -57,9 +61,11 @@ FRAME static void vfork_from_array(size_t size)
 
 	USE(array);
 	TIMED(if (vfork() == 0) {
+		await_state(getppid(), 'D');
 		pause_ns(usual_doze_ns);
 		_exit(0);
 	});
+	tally.least_ns = usual_doze_ns;
 }
 /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
 
