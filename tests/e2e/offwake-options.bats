@@ -161,7 +161,7 @@ truth_us() { jq --arg scene "$1" 'select(.scene == $scene) | .ns / 1000 | round'
 	assert_matches "$text" '% +[0-9.]+ m?s in [0-9]+ waits, mean [0-9.]+ ms, longest [0-9.]+ m?s'
 	# A wait whose wakeup the kernel withheld has a row of its own, and so has a preemption.
 	assert_equal "$(awk '/% .* mean / { count = $5 } /sleeper +brief .*state S/ { getline
-		if (/doze/) sum += count } END { print sum }' "$OUT")" 10
+		if (/> doze/) sum += count } END { print sum }' "$OUT")" 10
 	assert_matches "$text" 'sleeper +reader .*woken by +lengthy .*send_byte'
 	assert_matches "$text" 'woken by +\[timer\]'
 	refute_contains "$text$(<"$ERR")" $'\e'
