@@ -35,17 +35,33 @@ static __always_inline void send_held_mappings(struct walker *walker)
 	walker->mappings_held = 0;
 }
 
+/* False if the area at the cursor is no code. */
+static __always_inline bool hold_mapping(struct walker *walker)
+{
+	if (!describe_area(walker))
+		return false;
+	walker->mappings.mappings[bounded(walker->mappings_held, MAPPINGS_PER_RECORD)] =
+		walker->found;
+	if (++walker->mappings_held == MAPPINGS_PER_RECORD)
+		send_held_mappings(walker);
+	return true;
+}
+
 static long list_area(__u32 index, struct walker **context)
 {
 	struct walker *walker = *context;
 
-	if (describe_area(walker)) {
-		walker->mappings.mappings[bounded(walker->mappings_held, MAPPINGS_PER_RECORD)] =
-			walker->found;
-		if (++walker->mappings_held == MAPPINGS_PER_RECORD)
-			send_held_mappings(walker);
-	}
+	/* Where every stack is copied, no walk comes by the areas. */
+	if (hold_mapping(walker) && !kernel_counts_changes() && stacks.unwind_mode == UNWIND_COPY)
+		remember_area(walker);
 	return !maple_next(&walker->areas, walker->mm);
+}
+
+static long list_known_area(__u32 index, struct walker **context)
+{
+	if (recall_area(*context, index))
+		hold_mapping(*context);
+	return 0;
 }
 
 /* Gives the copy its id, in the walker's `copy_id`, and sends all but the stack's memory. */
@@ -75,12 +91,15 @@ __noinline int copy_begin(struct walker *walker, __u32 owner, __u32 role, __u64 
 		return 0;
 	send_part(walker, RECORD_COPY_FRAMES, &walker->stack.header,
 		  filled_size(&walker->stack, frames, walker->stack.depth));
-	if (new_mappings && maple_seek(&walker->areas, walker->mm, 0)) {
+	if (new_mappings) {
 		struct walker *context = walker;
 
-		bpf_loop(walker->source == SOURCE_ITERATOR ? MAX_AREAS_IN_ITERATOR :
-							     MAX_AREAS_IN_HOOK,
-			 list_area, &context, 0);
+		if (maple_seek(&walker->areas, walker->mm, 0))
+			bpf_loop(walker->source == SOURCE_ITERATOR ? MAX_AREAS_IN_ITERATOR :
+								     MAX_AREAS_IN_HOOK,
+				 list_area, &context, 0);
+		if (!kernel_counts_changes())
+			bpf_loop(KNOWN_AREAS, list_known_area, &context, 0);
 		send_held_mappings(walker);
 	}
 	walker->space_sent = walker->copy_failed ? (struct space_version){} : walker->space;

@@ -8,6 +8,7 @@
 
 #include "sched.h"
 #include "unwind/images.h"
+#include "unwind/known_areas.h"
 #include "unwind/residents.h"
 
 #define SPACE_SLOTS 64
@@ -70,15 +71,27 @@ static __always_inline bool holds(const struct mapping *mapping, __u64 address)
 	return address - mapping->start < mapping->size;
 }
 
+static __always_inline bool enter_area(struct walker *walker, __u64 address)
+{
+	if (!describe_area(walker) || !holds(&walker->found, address))
+		return false;
+	walker->here = walker->found;
+	return true;
+}
+
 /* A second try, as another thread may be shifting the slots of the very node that is read. */
 static __always_inline bool find_in_tree(struct walker *walker, __u64 address)
 {
 	for (int tries = 0; tries < 2; tries++) {
-		if (maple_seek(&walker->areas, walker->mm, address) && describe_area(walker) &&
-		    holds(&walker->found, address)) {
-			walker->here = walker->found;
+		if (maple_seek(&walker->areas, walker->mm, address) &&
+		    enter_area(walker, address)) {
+			if (!kernel_counts_changes())
+				remember_area(walker);
 			return true;
 		}
+		if (!kernel_counts_changes() && recall_area_at(walker, address) &&
+		    enter_area(walker, address))
+			return true;
 	}
 	return false;
 }

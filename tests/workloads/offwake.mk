@@ -17,7 +17,7 @@ endef
 OFFWAKE_STACKS := stacks stacks-O0 stacks-static stacks-nopie stacks-hardened
 WORKLOADS += $(call offwake,$(OFFWAKE_STACKS) sleeper sleeper-static sleeper-dynsym lifecycle \
 	twin-a twin-b twin-a.so twin-b.so wakers crowd ping pong edges medley hostile paths rally \
-	office throng borrowers lookalikes cxx go go-stripped)
+	office throng borrowers remapper lookalikes cxx go go-stripped)
 
 $(OFFWAKE_OUT)/%: $(OFFWAKE_SRC)/%.c $(OFFWAKE_SUPPORT)
 	$(offwake_cc)

@@ -221,6 +221,21 @@ static struct copy_source *find_source(struct copies *copies, uint32_t number)
 	return source;
 }
 
+/* Mappings come in order, but for those of bpf/unwind/known_areas.h, which may only fill gaps. */
+static void add_mapping(struct copy_source *source, struct mapping mapping)
+{
+	typeof(source->mappings) *list = &source->mappings;
+	size_t at = list->len;
+
+	while (at && list->at[at - 1].start >= mapping.start + mapping.size)
+		at--;
+	if (at && list->at[at - 1].start + list->at[at - 1].size > mapping.start)
+		return;
+	vec_push(list, mapping);
+	memmove(&list->at[at + 1], &list->at[at], (list->len - 1 - at) * sizeof(mapping));
+	list->at[at] = mapping;
+}
+
 void copies_receive(struct copies *copies, const void *record, size_t size)
 {
 	const struct record_header *header = record;
@@ -240,7 +255,7 @@ void copies_receive(struct copies *copies, const void *record, size_t size)
 		break;
 	case RECORD_COPY_MAPPINGS:
 		for (size_t i = 0; i < FILLED_ENTRIES(mappings, mappings, size); i++)
-			vec_push(&source->mappings, mappings->mappings[i]);
+			add_mapping(source, mappings->mappings[i]);
 		break;
 	case RECORD_COPY_MEMORY:
 		stack_copy_add(&source->open->unwalked->stack, memory->address, memory->bytes,
